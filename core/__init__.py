@@ -1,0 +1,1 @@
+"""Pure functions and estimators: results depend only on their arguments."""

@@ -1,0 +1,28 @@
+"""Turn pydantic's report on a configuration into one clear message."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError, quoted, suggestion
+from .reading import ReadOptions
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], data: Any, where: str = "") -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            path = ".".join(str(part) for part in problem["loc"])
+            if problem["type"] == "extra_forbidden":
+                known = ReadOptions.model_fields if path.startswith("read.") else model.model_fields
+                problems.append(f"There is no option {quoted(path)}.{suggestion(str(problem['loc'][-1]), known)}")
+            elif problem["type"] == "missing":
+                problems.append(f"The option {quoted(path)} is required.")
+            else:
+                reason = problem["msg"].removeprefix("Value error, ")
+                problems.append(f"Option {quoted(path)}: {reason}." if path else f"{reason}.")
+        raise InputError((f"{where}: " if where else "") + " ".join(problems)) from None

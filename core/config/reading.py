@@ -1,0 +1,45 @@
+"""Options that overrule how a source is read."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+
+class ReadOptions(BaseModel):
+    """How to read the source. Leave these empty unless `sluicegate inspect` shows a wrong guess."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
+
+    format: Literal["csv", "excel", "parquet", "json"] | None = Field(
+        None, description="The file format, if its name and content mislead."
+    )
+    encoding: str | None = Field(None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    separator: str | None = Field(None, description="The field separator: one character, 'tab' or 'space'.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="Whether 01/02/2024 has the day or month first.")
+    header_row: int | None = Field(None, ge=0, description="The row of column names, from 1; 0 if there is none.")
+    keep_footer: bool = Field(False, description="Read closing rows that look like totals or footnotes as data.")
+    sheet: str | None = Field(None, description="The sheet of a workbook. Default: the largest visible one.")
+    table: str | None = Field(None, description="The table to read from a database URL.")
+    query: str | None = Field(None, description="The SQL query to read from a database URL.")
+    types: dict[str, Literal["number", "date", "text"]] = Field({}, description="Column types, such as zip=text.")
+    missing: list[str] = Field([], description="More spellings of a missing value.")
+    detect_codes: bool = Field(True, description="Treat recurring codes such as -200 or 9999 as missing values.")
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
+        if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
+            raise ValueError("must be one ASCII character, 'tab' or 'space'")
+        return separator
+
+    def given(self) -> dict[str, object]:
+        return self.model_dump(exclude_defaults=True)
+
+    def over(self, earlier: "ReadOptions") -> "ReadOptions":
+        """These options, completed by the earlier ones that no later file can show for itself."""
+        lasting = earlier.model_dump(
+            include={"encoding", "sheet", "header_row", "keep_footer", "missing", "detect_codes"}, exclude_defaults=True
+        )
+        return ReadOptions.model_validate(lasting | self.given())

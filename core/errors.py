@@ -1,0 +1,34 @@
+"""The error that a user can fix, and how messages spell things."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad usage or unreadable input. The message says where, what was found and what to do."""
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's name or value as one short line in double quotes."""
+    text = "".join(character if character.isprintable() else " " for character in str(value))
+    return f'"{text[:limit]}…"' if len(text) > limit else f'"{text}"'
+
+
+def listed(values: Iterable[object], limit: int = 12) -> str:
+    items = list(values)
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(quoted(item) for item in items[:limit]) + rest
+
+
+def figure(value: float) -> str:
+    """Four significant digits, and whole numbers in full."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean {quoted(close[0])}?" if close else ""

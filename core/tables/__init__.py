@@ -1,0 +1,1 @@
+"""From cells as people wrote them to typed columns, and from typed columns to model features."""

@@ -1,0 +1,103 @@
+"""Dates as people write them. Times with a zone are converted to UTC."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .arrow import Cells, flags, matches, pc
+from .gaps import blank_gap_words
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+NAMED_MONTH = rf"(?P<month>{'|'.join(MONTHS)})[a-z]*\.?"
+WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+CLOCK = (
+    r"(?:(?:t|,? +)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<zone>[+-]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+YEAR = r"(?P<year>\d{4}|\d\d)"
+# In the last layout `day` and `month` may be either way round.
+LAYOUTS = (
+    r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    rf"^{WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?{NAMED_MONTH}[- /,]*{YEAR}",
+    rf"^{WEEKDAY}{NAMED_MONTH}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+{YEAR}",
+    rf"^(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{YEAR}",
+)
+SERIAL = r"^[2-6]\d{4}([.,]\d+)?$"  # a spreadsheet's count of days, from 1954 to 2091
+ISO = r"^\d{4}-\d\d-\d\d"
+# 18.00.00 is a time and 1.2.10 a version, so a dotted date needs its century or two digits in each part.
+NOT_A_DATE = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"
+
+
+def _fields(text: Cells, layout: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    parts = pc.extract_regex(text, layout + CLOCK)
+    found = flags(pc.is_valid(parts)) & ~matches(text, NOT_A_DATE)
+    parts = parts.filter(pa.array(found))
+    fields = {}
+    for field in parts.type:
+        part = pc.struct_field(parts, field.name)
+        if field.name == "half" or (field.name == "month" and NAMED_MONTH in layout):
+            words = ("am", "pm") if field.name == "half" else MONTHS
+            part = pc.fill_null(pc.add(pc.index_in(part, pa.array(words, part.type)), 1), 0)
+        else:
+            part = pc.if_else(pc.equal(part, ""), pa.scalar("0", part.type), part)
+        fields[field.name] = np.asarray(pc.cast(part, pa.float64()))
+    return found, fields
+
+
+def _assemble(field: dict[str, np.ndarray]) -> np.ndarray:
+    year, month, day = field["year"], field["month"], field["day"]
+    year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
+    hour = np.where(field["half"] > 0, field["hour"] % 12 + 12 * (field["half"] - 1), field["hour"])
+    first = ((year - 1970) * 12 + month - 1).astype("int64").astype("datetime64[M]")
+    date = first.astype("datetime64[D]") + (day - 1).astype("int64")
+    valid = (month >= 1) & (month <= 12) & (date.astype("datetime64[M]") == first)
+    valid &= (hour <= 24) & (field["minute"] < 60) & (field["second"] < 61)
+    offset = field["zone"] * 60 + np.copysign(field["zone_minute"], field["zone"])
+    micros = np.rint(((hour * 60 + field["minute"] - offset) * 60 + field["second"]) * 1e6).astype("int64")
+    return np.where(valid, date.astype("datetime64[us]") + micros, np.datetime64("NaT", "us"))
+
+
+def order_votes(cells: Cells) -> dict[str, int]:
+    """How many dates must have the day first, must have the month first, or differ by the order (`either`)."""
+    text = pc.utf8_lower(blank_gap_words(cells))
+    found, field = _fields(text, LAYOUTS[-1])
+    first, second = field["day"], field["month"]
+    dotted = matches(text, r"^\d+\.")[found]  # no country puts the month first between dots
+    return {
+        "dmy": int((((first > 12) | dotted) & (second <= 12)).sum()),
+        "mdy": int(((second > 12) & (first <= 12) & ~dotted).sum()),
+        "either": int(((first <= 12) & (second <= 12) & (first != second)).sum()),
+    }
+
+
+def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarray]:
+    """The times, and which cells hold something that is neither a date nor a gap."""
+    try:
+        return pc.cast(cells, pa.timestamp("us")).to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+    except pa.ArrowInvalid:
+        pass
+    coded = pc.dictionary_encode(pc.fill_null(cells, "")).combine_chunks()
+    text = pc.utf8_lower(pc.utf8_normalize(blank_gap_words(coded.dictionary), "NFKC"))
+    times = np.full(len(text), np.datetime64("NaT", "us"))
+    for layout in LAYOUTS:
+        found, field = _fields(text, layout)
+        if layout is LAYOUTS[-1] and order == "mdy":
+            swap = ~matches(text, r"^\d+\.")[found]
+            field["day"], field["month"] = np.where(
+                swap, [field["month"], field["day"]], [field["day"], field["month"]]
+            )
+        times[found] = _assemble(field)
+    if (serial := matches(text, SERIAL)).any():
+        days = np.asarray(pc.cast(pc.replace_substring(text.filter(serial), ",", "."), pa.float64()))
+        times[serial] = np.datetime64("1899-12-30", "s") + np.rint(days * 86_400).astype("int64")
+    unreadable = np.isnat(times) & flags(pc.is_valid(text))
+    positions = coded.indices.to_numpy()
+    return times[positions], unreadable[positions]
+
+
+def iso_text(times: np.ndarray) -> pd.Series:
+    """Dates alone if every time is midnight, else to the second or as fine as needed."""
+    present = times[~np.isnat(times)]
+    unit = next((unit for unit in ("D", "s") if (present.astype(f"datetime64[{unit}]") == present).all()), "us")
+    text = pd.Series(np.datetime_as_string(times.astype(f"datetime64[{unit}]")), dtype="str")
+    return text.str.replace("T", " ").mask(np.isnat(times))

@@ -1,0 +1,101 @@
+"""Stable 64-bit hashes of rows, which recognise a row from one run to the next."""
+
+import numpy as np
+import pandas as pd
+
+from .names import fold, sounds_like_id
+from .values import kind_of, to_labels, to_measure
+
+
+def mix(keys: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The SplitMix64 finaliser."""
+    keys = keys + np.uint64((0x9E3779B97F4A7C15 * (seed + 1)) % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    keys ^= keys >> np.uint64(31)
+    return keys
+
+
+def _hash_texts(texts: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(texts, categorize=False)
+
+
+def _hash_column(column: pd.Series) -> np.ndarray:
+    """Gaps hash to 0. Numbers hash by value, so 12 and 12.0 are the same."""
+    kind = kind_of(column)
+    if kind == "text":
+        codes, labels = to_labels(column)
+        return np.append(_hash_texts(labels), np.uint64(0))[codes]
+    values, unreadable = to_measure(column, kind)
+    # Spreadsheets keep 15 digits, so the last bits of a fraction are not part of its identity.
+    bits = (values + 0.0).view(np.uint64)
+    keys = np.where(values == np.rint(values), bits, (bits + np.uint64(0x8000)) & ~np.uint64(0xFFFF)) + np.uint64(1)
+    if column.dtype.kind in "iu" and (long := np.abs(values) > 2.0**53).any():
+        keys[long] = column[long].to_numpy("uint64" if column.dtype.kind == "u" else "int64").view(np.uint64)
+    keys[np.isnan(values)] = 0
+    if unreadable.any():
+        keys[unreadable] = _hash_texts(column[unreadable].astype("str").to_numpy(object))
+    return keys
+
+
+def hash_rows(frame: pd.DataFrame) -> np.ndarray:
+    """The same for any order or letter case of the columns."""
+    total = np.zeros(len(frame), np.uint64)
+    salts = _hash_texts(np.array([fold(name) for name in frame.columns], dtype=object))
+    for salt, (_, column) in zip(salts, frame.items()):
+        total += mix(_hash_column(column), int(salt))
+    return total
+
+
+def is_repeat(keys: np.ndarray) -> np.ndarray:
+    return pd.Series(keys).duplicated().to_numpy()
+
+
+def number_repeats(keys: np.ndarray) -> np.ndarray:
+    """Give the second and later copies of a key hashes of their own."""
+    if not (repeats := is_repeat(keys)).any():
+        return keys
+    copy_number = pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
+    return np.where(repeats, mix(keys + copy_number), keys)
+
+
+def is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return pd.Series(keys).isin(known).to_numpy()
+
+
+def unit_interval(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A fixed, evenly spread number in [0, 1) for each key."""
+    return (mix(keys, seed) >> np.uint64(11)) / 2.0**53
+
+
+def is_identifier(name: str, column: pd.Series) -> bool:
+    """Whether the column names its rows: distinct throughout, and text, a running number, or called an id."""
+    kind = kind_of(column)
+    if (
+        kind not in ("number", "text")
+        or len(column) < 10
+        or column.iloc[:1000].nunique() < 0.9 * min(len(column), 1000)
+    ):
+        return False
+    if kind == "number":
+        values = to_measure(column, kind)[0]
+        values = values[~np.isnan(values)]
+        running = len(values) >= 20 and np.mean(np.diff(values) == 1) > 0.9
+        if not (values == np.rint(values)).all() or not (running or sounds_like_id(name)):
+            return False
+    return column.nunique() >= 0.95 * len(column)
+
+
+def find_key(frame: pd.DataFrame) -> str | None:
+    """The column that identifies a row. Distinct text that is not called an id must look like a code."""
+    named = [name for name in frame.columns if sounds_like_id(name)]
+    for name in [*sorted(named), *sorted(set(frame.columns) - set(named))]:
+        column = frame[name]
+        if not is_identifier(name, column) or column.isna().mean() > 0.01:
+            continue
+        if name in named or kind_of(column) == "number":
+            return name
+        if len(column) >= 100 and column.iloc[:200].astype("str").str.fullmatch(r"\S*\d\S*").all():
+            return name
+    return None

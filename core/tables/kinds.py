@@ -1,0 +1,204 @@
+"""Decide what each column of a sheet holds, and read it so."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..config.reading import ReadOptions
+from ..errors import InputError, counted, quoted
+from .arrow import Cells, as_series, blank_where, matches, pc
+from .dates import SERIAL, order_votes, parse_dates
+from .gaps import blank_gap_words, tidy_text
+from .grid import Sheet, as_text
+from .names import find_column, match_names, sounds_like_date, sounds_like_id
+from .numbers import CURRENCY, decimal_votes, parse_numbers, plain_digits
+from .table import ColumnReading, Reading, Table
+from .values import Kind, kind_of, to_measure
+
+SAMPLE_CELLS = 1000
+MIN_READABLE = 0.7
+EXACT_INTEGERS = 2.0**53
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a column's cells say about its kind, and for which decimal mark or date order they speak."""
+
+    kind: Kind
+    votes: dict[str, int]
+    example: str = ""
+
+
+def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None) -> Table:
+    """Type every column. Options overrule the `known` reading of earlier batches, which overrules guesses."""
+    earlier = known.columns if known else {}
+    renamed = {found: name for name, found in match_names(earlier, sheet.columns).items()}
+    columns = {renamed.get(name, name): cells for name, cells in sheet.columns.items()}
+    columns = {name: columns[name] for name in [*(name for name in earlier if name in columns), *columns]}
+    stated: dict[str, Kind] = {name: column.kind for name, column in earlier.items() if column.kind != "empty"}
+    stated |= {find_column(name, columns, "--types"): kind for name, kind in options.types.items()}
+    native = {name: _native(cells) for name, cells in columns.items() if stated.get(name) != "text"}
+    native = {name: column for name, column in native.items() if column is not None}
+    written = {name: as_text(cells) for name, cells in columns.items() if name not in native}
+    texts = {name: _blank_stated_gaps(cells, options.missing) for name, cells in written.items()}
+
+    surveys = {name: _survey(name, cells, stated.get(name), sheet.declared) for name, cells in texts.items()}
+    tally: Counter[str] = Counter()
+    for survey in surveys.values():
+        tally.update(survey.votes)
+    readings = {name: ColumnReading(kind=stated.get(name) or kind_of(column)) for name, column in native.items()}
+    for name, survey in surveys.items():
+        style = _settle_style(name, survey, tally, options, earlier.get(name), sheet.separator)
+        readings[name] = ColumnReading(kind=survey.kind, style=style)
+    # Arrow releases the interpreter lock.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        parsed = dict(zip(texts, pool.map(lambda name: _parse(texts[name], readings[name]), texts)))
+    values = pd.DataFrame({name: native[name] if name in native else parsed[name] for name in columns}, copy=False)
+    notes = [note for name in texts if (note := _unreadable_note(name, values[name], readings[name], sheet.rows))]
+    reading = Reading(options=options, columns={name: readings[name] for name in columns})
+    return Table(values, written, sheet.rows, reading, (*sheet.notes, *notes), sheet.malformed, sheet.files)
+
+
+def _native(cells: Cells) -> pd.Series | None:
+    """A column whose source declared numbers, times or truth values."""
+    if pa.types.is_integer(cells.type):
+        nullable = pd.UInt64Dtype() if cells.type == pa.uint64() else pd.Int64Dtype()
+        return cells.to_pandas(types_mapper={cells.type: nullable}.get if cells.null_count else None)
+    if pa.types.is_date(cells.type):
+        return cells.cast(pa.timestamp("us")).to_pandas()
+    if pa.types.is_floating(cells.type) or pa.types.is_timestamp(cells.type):
+        return cells.to_pandas()
+    return cells.to_pandas().astype("boolean") if pa.types.is_boolean(cells.type) else None
+
+
+def _blank_stated_gaps(cells: Cells, spellings: list[str]) -> Cells:
+    if not spellings:
+        return cells
+    return blank_where(cells, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(spellings, cells.type)))
+
+
+def _survey(name: str, cells: Cells, stated: Kind | None, declared: bool) -> Survey:
+    present = cells.drop_null()
+    if len(present) > SAMPLE_CELLS:
+        present = present.take(np.linspace(0, len(present) - 1, SAMPLE_CELLS).astype(int))
+    sample = blank_gap_words(present).drop_null()
+    if not len(sample):
+        sample = blank_gap_words(cells).drop_null()[:SAMPLE_CELLS]
+    kind = stated or (_guess_kind(name, sample, cells, declared) if len(sample) else _kind_of_gaps(cells))
+    if kind == "number":
+        votes = decimal_votes(sample)
+        if votes["either"] and not (votes["."] or votes[","]):
+            votes = decimal_votes(cells)
+        return Survey(kind, votes, next(iter(sample.filter(matches(sample, "[.,]")).to_pylist()), ""))
+    if kind == "date" and len(sample) and not matches(sample, r"^\d{4}").all():
+        return Survey(kind, order_votes(pc.unique(cells)), sample[0].as_py())
+    return Survey(kind, {})
+
+
+def _kind_of_gaps(cells: Cells) -> Kind:
+    return "text" if matches(cells, r"(?i)^(none|unknown|nil)$").any() else "empty"
+
+
+def _guess_kind(name: str, sample: Cells, cells: Cells, declared: bool) -> Kind:
+    odd = parse_numbers(sample, ".")[1]
+    if odd.any():
+        odd = odd & parse_numbers(sample, ",")[1]
+    if 1 - odd.mean() < (MIN_READABLE if len(sample) > 10 else 0.6):
+        not_dates = parse_dates(sample, "dmy")[1] & parse_dates(sample, "mdy")[1]
+        return "date" if 1 - not_dates.mean() >= MIN_READABLE else "text"
+    if sounds_like_date(name) and matches(sample, SERIAL).all():
+        return "date"
+    if len(set(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})").drop_null().to_pandas().map(str))) > 1:
+        return "text"
+    if not matches(sample, r"^\+?\d+$")[~odd].all():
+        return "number"
+    # Whole numbers may be codes. Any cell can show that, so all are searched.
+    if odd.mean() > 0.05 and len(pc.unique(sample)) <= 12 and odd.sum() > 2:
+        return "text"  # a scale such as 0, 1, 2, 3+
+    if declared and not odd.any() and (sounds_like_id(name) or matches(sample, r"^\d{5,}$").all()):
+        return "text"
+    strangers = blank_gap_words(cells.filter(pc.invert(pc.ascii_is_decimal(cells)))).drop_null()
+    lettered = matches(strangers, r"^([A-Za-z]+[-/]?\d[\w-]*|\d{3,}[A-Za-z]{1,2}|\d+-\d+)$").sum()
+    if lettered > (0 if sounds_like_id(name) else 2) or matches(strangers, r"^\+\d{8,}$").any():
+        return "text"
+    digits = pc.ascii_trim_whitespace(cells)
+    lengths = pc.binary_length(digits)
+    if matches(digits.filter(pc.greater(lengths, 15)), r"^\d+$").any():
+        return "text"
+    if matches(digits.filter(pc.and_(pc.starts_with(digits, "0"), pc.greater(lengths, 1))), r"^\d+$").any():
+        # Zero is no id, so a padded column in which it recurs holds quantities.
+        return (
+            "number"
+            if matches(sample, "^0+$").mean() > 0.1 and len(sample) > 20 and not sounds_like_id(name)
+            else "text"
+        )
+    return "number"
+
+
+def _settle_style(
+    name: str,
+    survey: Survey,
+    tally: Counter[str],
+    options: ReadOptions,
+    earlier: ColumnReading | None,
+    separator: str | None,
+) -> str | None:
+    """The option, else what the column shows, else the other columns, else earlier batches."""
+    if not survey.votes:
+        return earlier.style if earlier and earlier.kind == survey.kind else None
+    is_number = survey.kind == "number"
+    styles = (".", ",") if is_number else ("dmy", "mdy")
+    if stated := options.decimal if is_number else options.date_order:
+        return stated
+    for votes in (survey.votes, tally):
+        if any(votes[style] for style in styles):
+            return max(styles, key=lambda style: votes[style])
+    if earlier and earlier.style in styles:
+        return earlier.style
+    if not survey.votes["either"]:
+        return None
+    if is_number and (separator == "," or ("." in survey.example and separator != ";")):
+        return "."
+    choice = (
+        'have a decimal mark or a thousands mark. Say which with --decimal "." or --decimal ","'
+        if is_number
+        else "have the day or the month first. Say which with --date-order dmy or --date-order mdy"
+    )
+    raise InputError(f"Column {quoted(name)} is ambiguous: values such as {quoted(survey.example)} may {choice}.")
+
+
+def _parse(cells: Cells, reading: ColumnReading) -> pd.Series:
+    if reading.kind == "text":
+        return as_series(tidy_text(cells))
+    if reading.kind == "date":
+        values, unreadable = parse_dates(cells, reading.style or "dmy")
+    else:
+        values, unreadable = parse_numbers(cells, reading.style or ".")
+    column = pd.Series(values, copy=False)
+    if unreadable.any():
+        column = column.astype(object)
+        column[unreadable] = cells.filter(unreadable).to_pylist()
+    elif (
+        reading.kind == "number"
+        and len(values)
+        and (values[0] == np.rint(values[0]))
+        and (values == np.rint(values)).all()
+    ):
+        if np.abs(values).max() < EXACT_INTEGERS:
+            return column.astype("int64")
+        if matches(digits := plain_digits(cells, reading.style or "."), r"^-?\d+$").all():
+            return pd.Series([int(text) for text in digits.to_pylist()])
+    return column
+
+
+def _unreadable_note(name: str, column: pd.Series, reading: ColumnReading, rows: np.ndarray) -> str | None:
+    if column.dtype != object or not (odd := np.flatnonzero(to_measure(column, reading.kind)[1])).size:
+        return None
+    return (
+        f"Column {quoted(name)}: {counted(len(odd), 'cell')} cannot be read as a {reading.kind}, "
+        f"such as {quoted(column.iloc[odd[0]])} in row {rows[odd[0]]}."
+    )

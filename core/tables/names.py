@@ -1,0 +1,69 @@
+"""Column names: matching them loosely, and what they say about a column."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ..errors import InputError, listed, quoted, suggestion
+
+ID_WORDS = {"id", "uuid", "guid", "key", "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
+
+
+def tidy(name: object) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").split())
+
+
+def fold(name: object) -> str:
+    """The form in which `Order ID`, `order_id` and `orderId` are one name."""
+    return re.sub(r"(?<=[^\W_])[\s_-]+(?=\w)|\s", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
+
+
+def match_names(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+    """Map each wanted name to the present one that it means: itself, else the only other spelling."""
+    wanted, present = list(wanted), set(present)
+    spare = present.difference(wanted)
+    counts = Counter(fold(name) for name in spare)
+    loose = {fold(name): name for name in spare if counts[fold(name)] == 1}
+    matches = {name: name if name in present else loose.pop(fold(name), None) for name in wanted}
+    return {name: found for name, found in matches.items() if found is not None}
+
+
+def find_column(name: str, columns: Iterable[str], option: str) -> str:
+    columns = list(columns)
+    if found := match_names([name], columns):
+        return found[name]
+    raise InputError(
+        f"There is no column {quoted(name)} for {option}.{suggestion(name, columns)} "
+        f"The columns are {listed(columns, 40)}."
+    )
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number the repeats: `a, a` becomes `a, a_2`."""
+    taken, result = set(names), []
+    used: set[str] = set()
+    for name in names:
+        candidate, number = name, 1
+        while candidate in used or (number > 1 and candidate in taken):
+            number += 1
+            candidate = f"{name}_{number}"
+        used.add(candidate)
+        result.append(candidate)
+    return result
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def sounds_like_date(name: str) -> bool:
+    return bool({"date", "datetime", "timestamp", "datum", "fecha"}.intersection(_words(name)))
+
+
+def sounds_like_id(name: str) -> bool:
+    if not (words := _words(name)):
+        return False
+    if words[-1] == "index":
+        return len(words) == 1
+    return words[-1] in ID_WORDS or words[0] in ("id", "zip") or fold(name) in ("userid", "customerid", "itemid")

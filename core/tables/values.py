@@ -1,0 +1,112 @@
+"""One view of any pandas column as numbers, times or labels, whatever dtype it came in."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from ..errors import InputError
+from .arrow import Cells, as_cells, as_series
+from .dates import parse_dates
+from .grid import cell_text
+from .names import distinct_names
+from .numbers import parse_numbers
+
+Kind = Literal["number", "date", "text", "empty"]
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A frame with distinct text names and a plain index. The columns of an array are x0, x1 and so on."""
+    if isinstance(data, pd.DataFrame):
+        names = distinct_names([str(name) for name in data.columns])
+        return data.set_axis(names, axis=1).reset_index(drop=True)
+    if hasattr(data, "toarray"):
+        data = data.toarray()
+    array = np.asarray(data)
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a table of rows and columns, got {array.ndim}-dimensional data. "
+            "Reshape your data with reshape(-1, 1) if it is one column."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported.")
+    frame = pd.DataFrame(array, columns=[f"x{index}" for index in range(array.shape[1])], copy=False)
+    return frame.infer_objects() if array.dtype == object else frame
+
+
+def _cells(column: pd.Series) -> Cells:
+    if isinstance(column.dtype, pd.StringDtype):
+        return as_cells(column)
+    return as_cells([None if gap else cell_text(value) for value, gap in zip(column, column.isna())])
+
+
+def kind_of(column: pd.Series) -> Kind:
+    """A column that mixes numbers or dates with a little text is of that kind; its text is unreadable."""
+    if not column.notna().any():
+        return "empty"
+    if types.is_datetime64_any_dtype(column):
+        return "date"
+    if types.is_numeric_dtype(column) and not types.is_bool_dtype(column):
+        return "number"
+    if column.dtype == object:
+        sample = column.dropna().iloc[:: max(1, len(column) // 1000)]
+        if np.mean([types.is_number(value) and not types.is_bool(value) for value in sample]) > 0.5:
+            return "number"
+        if np.mean([hasattr(value, "year") for value in sample]) > 0.5:
+            return "date"
+    return "text"
+
+
+def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Floats with NaN for gaps, and which cells are unreadable. Infinity is unreadable."""
+    if types.is_numeric_dtype(column):
+        values, unreadable = column.to_numpy("float64", na_value=np.nan), np.zeros(len(column), bool)
+    else:
+        values, unreadable = parse_numbers(_cells(column))
+    if (infinite := np.isinf(values)).any():
+        return np.where(infinite, np.nan, values), unreadable | infinite
+    return values, unreadable
+
+
+def to_times(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Naive times in microseconds (UTC if they had a zone), and which cells are unreadable."""
+    if not types.is_datetime64_any_dtype(column):
+        return parse_dates(_cells(column))
+    naive = column if column.dt.tz is None else column.dt.tz_convert("UTC").dt.tz_localize(None)
+    return naive.astype("datetime64[us]").to_numpy(), np.zeros(len(column), bool)
+
+
+def to_seconds(times: np.ndarray) -> np.ndarray:
+    return (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def to_measure(column: pd.Series, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers, or dates as seconds since 1970, and which cells are unreadable."""
+    if kind != "date":
+        return to_numbers(column)
+    times, unreadable = to_times(column)
+    return to_seconds(times), unreadable
+
+
+def to_labels(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Codes (-1 for a gap) into distinct labels as text, in which 42, 42.0 and "42" are one label."""
+    codes, distinct = pd.factorize(pd.Series(column))
+    distinct = pd.Series(distinct)
+    if isinstance(distinct.dtype, pd.StringDtype) or types.is_integer_dtype(distinct):
+        return codes, distinct.astype("str").to_numpy(object)
+    merged, labels = pd.factorize(as_series(_cells(distinct)))
+    return np.append(merged, -1)[codes], labels.to_numpy(object)
+
+
+def to_text(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.astype("str")
+    codes, labels = to_labels(column)
+    return pd.Series(pd.array(labels, dtype="str").take(codes, allow_fill=True), index=column.index)
+
+
+def positions_in(known: np.ndarray, column: Any) -> np.ndarray:
+    """Where each value stands among the `known` labels; -1 for a gap or a stranger."""
+    codes, labels = to_labels(column)
+    return np.append(pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object)), -1)[codes]

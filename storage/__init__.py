@@ -1,0 +1,12 @@
+"""All input and output: sources, outputs, the workspace and the model registry."""
+
+from typing import TYPE_CHECKING
+
+from ..core.lazy import exports
+
+if TYPE_CHECKING:
+    from .registry import load_model
+    from .sources import read_table
+
+__all__ = ["load_model", "read_table"]
+__getattr__ = exports(__name__, load_model="registry", read_table="sources")

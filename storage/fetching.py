@@ -1,0 +1,122 @@
+"""The bytes of files, folders, globs and URLs."""
+
+import lzma
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import fsspec
+from fsspec.callbacks import Callback
+from fsspec.utils import infer_compression
+
+from ..core.errors import InputError, suggestion
+
+MAX_BYTES = 8 << 30
+TABLE_SUFFIXES = {
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip"),
+}
+
+
+class PassingError(InputError):
+    """A fault that may be gone a moment later."""
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"It is larger than the limit of {MAX_BYTES >> 30} GB. Split it into several sources.")
+
+
+class _SizeGuard(Callback):
+    def call(self, hook_name: str | None = None, **kwargs: Any) -> None:
+        check_size(max(self.size or 0, self.value))
+
+
+def list_files(source: str) -> list[str]:
+    """The files that `source` stands for, in order of name. Hidden files and Excel's lock files are left out."""
+    if source.startswith(("http://", "https://")):
+        return [source]
+    try:
+        system, path = fsspec.core.url_to_fs(source)
+        if system.isfile(path):
+            return [source]
+        is_folder = system.isdir(path)
+        found = system.find(path) if is_folder else [file for file in system.glob(path) if system.isfile(file)]
+    except (ImportError, ValueError, OSError) as error:
+        raise _explained(error) from None
+    if is_folder:
+        found = [file for file in found if Path(file).suffix.lower() in TABLE_SUFFIXES]
+        found = [
+            file
+            for file in found
+            if "/." not in file[len(path) :] and "/sluicegate-workspace/" not in file[len(path) :]
+        ]
+    if files := sorted(file for file in found if not Path(file).name.startswith((".", "_", "~$"))):
+        return [system.unstrip_protocol(file) if "://" in source else file for file in files]
+    if is_folder:
+        raise InputError("The folder holds no table.")
+    folder = Path(path).parent
+    near = [entry.name for entry in folder.iterdir()] if "://" not in source and folder.is_dir() else []
+    raise InputError(f"There is no such file.{suggestion(Path(path).name, near)}")
+
+
+def fetch(address: str) -> bytes:
+    """The content of one file, decompressed."""
+    name = (address.partition("?")[0] if "://" in address else address).lower()
+    try:
+        system, path = fsspec.core.url_to_fs(address)
+        if "://" not in address:
+            return _read_local(Path(path), name)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "download")
+            system.get_file(path, str(copy), callback=_SizeGuard())
+            return _read_local(copy, name)
+    except InputError:
+        raise
+    except Exception as error:  # each file system has error types of its own
+        raise _explained(error) from None
+
+
+def _read_local(path: Path, name: str) -> bytes:
+    before = path.stat()
+    check_size(before.st_size)
+    compression = infer_compression(name)
+    with path.open("rb") as file:
+        if compression == "zip":
+            data = _only_member(zipfile.ZipFile(file))
+        elif compression:
+            stream, blocks = fsspec.compression.compr[compression](file, mode="rb"), []  # pyright: ignore
+            while block := stream.read(1 << 26):
+                blocks.append(block)
+                check_size(len(blocks) << 26)
+            data = b"".join(blocks)
+        else:
+            data = file.read()
+    after = path.stat()
+    if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        raise PassingError("It is still being written. Write to another name and rename the file when it is whole.")
+    return data
+
+
+def _only_member(archive: zipfile.ZipFile) -> bytes:
+    members = [m for m in archive.infolist() if not m.is_dir() and not Path(m.filename).name.startswith(".")]
+    if len(members) != 1:
+        raise InputError(f"The archive holds {len(members)} files. Name one, as in zip://orders.csv::export.zip.")
+    check_size(members[0].file_size)
+    return archive.read(members[0])
+
+
+def _explained(error: Exception) -> InputError:
+    status = getattr(error, "status", None)
+    if isinstance(error, FileNotFoundError):
+        return InputError("There is no such file.")
+    if isinstance(status, int):
+        kind = PassingError if status in (408, 429) or status >= 500 else InputError
+        return kind(f"The server answered {status} {getattr(error, 'message', '')}.")
+    if isinstance(error, EOFError | zlib.error | lzma.LZMAError | zipfile.BadZipFile):
+        return InputError(f"The compressed file is damaged or cut short: {error}.")
+    from_network = type(error).__module__.startswith("aiohttp") and not isinstance(error, ValueError)
+    kind = PassingError if from_network or isinstance(error, ConnectionError | TimeoutError) else InputError
+    return kind(f"It cannot be read: {getattr(error, 'strerror', None) or error}.")

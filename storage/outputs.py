@@ -1,0 +1,124 @@
+"""Write rows as CSV, Parquet, Excel or a SQL table, atomically."""
+
+import fnmatch
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..core.config.addresses import is_database, redacted
+from ..core.errors import InputError
+from ..core.tables.arrow import Cells, as_cells, pc
+from ..core.tables.dates import iso_text
+from ..core.tables.table import Table
+from ..core.tables.values import to_text
+from ..core.tables.writing import guard_formulas, text_rows, typed_rows
+from .atomic import published
+from .secrets import BlockLoader, revealed
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz")
+SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".xlsx")
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
+BLOCK_CELLS = 2_000_000
+
+
+def check_destination(out: str, source: str) -> None:
+    """Refuse, before any work is done, an output that has no known format or would change the source."""
+    if is_database(out) or out.startswith("${"):
+        return
+    if "://" in out or not out.lower().endswith(SUFFIXES):
+        raise InputError(
+            f"{redacted(out)}: the output must be a database URL, or a file ending in {', '.join(SUFFIXES)}."
+        )
+    target, origin = Path(out).expanduser().resolve(), Path(source.removeprefix("file://")).expanduser().resolve()
+    same = target.exists() and origin.exists() and target.samefile(origin)
+    matched = target.parent == origin.parent and fnmatch.fnmatch(target.name, origin.name)
+    if same or matched or target.is_relative_to(origin):
+        raise InputError(f"{out} is the source or part of it, and a source is never changed. Choose another output.")
+
+
+def rows_for(out: str, table: Table, positions: np.ndarray) -> pd.DataFrame:
+    """The table's rows in the form that keeps their values in this kind of output."""
+    return (text_rows if out.lower().endswith(TEXT_SUFFIXES) else typed_rows)(table, positions)
+
+
+def write_rows(rows: pd.DataFrame, out: str, table: str = "", load_block: BlockLoader | None = None) -> None:
+    with revealed(out, load_block) as address:
+        if is_database(address):
+            from .database import write_database
+
+            return write_database(rows, address, table)
+        with published(Path(address).expanduser()) as draft:
+            if address.lower().endswith(".parquet"):
+                rows.to_parquet(draft, index=False)
+            elif address.lower().endswith(".xlsx"):
+                _write_workbook(rows, draft)
+            else:
+                step = max(1, BLOCK_CELLS // rows.shape[1])
+                write_delimited((rows.iloc[start : start + step] for start in range(0, len(rows) or 1, step)), draft)
+    return None
+
+
+def write_delimited(blocks: Iterable[pd.DataFrame], path: Path) -> None:
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    with pa.output_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as file:
+        for number, block in enumerate(blocks):
+            if number == 0:
+                file.write(
+                    _lines([_field(pd.Series([name], dtype="str"), separator) for name in block.columns], separator)
+                )
+            if len(block):
+                file.write(_lines([_field(column, separator) for _, column in block.items()], separator))
+
+
+def _field(column: pd.Series, separator: str) -> Cells:
+    if column.dtype.kind in "iuf":
+        return pc.cast(pa.chunked_array([pa.array(column, from_pandas=True)]), pa.large_string())
+    is_naive_time = isinstance(column.dtype, np.dtype) and column.dtype.kind == "M"
+    cells = as_cells(iso_text(column.to_numpy()) if is_naive_time else to_text(column))
+    content = b"".join(chunk.buffers()[2] or b"" for chunk in pa.chunked_array([cells.combine_chunks()]).chunks)
+    if not content.translate(None, b"0123456789.-"):
+        return cells
+    cells = guard_formulas(cells)
+    if not any(mark.encode() in content for mark in f'"\r\n{separator}'):
+        return cells
+    enclosed = pc.replace_substring_regex(pc.replace_substring(cells, '"', '""'), r"(?s)^(.+)$", r'"\1"')
+    return pc.if_else(pc.match_substring_regex(cells, f'["\r\n{separator}]'), enclosed, cells)
+
+
+def _lines(fields: list[Cells], separator: str) -> pa.Buffer:
+    def text(value: str) -> pa.Scalar:
+        return pa.scalar(value, pa.large_string())
+
+    gap = '""' if len(fields) == 1 else ""  # an empty line would be no row at all
+    lines = pc.binary_join_element_wise(*fields, text(separator), null_handling="replace", null_replacement=gap)
+    lines = pc.binary_join_element_wise(lines, text(""), text("\n")).combine_chunks()
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def _write_workbook(rows: pd.DataFrame, path: Path) -> None:
+    texts = [column for _, column in rows.items() if isinstance(column.dtype, pd.StringDtype)]
+    if (
+        len(rows) > EXCEL_ROWS
+        or rows.shape[1] > EXCEL_COLUMNS
+        or any((c.str.len() > EXCEL_CHARACTERS).any() for c in texts)
+    ):
+        raise InputError(
+            f"Excel holds {EXCEL_ROWS:,} rows, {EXCEL_COLUMNS:,} columns and {EXCEL_CHARACTERS:,} characters in a cell, "
+            "and this table has more. Write .csv or .parquet."
+        )
+    rows = rows.copy()
+    for name, column in rows.items():
+        # A cell holds 15 digits and no time zone.
+        if isinstance(column.dtype, pd.DatetimeTZDtype) or (
+            column.dtype.kind in "iu" and (column.abs() >= 10**15).any()
+        ):
+            rows[name] = to_text(column)
+    with pd.ExcelWriter(path, engine="xlsxwriter") as writer:
+        page = writer.book.add_worksheet("Sheet1")  # pyright: ignore[reportAttributeAccessIssue]
+        page.add_write_handler(
+            str, lambda page, row, column, text, *style: page.write_string(row, column, text, *style) if text else 0
+        )
+        rows.to_excel(writer, index=False)

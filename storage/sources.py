@@ -1,0 +1,80 @@
+"""Read any source into a typed table."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ..core.config.addresses import is_database, redacted
+from ..core.config.problems import validated
+from ..core.config.reading import ReadOptions
+from ..core.errors import InputError
+from ..core.tables.grid import Sheet
+from ..core.tables.kinds import type_sheet
+from ..core.tables.stacking import stack_sheets
+from ..core.tables.table import Reading, Table
+from .fetching import PassingError, check_size, fetch, list_files
+from .formats import read_sheet
+from .secrets import BlockLoader, revealed
+
+RETRY_SECONDS = (0.5, 1, 2)
+T = TypeVar("T")
+
+
+def read_table(source: str | PathLike[str], **options: Any) -> pd.DataFrame:
+    """Read a file, folder, glob, URL or database as a typed frame. `options` are the fields of `ReadOptions`.
+
+    A cell that does not fit its column stays there as text, and a missing-value code stays as written.
+    """
+    return read_source(fspath(source), validated(ReadOptions, options)).values
+
+
+def read_source(
+    source: str,
+    options: ReadOptions,
+    known: Reading | None = None,
+    load_block: BlockLoader | None = None,
+    on_content: Callable[[bytes], None] = lambda content: None,
+) -> Table:
+    """`known` is how earlier batches were read. `on_content` sees the bytes of each file, to hash them."""
+    options = options.over(known.options) if known else options
+    try:
+        with revealed(source, load_block) as address:
+            sheet = _read_sheets(address, options, on_content)
+        return type_sheet(sheet, options, known)
+    except InputError as error:
+        raise type(error)(f"{redacted(source)}: {error}") from None
+
+
+def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes], None]) -> Sheet:
+    if is_database(address):
+        from .database import read_database
+
+        return _with_retries(lambda: read_database(address, options))
+    files = _with_retries(lambda: list_files(address))
+    sheets, size = {}, 0
+    for file in files:
+        try:
+            content = _with_retries(lambda file=file: fetch(file))
+            check_size(size := size + len(content))
+            on_content(content)
+            sheets[file] = read_sheet(content, Path(file).name, options)
+        except InputError as error:
+            raise error if file == address else type(error)(f"{Path(file).name}: {error}") from None
+    if files == [address]:
+        return sheets[address]
+    stacked = stack_sheets({redacted(file): sheet for file, sheet in sheets.items()})
+    return replace(stacked, notes=(f"{len(files):,} files, stacked in order of name.", *stacked.notes))
+
+
+def _with_retries(attempt: Callable[[], T]) -> T:
+    for pause in RETRY_SECONDS:
+        try:
+            return attempt()
+        except PassingError:
+            time.sleep(pause)
+    return attempt()
