@@ -25,15 +25,19 @@ class Family:
 
     package: str
     summaries: dict[str, str]
+    # Another family, whose methods this one offers too.
+    borrowed: "Family | None" = None
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(self.summaries)
+        return tuple(dict.fromkeys([*self.summaries, *(self.borrowed.names if self.borrowed else ())]))
 
     def load(self, method: str) -> Callable[..., Any]:
-        if method not in self.summaries:
+        if method not in self.names:
             raise InputError(
                 f"There is no method {method!r}.{suggestion(str(method), self.names)} "
                 f"Choose from {listed(self.names, 30)}."
             )
+        if self.borrowed and method not in self.summaries:
+            return self.borrowed.load(method)
         return import_module(f".{method}", self.package).fit

@@ -62,6 +62,13 @@ def list_files(source: str) -> list[str]:
     raise InputError(f"There is no such file.{suggestion(Path(path).name, near)}")
 
 
+def require_files(source: str) -> None:
+    try:
+        list_files(source)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
 def fetch(address: str) -> bytes:
     """The content of one file, decompressed."""
     name = (address.partition("?")[0] if "://" in address else address).lower()

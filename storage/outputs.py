@@ -1,7 +1,7 @@
 """Write rows as CSV, Parquet, Excel or a SQL table, atomically."""
 
 import fnmatch
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 BLOCK_CELLS = 2_000_000
 
 
-def check_destination(out: str, source: str) -> None:
+def check_destination(out: str, source: str = "") -> None:
     """Refuse, before any work is done, an output that has no known format or would change the source."""
     if is_database(out) or out.startswith("${"):
         return
@@ -32,6 +32,8 @@ def check_destination(out: str, source: str) -> None:
         raise InputError(
             f"{redacted(out)}: the output must be a database URL, or a file ending in {', '.join(SUFFIXES)}."
         )
+    if not source:
+        return
     target, origin = Path(out).expanduser().resolve(), Path(source.removeprefix("file://")).expanduser().resolve()
     same = target.exists() and origin.exists() and target.samefile(origin)
     matched = target.parent == origin.parent and fnmatch.fnmatch(target.name, origin.name)
@@ -45,32 +47,52 @@ def rows_for(out: str, table: Table, positions: np.ndarray) -> pd.DataFrame:
 
 
 def write_rows(rows: pd.DataFrame, out: str, table: str = "", load_block: BlockLoader | None = None) -> None:
+    write_parts([rows], out, table, load_block)
+
+
+def write_parts(
+    parts: Iterable[pd.DataFrame], out: str, table: str = "results", load_block: BlockLoader | None = None
+) -> int:
+    """Write frames that have the same columns, one after another. Returns the number of rows."""
+    lengths: list[int] = []
+    parts = (part for part in parts if not lengths.append(len(part)))
     with revealed(out, load_block) as address:
         if is_database(address):
             from .database import write_database
 
-            return write_database(rows, address, table)
+            write_database(pd.concat(parts), address, table)
+            return sum(lengths)
         with published(Path(address).expanduser()) as draft:
-            if address.lower().endswith(".parquet"):
-                rows.to_parquet(draft, index=False)
-            elif address.lower().endswith(".xlsx"):
-                _write_workbook(rows, draft)
+            suffix = draft.suffix.lower()
+            if suffix == ".parquet":
+                _write_parquet(iter(parts), draft)
+            elif suffix == ".xlsx":
+                _write_workbook(pd.concat(parts), draft)
             else:
-                step = max(1, BLOCK_CELLS // rows.shape[1])
-                write_delimited((rows.iloc[start : start + step] for start in range(0, len(rows) or 1, step)), draft)
-    return None
+                with pa.output_stream(draft, compression="gzip" if suffix == ".gz" else None) as file:
+                    for block in csv_blocks(parts, "\t" if suffix == ".tsv" else ","):
+                        file.write(block)
+    return sum(lengths)
 
 
-def write_delimited(blocks: Iterable[pd.DataFrame], path: Path) -> None:
-    separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    with pa.output_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as file:
-        for number, block in enumerate(blocks):
-            if number == 0:
-                file.write(
-                    _lines([_field(pd.Series([name], dtype="str"), separator) for name in block.columns], separator)
-                )
-            if len(block):
-                file.write(_lines([_field(column, separator) for _, column in block.items()], separator))
+def _write_parquet(parts: Iterator[pd.DataFrame], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = pa.Table.from_pandas(next(parts), preserve_index=False)
+    with ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for part in parts:
+            writer.write_table(pa.Table.from_pandas(part, first.schema, preserve_index=False))
+
+
+def csv_blocks(parts: Iterable[pd.DataFrame], separator: str = ",") -> Iterator[pa.Buffer]:
+    for number, part in enumerate(parts):
+        if number == 0:
+            yield _lines([_field(pd.Series([name], dtype="str"), separator) for name in part.columns], separator)
+        for start in range(0, len(part), step := max(1, BLOCK_CELLS // part.shape[1])):
+            yield _lines(
+                [_field(column, separator) for _, column in part.iloc[start : start + step].items()], separator
+            )
 
 
 def _field(column: pd.Series, separator: str) -> Cells:

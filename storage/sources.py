@@ -13,8 +13,11 @@ from ..core.config.addresses import is_database, redacted
 from ..core.config.problems import validated
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError
-from ..core.tables.grid import Sheet
+from ..core.tables.arrow import as_series
+from ..core.tables.grid import Sheet, as_text
+from ..core.tables.keys import hash_rows
 from ..core.tables.kinds import type_sheet
+from ..core.tables.quarantine import ROW_ID, decisions_in, in_standard_style, without_bookkeeping
 from ..core.tables.stacking import stack_sheets
 from ..core.tables.table import Reading, Table
 from .fetching import PassingError, check_size, fetch, list_files
@@ -45,6 +48,9 @@ def read_source(
     try:
         with revealed(source, load_block) as address:
             sheet = _read_sheets(address, options, on_content)
+        if ROW_ID in sheet.columns:
+            rows = without_bookkeeping(sheet.where(decisions_in(sheet) != "drop"))
+            return replace(type_sheet(rows, ReadOptions(), known and in_standard_style(known)), supplement=True)
         return type_sheet(sheet, options, known)
     except InputError as error:
         raise type(error)(f"{redacted(source)}: {error}") from None
@@ -54,7 +60,13 @@ def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes
     if is_database(address):
         from .database import read_database
 
-        return _with_retries(lambda: read_database(address, options))
+        sheet = _with_retries(lambda: read_database(address, options))
+        on_content(
+            hash_rows(
+                pd.DataFrame({name: as_series(as_text(cells)) for name, cells in sheet.columns.items()})
+            ).tobytes()
+        )
+        return sheet
     files = _with_retries(lambda: list_files(address))
     sheets, size = {}, 0
     for file in files:

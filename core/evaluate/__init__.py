@@ -1,0 +1,1 @@
+"""Splits, measures and the rules of promotion, shared by every kind of model."""

@@ -1,0 +1,21 @@
+"""Predict a number or a class from a raw table."""
+
+from typing import TYPE_CHECKING
+
+from ..lazy import Family, exports
+
+if TYPE_CHECKING:
+    from .estimator import Predictor
+
+METHODS = Family(
+    __name__,
+    {
+        "auto": "the best of the others on validation, or a blend",
+        "linear": "ridge regression, or logistic regression for classes",
+        "logistic": "logistic regression with a penalty",
+        "boosted_trees": "gradient-boosted trees",
+    },
+)
+
+__all__ = ["METHODS", "Predictor"]
+__getattr__ = exports(__name__, Predictor="estimator")

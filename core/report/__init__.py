@@ -1,0 +1,1 @@
+"""What a run tells people: a self-contained page, and Markdown for Prefect."""

@@ -1,6 +1,7 @@
 """How people spell a missing value, in words and in numbers."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -42,18 +43,20 @@ def looks_like_code(value: float) -> bool:
     return bool(re.fullmatch(r"-?99+(\.9+)?|-999\.25|-[1-9]00+|-1|-9|-32768|32767|65535", f"{value:.10g}"))
 
 
-def find_code(values: np.ndarray, usual: np.ndarray | None = None) -> float | None:
+def find_code(values: np.ndarray, usual: np.ndarray | None = None, known: Collection[float] = ()) -> float | None:
     """The missing-value code of a column: a telltale extreme that recurs, well apart from the real values.
 
     `usual` holds earlier real values, which expose a code even in a column that holds nothing else.
+    A code that is `known` from other columns need not recur.
     """
     for extreme in (np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)):
         if not looks_like_code(extreme):
             continue
         count = int((values == extreme).sum())
         real = values[np.isfinite(values) & (values != extreme)]
-        real = real if usual is None else np.concatenate([real, usual])
-        if count < max(3, len(values) / 1000) or len(real) < 3:
+        real = real if usual is None else np.concatenate([real, usual[usual != extreme]])
+        recurs = count >= max(3, len(values) / 1000) or (20 <= len(values) <= 25 * count)
+        if not (recurs or extreme in known) or len(real) < 3:
             continue
         low, lower, upper, high = np.quantile(real, [0, 0.25, 0.75, 1])
         gap = max(low - extreme, extreme - high)

@@ -1,7 +1,7 @@
 """Cells before and after their header is found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 from itertools import zip_longest
 from typing import Any
@@ -44,6 +44,12 @@ class Sheet:
     separator: str | None = None
     declared: bool = False
     files: np.ndarray | None = None
+
+    def where(self, mask: np.ndarray) -> "Sheet":
+        files = None if self.files is None else self.files[mask]
+        malformed = {int(mask[:row].sum()): why for row, why in self.malformed.items() if mask[row]}
+        columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[mask], malformed=malformed, files=files)
 
 
 def check_width(width: int) -> None:

@@ -39,6 +39,8 @@ class Table:
     notes: tuple[str, ...] = ()
     malformed: dict[int, str] = field(default_factory=dict)
     files: np.ndarray | None = None
+    # It is a quarantine file that was fed back in.
+    supplement: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)

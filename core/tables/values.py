@@ -89,6 +89,16 @@ def to_measure(column: pd.Series, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
     return to_seconds(times), unreadable
 
 
+def to_order(column: pd.Series) -> np.ndarray:
+    """Numbers that sort as the column does. A gap comes first."""
+    kind = kind_of(column)
+    return (
+        pd.factorize(column, sort=True)[0]
+        if kind == "text"
+        else np.nan_to_num(to_measure(column, kind)[0], nan=-np.inf)
+    )
+
+
 def to_labels(column: Any) -> tuple[np.ndarray, np.ndarray]:
     """Codes (-1 for a gap) into distinct labels as text, in which 42, 42.0 and "42" are one label."""
     codes, distinct = pd.factorize(pd.Series(column))

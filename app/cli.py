@@ -1,0 +1,80 @@
+"""The `sluicegate` command. Exit codes: 0 done, 1 our bug, 2 bad usage or input, 3 blocked, 4 not promoted."""
+
+import os
+import sys
+import traceback
+
+import typer
+
+from ..core.errors import InputError
+from .commands import contracts, demo, inspecting, models, pipelines, scoring
+from .printing import show, show_json
+
+SETTINGS = {
+    "rich_markup_mode": None,
+    "no_args_is_help": True,
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+}
+
+app = typer.Typer(
+    help="Clean tables and retrain models behind a data gate.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    **SETTINGS,
+)
+train = typer.Typer(help="Retrain a model, and promote it unless it is worse.", **SETTINGS)
+contract = typer.Typer(help="Show a pipeline's contract, or accept a blocked batch.", **SETTINGS)
+
+for command in (
+    demo.demo,
+    inspecting.inspect,
+    pipelines.clean,
+    pipelines.init,
+    pipelines.run,
+    scoring.score,
+    scoring.recommend,
+):
+    app.command()(command)
+for command in (models.status, models.promote, models.rollback):
+    app.command()(command)
+for command in (pipelines.anomaly, pipelines.recommender, pipelines.predictor):
+    train.command()(command)
+for command in (contracts.show, contracts.accept, contracts.undo):
+    contract.command()(command)
+app.add_typer(train, name="train")
+app.add_typer(contract, name="contract")
+
+
+def _fail(message: str, code: int) -> int:
+    show(message, error=True)
+    if "--json" in sys.argv:
+        show_json({"status": "error", "message": message})
+    return code
+
+
+def _dispatch() -> int:
+    try:
+        return app(prog_name="sluicegate", standalone_mode=False) or 0
+    except InputError as error:
+        return _fail(f"Error: {error}", 2)
+    except (KeyboardInterrupt, typer.Abort):
+        return _fail("Stopped. Nothing is left half-written.", 130)
+    except BrokenPipeError:
+        return 0
+    except Exception as error:
+        if (usage := getattr(error, "format_message", None)) is not None:
+            return _fail(usage() if usage().startswith("Usage") else f"Error: {usage()}", 2)
+        traceback.print_exc()
+        return _fail("This is a bug in sluicegate. Please report it with the lines above.", 1)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
+    code = _dispatch()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        # Everything is on disk, and taking Prefect, SciPy and their threads apart would cost most of a second.
+        os._exit(code)

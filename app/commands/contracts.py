@@ -1,0 +1,90 @@
+"""Commands that show and change contracts."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import printing
+from ..flags import Json, PipelineName, WorkspaceFolder
+
+Flow = Annotated[str | None, typer.Option(help="Only the contract of this flow, such as clean or retrain_predictor.")]
+SHOWN_HISTORY = 10
+
+
+def show(name: PipelineName, flow: Flow = None, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
+    """Show what the gate expects, the contract's history, and what accepting would change."""
+    from ...core.validation.wording import describe_changes, describe_columns
+    from ...storage.contracts import stores_of
+    from ...storage.workspace import Workspace
+
+    found = {}
+    for store in stores_of(Workspace.at(workspace).existing(name), flow):
+        contract, blocked, history = store.load(), store.blocked(), store.history()
+        found[store.flow] = {
+            "path": str(store.path),
+            "history": history,
+            "blocked": blocked and blocked["reason"],
+        } | contract.terms.model_dump(mode="json")
+        if as_json:
+            continue
+        printing.show(f"The contract of {name} for {store.flow}. Edit it in {store.path}", "")
+        printing.show_table(["Column", "Type", "Rules"], describe_columns(contract))
+        shown = [entry for entry in history[:-1] if entry["event"] != "followed"][-SHOWN_HISTORY:] + history[-1:]
+        printing.show(
+            "",
+            *(
+                " ".join([f"{entry['version']:>4}", entry["time"], f"{entry['event']}.", *entry["changes"]])
+                for entry in shown
+            ),
+            "",
+        )
+        if blocked:
+            printing.show(f"The last blocked batch: {blocked['reason']}")
+        if blocked and blocked["profile"]:
+            printing.show(
+                "Accepting it would mean:",
+                *(f"  {change}" for change in describe_changes(contract, store.if_accepted())),
+                "",
+            )
+    if as_json:
+        printing.show_json({"status": "ok", "name": name, "contracts": found})
+
+
+def accept(
+    name: PipelineName,
+    flow: Flow = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Take the last blocked batch as the new normal."""
+    from ...storage.contracts import accept_blocked
+    from ...storage.workspace import Workspace
+
+    pipeline = Workspace.at(workspace).existing(name)
+    changes = accept_blocked(pipeline, flow, dry_run=True)
+    if not as_json:
+        printing.show(*(f"{each}: {change}" for each, lines in changes.items() for change in lines))
+    if not dry_run:
+        if sys.stdin.isatty() and not (yes or as_json):
+            typer.confirm("Accept?", abort=True)
+        changes = accept_blocked(pipeline, flow)
+    closing = (
+        "Nothing was changed."
+        if dry_run
+        else f"Accepted. Run the pipeline again; `sluicegate contract undo {name}` takes this back."
+    )
+    printing.answer(as_json, {"name": name, "accepted": not dry_run, "changes": changes}, closing)
+
+
+def undo(name: PipelineName, flow: Flow = None, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
+    """Go back to the contract from before the last accept."""
+    from ...storage.contracts import undo_accept
+    from ...storage.workspace import Workspace
+
+    flows = undo_accept(Workspace.at(workspace).existing(name), flow)
+    printing.answer(
+        as_json, {"name": name, "undone": flows}, f"The contract of {name} is as it was before the last accept."
+    )

@@ -1,0 +1,88 @@
+"""Commands that show and change which model is live."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..flags import Json, PipelineName, WorkspaceFolder
+from ..printing import answer, metrics_line, show, show_json, show_table
+
+SHOWN_RUNS = 15
+
+
+def status(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: every pipeline.")] = None,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Show each pipeline's last run, or one pipeline's runs and versions."""
+    from ...storage.overview import overview
+    from ...storage.workspace import Workspace
+
+    space = Workspace.at(workspace)
+    if name is not None:
+        return _show_one(overview(space.existing(name)), as_json)
+    pipelines = [overview(space.pipeline(each)) for each in space.names()]
+    if as_json:
+        return show_json({"status": "ok", "workspace": str(space.root), "pipelines": pipelines})
+    if not pipelines:
+        return show(f"{space.root} has no runs yet. Try `sluicegate demo`.")
+    rows = [
+        [p["name"], run["flow"], run["started"], run["status"], p["live_version"]]
+        for p in pipelines
+        for run in {r["flow"]: r for r in p["runs"]}.values()
+    ]
+    return show_table(["Pipeline", "Flow", "Last run (UTC)", "Status", "Live version"], rows)
+
+
+def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return show_json({"status": "ok"} | pipeline)
+    runs = pipeline["runs"][-SHOWN_RUNS:]
+    show_table(
+        ["Run (UTC)", "Flow", "Status", "Rows in", "Quarantined", "Version"],
+        ([r["started"], r["flow"], r["status"], r["rows_in"], r["rows_quarantined"], r["version"]] for r in runs),
+    )
+    if pipeline["versions"]:
+        show("")
+        roles = {"live": pipeline["live_version"], "anchor": pipeline["anchor_version"]}
+        rows = (
+            [
+                v["version"],
+                ", ".join(role for role, at in roles.items() if at == v["version"]),
+                v["method"],
+                metrics_line(v["metrics"], 3),
+            ]
+            for v in pipeline["versions"][-SHOWN_RUNS:]
+        )
+        show_table(["Version", "Role", "Method", "In its own test"], rows)
+    return show(
+        *(
+            ["", runs[-1]["message"], *filter(None, [runs[-1]["next_step"]]), f"Report: {runs[-1]['report']}"]
+            if runs
+            else []
+        )
+    )
+
+
+def promote(
+    name: PipelineName,
+    version: Annotated[int, typer.Argument(min=1)],
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Make a version live by hand. It becomes the anchor."""
+    from ...storage.registry import Registry
+    from ...storage.workspace import Workspace
+
+    Registry(Workspace.at(workspace).existing(name)).promote(version)
+    answer(as_json, {"name": name, "live_version": version}, f"Version {version} of {name} is live.")
+
+
+def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
+    """Go back to the version that was live before."""
+    from ...storage.registry import Registry
+    from ...storage.workspace import Workspace
+
+    version = Registry(Workspace.at(workspace).existing(name)).roll_back()
+    answer(as_json, {"name": name, "live_version": version}, f"Version {version} of {name} is live again.")

@@ -1,0 +1,102 @@
+"""Commands that start a flow."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...core.config.addresses import redacted
+from ...core.config.pipelines import (
+    CONFIGS,
+    AnomalyConfig,
+    CleanConfig,
+    PipelineConfig,
+    PredictorConfig,
+    RecommenderConfig,
+)
+from ...core.config.problems import validated
+from ...core.errors import InputError, listed
+from ..flags import Json, Source, WorkspaceFolder, by_reference, with_flags
+from ..pipeline_files import pipeline_text, read_pipeline
+from ..printing import answer, show_result
+
+
+def start(config: PipelineConfig, as_json: bool) -> None:
+    from ...storage.workspace import Workspace
+    from ..running import flow_runner
+
+    if (
+        "://" not in config.source
+        and not config.source.startswith("${")
+        and not Path(config.source).expanduser().exists()
+    ):
+        from ...storage.fetching import require_files
+
+        require_files(config.source)  # a mistyped path is not worth the wait for a server
+    with flow_runner(Workspace.at(config.workspace)) as run_flow:
+        result = run_flow(config)
+    raise typer.Exit(show_result(result, as_json))
+
+
+def _command(model: type[PipelineConfig], name: str) -> Any:
+    def command(
+        source: Source, options: dict[str, Any], workspace: WorkspaceFolder = None, as_json: Json = False
+    ) -> None:
+        start(validated(model, options | {"source": by_reference(source), "workspace": workspace}), as_json)
+
+    command.__name__, command.__doc__ = name, model.__doc__
+    return with_flags(model)(command)
+
+
+clean = _command(CleanConfig, "clean")
+anomaly = _command(AnomalyConfig, "anomaly")
+recommender = _command(RecommenderConfig, "recommender")
+predictor = _command(PredictorConfig, "predictor")
+
+
+def run(
+    file: Annotated[Path, typer.Argument(metavar="PIPELINE.yaml")],
+    name: Annotated[str | None, typer.Option(help="Run it under another name.")] = None,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Run the flow that a pipeline file describes."""
+    overrides = {key: value for key, value in {"name": name, "workspace": workspace}.items() if value}
+    start(read_pipeline(file, overrides).config, as_json)
+
+
+def init(
+    source: Source,
+    flow: Annotated[str | None, typer.Option(help=f"One of: {' '.join(CONFIGS)}")] = None,
+    target: Annotated[str | None, typer.Option(help="The column to predict; makes it a predictor pipeline.")] = None,
+    label: Annotated[
+        str | None, typer.Option(help="The column that marks anomalies; makes it an anomaly pipeline.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The pipeline's name.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: NAME.yaml.")] = None,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Write a commented pipeline file for a source."""
+    from ...storage.atomic import write_text
+    from ...storage.fetching import require_files
+
+    flow = flow or ("retrain_predictor" if target else "retrain_anomaly" if label else "clean")
+    if (model := CONFIGS.get(flow) or CONFIGS.get(f"retrain_{flow}")) is None:
+        raise InputError(f"There is no flow {flow!r}. Choose from {listed(CONFIGS)}.")
+    given = {key: value for key, value in {"target": target, "label": label, "name": name}.items() if value}
+    config = validated(model, given | {"source": source}, redacted(source))
+    path = out or Path(f"{config.pipeline}.yaml")
+    if path.exists():
+        raise InputError(f"{path} already exists. Choose another --out.")
+    local = {"workspace": workspace} if workspace else {}
+    if "://" not in source and not source.startswith("${"):
+        require_files(source)
+        local["source"] = source
+    located = {
+        key: value if Path(value).is_absolute() else os.path.relpath(value, path.resolve().parent)
+        for key, value in local.items()
+    }
+    write_text(path, pipeline_text(config.model_copy(update=located | {"name": config.pipeline})))
+    answer(as_json, {"pipeline": str(path.resolve())}, f"Wrote {path}. Edit it, then run `sluicegate run {path}`.")

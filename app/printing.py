@@ -1,0 +1,86 @@
+"""What commands print. Users' text is never taken for markup or terminal codes."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..core.errors import figure
+from ..core.result import RunResult
+
+EXIT_CODES = {"ok": 0, "unchanged": 0, "blocked": 3, "rejected": 4}
+SHOWN_REMARKS = 6
+
+
+def tame(text: object) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", str(text))
+
+
+def show(*lines: object, error: bool = False) -> None:
+    print(tame("\n".join(map(str, lines))), file=sys.stderr if error else sys.stdout)
+
+
+def show_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, allow_nan=False, default=str))
+
+
+def answer(as_json: bool, data: dict[str, Any], *lines: object) -> None:
+    if as_json:
+        show_json({"status": "ok"} | data)
+    else:
+        show(*lines)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in header:
+        table.add_column(Text(tame(name)), overflow="fold")
+    for row in rows:
+        table.add_row(
+            *(
+                Text("" if cell is None or cell != cell else figure(cell) if isinstance(cell, float) else tame(cell))
+                for cell in row
+            )
+        )
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def metrics_line(metrics: dict[str, float | None], limit: int | None = None) -> str:
+    return ", ".join([f"{name} {figure(value)}" for name, value in metrics.items() if value is not None][:limit])
+
+
+def describe(result: RunResult) -> list[str]:
+    remarks = (
+        [finding for finding in result.findings if finding.effect != "block"] if result.status != "blocked" else []
+    )
+    facts = [
+        ("Rows", f"{result.rows_in:,} in, {result.rows_out:,} out, {result.rows_quarantined:,} quarantined"),
+        ("Live", result.live_version and f"version {result.live_version}"),
+        ("Metrics", result.flow != "clean" and metrics_line(result.metrics)),
+        *(("Gate", finding.message) for finding in remarks[:SHOWN_REMARKS]),
+        ("Gate", len(remarks) > SHOWN_REMARKS and f"and {len(remarks) - SHOWN_REMARKS} more remarks, in the report"),
+        *(("Note", note) for note in result.notes),
+        ("Output", result.output),
+        ("Quarantine", result.rows_quarantined and result.quarantine),
+        ("Report", result.report),
+    ]
+    return [
+        f"{result.name}: {result.message}",
+        *filter(None, [result.next_step]),
+        *(f"  {label:<11}{text}" for label, text in facts if text),
+    ]
+
+
+def show_result(result: RunResult, as_json: bool) -> int:
+    """Returns the exit code. With JSON, the reason for any other than 0 also goes to standard error."""
+    if as_json:
+        show_json(result.model_dump(mode="json"))
+    if not as_json or EXIT_CODES[result.status]:
+        show(*describe(result)[: 2 if as_json else None], error=as_json)
+    return EXIT_CODES[result.status]

@@ -1,0 +1,168 @@
+"""Find the Prefect server for a run, or start one.
+
+The embedded server starts before the heavy imports, so the two waits overlap.
+"""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import Timeout
+
+from .. import tasks as tasks  # turns telemetry off, here and in the server
+from ..core.config.addresses import redacted
+from ..core.errors import InputError
+from ..storage.workspace import Workspace, lock_on
+
+STARTUP_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class Server:
+    process: "subprocess.Popen[str]"
+    api_url: str
+    log: Path
+
+    def open(self) -> None:
+        """Let it use the workspace's database."""
+        assert self.process.stdin
+        self.process.stdin.write("\n")
+        self.process.stdin.flush()
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while not is_healthy(self.api_url):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                last = (self.log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"])[-1]
+                raise InputError(f"The Prefect server did not start: {last[:300]} See {self.log}.")
+            time.sleep(0.05)
+
+
+def is_healthy(api_url: str) -> bool:
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{api_url}/health", timeout=2):
+            return True
+    except OSError:
+        return False
+
+
+@contextmanager
+def started_server(
+    workspace: Workspace, port: int = 0, *, full: bool = False, password: str | None = None
+) -> Iterator[Server]:
+    """On loopback. `full` adds the UI and the scheduler."""
+    home = workspace.prefect
+    lock_on(home / ".starting")
+    ours = {
+        "PREFECT_HOME": str(home),
+        "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home / 'prefect.db'}",
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+        "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui"),
+    }
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("PREFECT_API_URL", "PREFECT_PROFILE") and "DATABASE_CONNECTION" not in name
+    }
+    environment = inherited | ours | ({"PREFECT_SERVER_API_AUTH_STRING": password} if password else {})
+    command = [
+        sys.executable,
+        "-P",
+        str(Path(__file__).with_name("server_process.py")),
+        str(home),
+        str(port),
+        *["--full"] * full,
+    ]
+    with (log := home / "server.log").open("w") as errors:
+        # In its own session, Ctrl-C does not reach it, so the run can still record how it ended.
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=environment,
+            text=True,
+            start_new_session=True,
+        )
+    assert process.stdin and process.stdout
+    try:
+        if not (bound := int(process.stdout.readline() or 0)):
+            raise InputError(f"Port {port} is in use. Choose another with --port.")
+        yield Server(process, f"http://127.0.0.1:{bound}/api", log)
+    finally:
+        with suppress(OSError):
+            process.stdin.close()
+        process.stdout.close()
+        process.wait()
+
+
+def address_of_up(workspace: Workspace) -> str | None:
+    """The server that `sluicegate up` has running for this workspace."""
+    if not (record := workspace.prefect / "up.json").exists():
+        return None
+    try:
+        with lock_on(workspace.prefect / ".up").acquire(timeout=0):
+            return None
+    except Timeout:
+        return json.loads(record.read_text())["api_url"]
+
+
+@contextmanager
+def prefect_session(workspace: Workspace, prepare: Callable[[], object]) -> Iterator[None]:
+    """Within it, flows run on the configured server, else on that of `up`, else on an embedded one.
+
+    `prepare` does the heavy imports, while the embedded server starts.
+    """
+    with ExitStack() as stack:
+        url, password = address_of_up(workspace), f"sluicegate:{secrets.token_hex(16)}"
+        embedded = (
+            None
+            if url or os.environ.get("PREFECT_API_URL")
+            else stack.enter_context(started_server(workspace, password=password))
+        )
+
+        from prefect import settings
+
+        if configured := settings.get_current_settings().api.url:
+            stack.close()
+            prepare()
+            _check_reachable(configured)
+        else:
+            if embedded:
+                embedded.open()
+            updates = {settings.PREFECT_API_URL: embedded.api_url if embedded else url}
+            stack.enter_context(
+                settings.temporary_settings(
+                    updates | ({settings.PREFECT_API_AUTH_STRING: password} if embedded else {})
+                )
+            )  # pyright: ignore
+            prepare()
+            if embedded:
+                embedded.wait_until_ready()
+        yield
+
+
+def _check_reachable(url: str) -> None:
+    import httpx
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        error = client.api_healthcheck()
+    if error is not None:
+        reason = (
+            f"it answered {error.response.status_code}"
+            if isinstance(error, httpx.HTTPStatusError)
+            else str(error) or type(error).__name__
+        )
+        raise InputError(
+            f"The Prefect server at {redacted(url)} cannot be reached: {reason}. Start it, or unset PREFECT_API_URL to use an embedded one."
+        )

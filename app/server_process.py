@@ -1,0 +1,62 @@
+"""A Prefect server in a process of its own. It ends when its standard input does, so it never outlives its parent.
+
+Usage: server_process HOME PORT [--full]. It prints its port at once, and touches HOME only after a line of input.
+"""
+
+import gc
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+SHUTDOWN_SECONDS = 3
+
+
+def main(home: Path, port: int, full: bool) -> None:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError:
+        print(0, flush=True)
+        return
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    port = listener.getsockname()[1]
+    print(port, flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.environ["PREFECT_UI_API_URL"] = "/api"
+    os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = f"http://127.0.0.1:{port},http://localhost:{port}"
+    gc.disable()  # imports make no garbage, and looking for some takes a fifth of their time
+
+    import uvicorn
+    from filelock import FileLock
+    from prefect.server.api.server import create_app
+
+    if not sys.stdin.readline():
+        return
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(ephemeral=not full), log_level="error", access_log=False, timeout_graceful_shutdown=1)
+    )
+    # Two first runs at once would both create the database.
+    migrating = FileLock(home / ".starting", thread_local=False)
+    startup = server.startup
+
+    async def start_alone(sockets: list[socket.socket] | None = None) -> None:
+        with migrating:
+            await startup(sockets)
+        gc.freeze()
+        gc.enable()
+
+    def follow_parent() -> None:
+        sys.stdin.read()
+        server.should_exit = True
+        with FileLock(home / ".starting"):  # a migration that is cut short leaves the database unusable
+            threading.Timer(SHUTDOWN_SECONDS, os._exit, [0]).start()
+
+    server.startup = start_alone
+    threading.Thread(target=follow_parent, daemon=True).start()
+    server.run([listener])
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), "--full" in sys.argv)
+    os._exit(0)

@@ -1,0 +1,149 @@
+"""How often the gate blocks healthy batches and stops broken ones, beside pandera and Evidently.
+
+python benchmarks/gate.py [halves|replay] [--seed N] [--peers] [--verbose]
+"""
+
+import argparse
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+from gate_cases import HALVED, broken, halves, replays
+from sluicegate.core.validation import check_contract, learn_contract
+from sluicegate.core.validation.learn import accept, follow
+
+EXTRA = ("times ten", "half a load")
+
+
+def caught(outcome, healthy):
+    """Blocked, or an outage reported that the healthy batch does not have."""
+    outages = [{f.columns for f in side.findings if f.check == "gaps"} for side in (outcome, healthy)]
+    return not outcome.passed or bool(outages[0] - outages[1])
+
+
+def pandera_blocks(reference, batch):
+    import pandera.pandas as pandera
+
+    try:
+        pandera.infer_schema(reference).validate(batch)
+    except Exception:
+        return True
+    return False
+
+
+def evidently_blocks(reference, batch):
+    from evidently import Report
+    from evidently.presets import DataSummaryPreset
+
+    try:
+        reference, batch = (
+            side.dropna(axis=1, how="all").astype({c: object for c in side if side[c].dtype == "str"})
+            for side in (reference, batch)
+        )
+        tests = Report([DataSummaryPreset()], include_tests=True).run(batch, reference).dict()["tests"]
+    except Exception:
+        return True
+    return any(test["status"].value in ("FAIL", "ERROR") for test in tests)
+
+
+def show(title, tally):
+    print(f"\n{title}")
+    for key, values in tally.items():
+        print(f"  {key:<48} {np.mean(values):7.2%} of {len(values):,}")
+
+
+def run_halves(options):
+    tally = defaultdict(list)
+    for name in HALVED:
+        for repeat in range(options.repeats):
+            rng = np.random.default_rng([options.seed, repeat])
+            reference, batch = halves(name, rng)
+            contract = learn_contract(reference)
+            healthy = check_contract(batch, contract)
+            tally["healthy blocked"].append(not healthy.passed)
+            tally["healthy rows quarantined"].append(len(healthy.quarantined) / len(batch))
+            if options.verbose and not healthy.passed:
+                print("FALSE", name, healthy.blocks[0].message)
+            faults = [(fault, frame) for fault, frame in broken(batch, rng) if fault not in EXTRA]
+            for fault, frame in faults:
+                stopped = not check_contract(frame, contract).passed
+                tally["broken stopped"].append(stopped)
+                tally[f"  {fault}"].append(stopped)
+                if options.verbose and not stopped:
+                    print(
+                        "MISSED",
+                        name,
+                        fault,
+                        [c for c in frame if len(frame) == len(batch) and not frame[c].equals(batch[c])],
+                    )
+            if options.peers and repeat == 0:
+                for peer in (pandera_blocks, evidently_blocks):
+                    label = peer.__name__.removesuffix("_blocks")
+                    tally[f"{label}: healthy blocked"].append(peer(reference, batch))
+                    tally[f"{label}: broken stopped"] += [peer(reference, frame) for _, frame in faults[::3]]
+    show("Random halves", tally)
+
+
+def replay(name, batches, growing, options, tally):
+    rng = np.random.default_rng(options.seed)
+    contract = learn_contract(batches[0])
+    tried = set(rng.permutation(np.arange(1, len(batches)))[: options.repeats * 2])
+    for number, batch in enumerate(batches[1:], 1):
+        before = batches[:number] if growing else []
+        healthy = check_contract(pd.concat([*before, batch], ignore_index=True), contract)
+        false_block = any(finding.check != "gaps" for finding in healthy.blocks)
+        tally["healthy blocked"].append(false_block)
+        tally[f"healthy blocked, {name}"].append(false_block)
+        tally["healthy rows quarantined"] += [row in healthy.quarantined for row in np.flatnonzero(healthy.new_rows)]
+        if options.verbose and false_block:
+            print("FALSE", name, growing, number, [finding.message for finding in healthy.blocks][:2])
+        if options.peers and not growing and number in sorted(tried)[:4]:
+            for peer in (pandera_blocks, evidently_blocks):
+                tally[f"{peer.__name__.removesuffix('_blocks')}: healthy blocked"].append(
+                    peer(batches[number - 1], batch)
+                )
+        for fault, frame in broken(batch, rng) if number in tried and healthy.passed else ():
+            if growing and not len(frame):
+                continue  # the source is unchanged, which is reported as such
+            source = pd.concat([*before, frame], ignore_index=True)
+            stopped = caught(check_contract(source[frame.columns], contract), healthy)
+            if fault in EXTRA:
+                tally[f"after eight batches: {fault}"] += [stopped] * (number > 8)
+                continue
+            for key in ("faults caught", f"faults caught, {name}", f"  {fault}"):
+                tally[key].append(stopped)
+            if options.verbose and not stopped:
+                print(
+                    "MISSED",
+                    name,
+                    growing,
+                    number,
+                    fault,
+                    len(frame),
+                    [c for c in frame if len(frame) == len(batch) and not frame[c].equals(batch[c])],
+                )
+        contract = (follow if healthy.passed else accept)(contract, healthy.observation)
+
+
+def run_replays(options):
+    tally = defaultdict(list)
+    for name, batches in replays().items():
+        for growing in (False, True):
+            replay(name, batches, growing, options, tally)
+    show("In time order, as separate files and as one growing file", dict(sorted(tally.items())))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("part", nargs="?", choices=["halves", "replay"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=8)
+    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--verbose", action="store_true")
+    options = parser.parse_args()
+    if options.part != "replay":
+        run_halves(options)
+    if options.part != "halves":
+        run_replays(options)

@@ -1,0 +1,1 @@
+from ..outliers.auto import fit as fit

@@ -1,0 +1,51 @@
+"""A fitted anomaly model: plain arrays, from the raw columns to the score and its reasons."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..frozen import Frozen
+from ..outliers.method import Scorer
+from ..tables.values import as_frame
+from .features import Features
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenAnomalyModel(Frozen):
+    method: str
+    features: Features
+    scorer: Scorer
+    threshold: float
+    # Turns -log p of standardised features into -log p in the user's units.
+    offset: float = 0.0
+
+    def score_points(self, points: np.ndarray) -> np.ndarray:
+        return self.scorer.score(self.features.expand(points)) + self.offset
+
+    def anomaly_score(self, data: pd.DataFrame) -> np.ndarray:
+        """Higher is stranger."""
+        return self.score_points(self.features.space.points(as_frame(data)))
+
+    def predict(self, data: pd.DataFrame) -> np.ndarray:
+        """-1 for an anomaly and 1 for a normal row."""
+        return np.where(self.anomaly_score(data) > self.threshold, -1, 1)
+
+    def score(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Each row's score, its verdict, the features that drove it, and for an anomaly the reason in words."""
+        space = self.features.space
+        points = space.points(as_frame(data))
+        scores = self.score_points(points)
+        flagged = scores > self.threshold
+        names = np.array([space.name(index) for index in range(points.shape[1])], dtype=object)
+        drivers = names[np.abs(points - space.quantiles[2]).argmax(axis=1)]
+        reasons = np.full(len(points), "", dtype=object)
+        for row, (columns, _, reason) in zip(
+            np.flatnonzero(flagged), space.explain(self.score_points, points[flagged])
+        ):
+            drivers[row], reasons[row] = ", ".join(names[columns]), reason
+        return pd.DataFrame({"anomaly_score": scores, "is_anomaly": flagged, "drivers": drivers, "reason": reasons})
+
+    def with_codes(self, codes: dict[str, list[float]]) -> "FrozenAnomalyModel":
+        space = replace(self.features.space, encoder=self.features.space.encoder.with_codes(codes))
+        return replace(self, features=replace(self.features, space=space))

@@ -1,0 +1,96 @@
+"""Fit an anomaly model on normal rows, and set its threshold on validation rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, counted, listed
+from ..evaluate.thresholds import Sweep, sweep
+from ..outliers.fences import learn_fences
+from ..outliers.method import Setup
+from ..outliers.space import learn_space
+from . import METHODS
+from .features import Features, with_ratios, with_transforms
+from .model import FrozenAnomalyModel
+
+DENSITIES = ("gaussian", "multivariate_gaussian")
+LEARN_FROM_LABELS = ("auto", "supervised")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Normal rows to fit, and validation rows with their `truth`, which is all false when there are no labels."""
+
+    normal: pd.DataFrame
+    validation: pd.DataFrame
+    truth: np.ndarray
+    # For the normal rows, then the validation rows: rows with the same number are too alike to test each other.
+    stretches: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    """How to set the threshold. With labels and nothing else given, it maximises F1."""
+
+    false_alarm_rate: float = 0.01
+    precision: float | None = None
+    recall: float | None = None
+    epsilon: float | None = None
+
+
+def learn_features(
+    examples: Examples, *, gaussianize: bool, ratios: bool, constants: bool = True
+) -> tuple[Features, dict[str, str]]:
+    """The features, and why each other column was left out."""
+    space, normal, dropped = learn_space(examples.normal, constants)
+    if not space.encoder.features:
+        raise InputError(
+            f"No column is left to learn from: {listed(f'{name} {why}' for name, why in dropped.items())}."
+        )
+    features = with_transforms(Features(space), normal) if gaussianize else Features(space)
+    if ratios and examples.truth.any():
+        features = with_ratios(features, normal, space.points(examples.validation), examples.truth)
+    return features, dropped
+
+
+def train(
+    examples: Examples, features: Features, method: str, goal: Goal, seed: int
+) -> tuple[FrozenAnomalyModel, Sweep | None, list[str]]:
+    """The model, its precision and recall on validation if there are labels, and notes on what was done."""
+    fit, space, truth = METHODS.load(method), features.space, examples.truth
+    normal, validation = (features.expand(space.points(part)) for part in (examples.normal, examples.validation))
+    numeric = np.append(space.numeric, np.ones(len(features.ratios), bool))
+    fences = learn_fences(normal, numeric) if features.transforms or features.ratios else space.fences
+    if method in LEARN_FROM_LABELS and truth.any():
+        labels = np.append(np.zeros(len(normal)), truth)
+        setup = Setup(
+            np.vstack([normal, validation]), numeric, fences, seed=seed, labels=labels, stretches=examples.stretches
+        )
+        fitted = fit(setup)
+        # Every row has a score from models that did not see it. The weights restore the validation rows' mix.
+        truth, scores = labels == 1, fitted.scores
+        weights = np.where(truth, 1, max(1, (~examples.truth).sum()) / (~truth).sum())
+    else:
+        setup = Setup(normal, numeric, fences, seed=seed)
+        fitted = fit(setup)
+        scores, weights = fitted.scorer.score(validation) if len(validation) else fitted.scores, None
+    untouched = np.setdiff1d(np.arange(len(space.numeric)), [feature.top for feature in features.transforms])
+    offset = float(np.log(space.dense.scale[untouched]).sum()) if method in DENSITIES else 0.0
+    curve = sweep(truth, scores + offset, weights) if truth.any() else None
+    if goal.epsilon is not None:
+        if method not in DENSITIES:
+            raise InputError(f"epsilon is a density, so it needs one of the methods {listed(DENSITIES)}.")
+        threshold, basis = -float(np.log(goal.epsilon)), "as given"
+    elif curve:
+        wanted = "the wanted precision" if goal.precision else "the wanted recall" if goal.recall else "the best F1"
+        threshold = curve.choose(goal.precision, goal.recall)
+        basis = f"for {wanted} on {counted(int(truth.sum()), 'validation anomaly').replace('lys', 'lies')}"
+    else:
+        # Few validation rows cannot place a rare quantile, so then the fitted rows help.
+        pool = scores if len(scores) * goal.false_alarm_rate >= 10 else np.append(scores, fitted.scores)
+        threshold = float(np.quantile(pool, 1 - goal.false_alarm_rate, method="higher")) + offset
+        basis = f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as there are no labelled anomalies"
+    epsilon = f" (epsilon {np.exp(-threshold):.3g})" if method in DENSITIES and abs(threshold) < 700 else ""
+    notes = [*setup.notes, f"The threshold is {threshold:.4g}{epsilon}, set {basis}."]
+    return FrozenAnomalyModel(method, features, fitted.scorer, threshold, offset), curve, notes

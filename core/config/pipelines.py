@@ -1,0 +1,173 @@
+"""The options of each flow."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from .. import anomaly, outliers, predict, recommend, selection
+from .addresses import default_name, is_database, redacted
+from .reading import ReadOptions
+
+if TYPE_CHECKING:
+    OutlierMethod = CleaningMethod = AnomalyMethod = SelectionMethod = PredictorMethod = RecommenderMethod = str
+else:
+    OutlierMethod = Literal[outliers.METHODS.names]
+    CleaningMethod = Literal[(*(name for name in outliers.METHODS.names if name != "supervised"), "none")]
+    AnomalyMethod = Literal[anomaly.METHODS.names]
+    SelectionMethod = Literal[(*selection.METHODS.names, "none")]
+    PredictorMethod = Literal[predict.METHODS.names]
+    RecommenderMethod = Literal[recommend.METHODS.names]
+
+
+def _no_secret(address: str) -> str:
+    if redacted(address) != address:
+        raise ValueError(
+            "it holds a password or token, which Prefect would store. Write ${VARIABLE} or ${block:name} in its place"
+        )
+    return address
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(
+            "a name is up to 100 letters, digits, dots, dashes and underscores, and starts with neither dot nor dash"
+        )
+    return name
+
+
+Address = Annotated[str, Field(min_length=1), AfterValidator(_no_secret)]
+Name = Annotated[str, AfterValidator(check_name)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class PipelineConfig(Options):
+    flow: ClassVar[str]
+    # The fields that are local paths when they are not URLs.
+    paths: ClassVar[tuple[str, ...]] = ("source", "workspace", "suite", "decisions", "out", "items", "users")
+
+    source: Address = Field(description="A file, folder, glob, URL or database URL.")
+    name: Name | None = Field(
+        None, description="The pipeline's name. Default: the source's stem, less a trailing date."
+    )
+    workspace: str | None = Field(None, description="Where contracts, runs and models are kept.")
+    suite: str | None = Field(
+        None, description="Your own Great Expectations suite, as JSON. It is kept with the contract."
+    )
+    decisions: str | None = Field(None, description="A quarantine or decisions file with rows marked keep or drop.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Fixes the split and every random choice.")
+    read: ReadOptions = ReadOptions()
+
+    @property
+    def pipeline(self) -> str:
+        return self.name or default_name(
+            self.read.table if self.read.table and is_database(self.source) else self.source
+        )
+
+
+class CleanConfig(PipelineConfig):
+    """Check a table against its contract, and set its outliers aside."""
+
+    flow: ClassVar[str] = "clean"
+
+    out: Address | None = Field(None, description="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a database URL.")
+    out_table: str | None = Field(None, description="The table to write to in a database. Default: NAME_clean.")
+    method: OutlierMethod = Field("auto", description="How to find outliers.")
+    action: Literal["quarantine", "flag", "clip", "impute"] = Field(
+        "quarantine", description="What to do with an outlier."
+    )
+    group_by: str | None = Field(None, description="Also judge each value within its group in this column.")
+    time: str | None = Field(None, description="Also judge each value against its neighbours in this column's order.")
+    label: str | None = Field(None, description="The column that marks known outliers, for the method supervised.")
+    ignore: list[str] = Field([], description="Columns that play no part in finding outliers.")
+    threshold: float | None = Field(
+        None, description="The score above which a row is an outlier. Default: from the data."
+    )
+
+
+class RetrainConfig(PipelineConfig):
+    kind: ClassVar[str]
+
+    outliers: CleaningMethod = Field("auto", description="How to clean the training rows.")
+
+
+class AnomalyConfig(RetrainConfig):
+    """Retrain a model of normal behaviour, and promote it unless it is worse."""
+
+    flow: ClassVar[str] = "retrain_anomaly"
+    kind: ClassVar[str] = "anomaly"
+
+    label: str | None = Field(None, description="The column that is 1 for an anomaly and 0 for a normal row.")
+    method: AnomalyMethod = Field("auto", description="The kind of model.")
+    time: str | None = Field(
+        None, description="Hold out stretches of this column's order. Default: a sorted date column."
+    )
+    ignore: list[str] = Field([], description="Columns not to learn from.")
+    false_alarm_rate: Share = Field(0.01, description="With no labels, the share of normal rows that may be flagged.")
+    precision: Share | None = Field(None, description="Set the threshold for this precision, not the best F1.")
+    recall: Share | None = Field(None, description="Set the threshold for this recall, not the best F1.")
+    gaussianize: bool = Field(True, description="Make skewed features more Gaussian.")
+    ratios: bool = Field(True, description="Add ratios of columns that help on validation.")
+
+    @model_validator(mode="after")
+    def _goal_needs_labels(self) -> Self:
+        if (self.precision or self.recall) and (not self.label or (self.precision and self.recall)):
+            raise ValueError("Give precision or recall, not both, and a label to measure it by")
+        return self
+
+
+class RecommenderConfig(RetrainConfig):
+    """Retrain a recommender, and promote it unless it is worse."""
+
+    flow: ClassVar[str] = "retrain_recommender"
+    kind: ClassVar[str] = "recommender"
+
+    outliers: Literal["auto", "none"] = Field("auto", description="Whether to set bot-like and shilling users aside.")  # pyright: ignore
+    user: str | None = Field(None, description="The user column, if its name is not a usual one.")
+    item: str | None = Field(None, description="The item column, if its name is not a usual one.")
+    rating: str | None = Field(None, description="The column of ratings or counts, or none.")
+    time: str | None = Field(None, description="The time column, or none.")
+    method: RecommenderMethod = Field("auto", description="The kind of model.")
+    feedback: Literal["auto", "explicit", "implicit"] = Field(
+        "auto", description="Whether the numbers are ratings or counts."
+    )
+    half_life_days: float | None = Field(None, gt=0, description="Count an interaction for half after this many days.")
+    settings: dict[str, float] = Field({}, description="Settings of the method, such as factors=32.")
+
+
+class PredictorConfig(RetrainConfig):
+    """Retrain a model that predicts one column, and promote it unless it is worse."""
+
+    flow: ClassVar[str] = "retrain_predictor"
+    kind: ClassVar[str] = "predictor"
+
+    target: str = Field(description="The column to predict.")
+    task: Literal["auto", "regression", "classification"] = Field(
+        "auto", description="Whether the target is a number or a class."
+    )
+    method: PredictorMethod = Field("auto", description="The kind of model.")
+    settings: dict[str, float] = Field({}, description="Settings of the method, such as penalty=1.")
+    selection: SelectionMethod = Field("auto", description="How to choose columns.")
+    n_features: int | None = Field(None, ge=0, description="Keep exactly this many columns.")
+    criterion: Literal["ebic", "bic", "aic", "cv"] | float = Field(
+        "ebic", description="ebic, bic, aic, cv, or the price of a feature."
+    )
+    selection_threshold: float | None = Field(None, ge=0, description="The threshold of association or weights.")
+    group: str | None = Field(None, description="Hold out whole groups of this column.")
+    time: str | None = Field(None, description="Hold out the newest fifth by this column.")
+    ignore: list[str] = Field([], description="Columns not to learn from.")
+    positive: str | None = Field(None, description="The class that precision and recall are about. Default: the rarer.")
+    best_f1: bool = Field(False, description="Set the threshold for the best F1, not at one half.")
+    precision: Share | None = Field(None, description="Set the threshold for this precision.")
+    recall: Share | None = Field(None, description="Set the threshold for this recall.")
+
+
+CONFIGS: dict[str, type[PipelineConfig]] = {
+    config.flow: config for config in (CleanConfig, AnomalyConfig, RecommenderConfig, PredictorConfig)
+}

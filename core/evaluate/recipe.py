@@ -1,0 +1,96 @@
+"""What each kind of model supplies to the one retraining chain."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .measures import Measure
+from .splits import Parts
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to learn from, why each column was kept or dropped, and what else the fit needs."""
+
+    columns: tuple[str, ...]
+    reasons: dict[str, str]
+    state: Any = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`tested` was made without the test rows, and only it is ever compared. `final` is what goes live."""
+
+    tested: Any
+    final: Any
+    learned: np.ndarray
+    notes: tuple[str, ...] = ()
+
+    def with_codes(self, codes: dict[str, list[float]]) -> "Fitted":
+        """The models, told which numbers of a raw file stand for gaps."""
+        tested = self.tested.with_codes(codes)
+        return replace(self, tested=tested, final=tested if self.final is self.tested else self.final.with_codes(codes))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A model on some test rows. The first measure leads, and the others must hold too."""
+
+    measures: tuple[Measure, ...]
+    count: int
+    unit: str = "row"
+    smallest_class: int | None = None
+    # Set when the measures say nothing about one model against another, with what to report instead.
+    alarm_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A candidate on all test rows. `fault` is a reason to reject it whatever the comparisons say."""
+
+    metrics: dict[str, float]
+    scores: Scores | None
+    baseline: Measure | None
+    fault: str = ""
+    cautions: tuple[str, ...] = ()
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+class Recipe(ABC):
+    """Made from a configuration and the batch. It refuses a wrong column name before anything is stored."""
+
+    baseline_label = "chance"
+    must_beat_baseline = True
+    # A small table must beat the baseline over this many folds, and not on one test part.
+    folds = 1
+    # A batch with a smaller share of usable rows is blocked.
+    least_usable = 0.01
+    # Columns that may hold one value for a whole batch.
+    may_be_constant: tuple[str, ...] = ()
+
+    def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
+        """Rows that this kind of model can do nothing with, by index label."""
+        return {}
+
+    @abstractmethod
+    def split(self, frame: pd.DataFrame, fold: int = 0) -> Parts: ...
+
+    @abstractmethod
+    def clean(self, parts: Parts) -> Parts: ...
+
+    @abstractmethod
+    def select(self, parts: Parts) -> Selection: ...
+
+    @abstractmethod
+    def fit(self, parts: Parts, selection: Selection) -> Fitted: ...
+
+    @abstractmethod
+    def score(self, model: Any, parts: Parts, rows: np.ndarray) -> Scores | None:
+        """Measure a model on the test rows in the mask `rows`; None if they allow no measure."""
+
+    @abstractmethod
+    def assess(self, model: Any, parts: Parts) -> Assessment: ...

@@ -1,0 +1,54 @@
+"""Which rows are held out. A row's key fixes its part, so it stays on its side from run to run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..tables.keys import find_key, hash_rows, number_repeats, unit_interval
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+FIFTHS = 5
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The rows that passed the gate. The index of `frame` is their position in the source."""
+
+    frame: pd.DataFrame
+    keys: np.ndarray
+    part: np.ndarray
+    # Rows with the same number here rise and fall together, so the bootstrap draws them together.
+    units: np.ndarray | None = None
+    # Why a row is not learned from, by position in the source.
+    removed: dict[int, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def kept(self) -> np.ndarray:
+        return ~self.frame.index.isin(list(self.removed))
+
+    def mask(self, *parts: int) -> np.ndarray:
+        """Test rows are never cleaned away."""
+        return np.isin(self.part, parts) & (self.kept | (self.part == TEST))
+
+
+def row_keys(frame: pd.DataFrame, ignore: list[str]) -> np.ndarray:
+    """A row's id, else its feature values, so that duplicates stay together."""
+    features = frame.drop(columns=ignore)
+    key = find_key(features)
+    keys = hash_rows(features[[key]] if key else features)
+    # A few kinds of row, each repeated, are a sample and not duplicates. Held out whole, they could not be learned.
+    sample = keys[:20_000]
+    return number_repeats(keys) if len(pd.unique(sample)) < 0.2 * len(sample) else keys
+
+
+def fifth_of(keys: np.ndarray, seed: int, fold: int = 0) -> np.ndarray:
+    """0 to 4 for each key. Each `fold` gives another fifth the number 0."""
+    return ((unit_interval(keys, seed) * FIFTHS).astype(int) - fold) % FIFTHS
+
+
+def stretch_of(times: np.ndarray, count: int) -> np.ndarray:
+    """Cut rows into `count` stretches of time with equal numbers of rows."""
+    return np.argsort(np.argsort(times, kind="stable")) * count // max(1, len(times))

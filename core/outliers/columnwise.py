@@ -1,0 +1,44 @@
+"""The scorer of the methods that look at one column at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from .fences import upper_fence
+from .method import Fit, Scorer, Setup
+
+FALSE_ALARMS = 0.0005
+
+
+@dataclass(frozen=True, eq=False)
+class Columnwise(Scorer):
+    """The largest of `(low - x) / below` and `(x - high) / above` over the columns."""
+
+    low: np.ndarray
+    high: np.ndarray
+    below: np.ndarray
+    above: np.ndarray
+
+    def score(self, points: np.ndarray) -> np.ndarray:
+        scores = np.zeros(len(points))
+        for index in np.flatnonzero(np.isfinite(self.above)):
+            column = points[:, index]
+            np.maximum(scores, (column - self.high[index]) / self.above[index], out=scores)
+            np.maximum(scores, (self.low[index] - column) / self.below[index], out=scores)
+        return scores
+
+
+def measured_columns(setup: Setup) -> np.ndarray:
+    """Numbers with more than two values: the rarer value of a flag is no outlier."""
+    ends = setup.points.min(axis=0), setup.points.max(axis=0)
+    return setup.numeric & ((setup.points != ends[0]) & (setup.points != ends[1])).any(axis=0)
+
+
+def fit_standard_scores(setup: Setup, centre: np.ndarray, scale: np.ndarray) -> Fit:
+    """The threshold is what normal columns would hardly ever pass, or more where the scores have a longer tail."""
+    scale = np.where(measured_columns(setup) & (scale > 0), scale, np.inf)
+    scorer = Columnwise(centre, centre, scale, scale)
+    scores = scorer.score(setup.points)
+    normal = -float(ndtri(FALSE_ALARMS / 2 / max(1, np.isfinite(scale).sum())))
+    return Fit(scorer, scores, max(normal, upper_fence(scores, 4.0, most=0.3)))

@@ -1,0 +1,47 @@
+"""What every outlier method takes and gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..frozen import Frozen
+from ..sampling import sample_rows
+from .fences import Fences
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(Frozen):
+    def score(self, points: np.ndarray) -> np.ndarray:
+        """Higher is stranger. Each score depends on its own row alone."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`points` are standardised and have no gaps. `numeric` marks the columns that are not category flags."""
+
+    points: np.ndarray
+    numeric: np.ndarray
+    fences: Fences
+    n_neighbors: int = 20
+    seed: int = 0
+    labels: np.ndarray | None = None
+    # Rows with the same number here are too alike to test each other.
+    stretches: np.ndarray | None = None
+    # What the method wants the user to know, such as that it worked on a sample.
+    notes: list[str] = field(default_factory=list)
+
+    def sample(self, limit: int, purpose: str) -> np.ndarray:
+        """The positions of at most `limit` rows, with a note if that is not all."""
+        if len(self.points) > limit:
+            self.notes.append(f"{purpose} on a sample of {limit:,} of the {len(self.points):,} rows.")
+        return sample_rows(len(self.points), limit, self.seed)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`scores` are those of the fitted rows, none its own neighbour. Above `threshold`, a row is an outlier."""
+
+    scorer: Scorer
+    scores: np.ndarray
+    threshold: float

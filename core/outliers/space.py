@@ -1,0 +1,114 @@
+"""The standardised space that detectors work in, and the way back to the user's columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import figure, quoted
+from ..frozen import Frozen
+from ..tables.dense import NUMBER, Dense, learn_dense
+from ..tables.encoding import Encoder, learn_encoder
+from .fences import Fences, learn_fences
+
+MAX_LABELS = 12
+FAR = 3.5
+MAX_PROBED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Space(Frozen):
+    encoder: Encoder
+    dense: Dense
+    fences: Fences
+    # For each column of the space: the 5%, 25%, 50%, 75% and 95% points.
+    quantiles: np.ndarray
+
+    @property
+    def numeric(self) -> np.ndarray:
+        return self.dense.role == NUMBER if self.encoder.features else np.zeros(1, bool)
+
+    def points(self, frame: pd.DataFrame) -> np.ndarray:
+        if not self.encoder.features:
+            return np.zeros((len(frame), 1))
+        return self.dense.transform(self.encoder.transform(frame))
+
+    def name(self, index: int) -> str:
+        return self.encoder.features[self.dense.source[index]].name
+
+    def value(self, index: int, standard: float) -> float:
+        """In the user's units, less the rounding that standardising added."""
+        value = standard * self.dense.scale[index] + self.dense.centre[index]
+        return float(f"{value:.10g}") if abs(value) > 1e-12 * self.dense.scale[index] else 0.0
+
+    def describe(self, index: int, point: np.ndarray) -> str:
+        """Such as `pressure 912` or `plan "gold"`."""
+        feature = self.encoder.features[self.dense.source[index]]
+        if feature.kind != "text":
+            return f"{feature.name} {figure(self.value(index, point[index]))}"
+        roles = self.dense.role[(self.dense.source == self.dense.source[index]) & (point > 0.5)]
+        return f"{feature.name} " + (
+            "(rare)" if not len(roles) else "(missing)" if roles[0] < 0 else quoted(feature.labels[roles[0]])
+        )
+
+    def describe_extreme(self, index: int, point: np.ndarray) -> str:
+        _, lower, median, upper, _ = self.quantiles[:, index]
+        side = f"{'above' if point[index] > median else 'below'} the median {figure(self.value(index, median))}"
+        if upper == lower:
+            return f"{self.describe(index, point)} is far {side}"
+        distance = abs(point[index] - median) / ((upper - lower) / 1.349)
+        return f"{self.describe(index, point)} is {figure(round(distance, int(distance < 10)))} robust standard deviations {side}"
+
+    def drivers(self, score: Callable[[np.ndarray], np.ndarray], points: np.ndarray, most: int = 3) -> list[list[int]]:
+        """For each row, the columns that lower its score most when set to their usual value."""
+        if not len(points) or not self.encoder.features:
+            return [[] for _ in points]
+        usual, sources = self.quantiles[2], self.dense.source
+        firsts = np.flatnonzero(np.diff(sources, prepend=-1))
+        distance = np.maximum.reduceat(np.abs(points - usual), firsts, axis=1)
+        suspects = np.argsort(-distance, axis=1, kind="stable")[:, :MAX_PROBED]
+        before = score(points)
+        drops = np.stack(
+            [before - score(np.where(sources == sources[firsts[s], None], usual, points)) for s in suspects.T], axis=1
+        )
+        # Where no single column helps, as when each is only odd beside the other, the farthest ones are named.
+        drops = np.where(drops.max(axis=1, keepdims=True) > 0, drops, np.take_along_axis(distance, suspects, axis=1))
+        ranks = np.argsort(-drops, axis=1, kind="stable")[:, :most]
+        return [
+            [int(firsts[columns[rank]]) for rank in order if drop[rank] >= 0.25 * drop[order[0]]]
+            for columns, drop, order in zip(suspects, drops, ranks)
+        ]
+
+    def explain(
+        self, score: Callable[[np.ndarray], np.ndarray], points: np.ndarray
+    ) -> list[tuple[list[int], bool, str]]:
+        """For each row: the columns to blame, whether they are extreme in themselves, and that in words."""
+        deviations = np.abs(self.fences.deviations(points)) if self.encoder.features else np.zeros(points.shape)
+        is_extreme = deviations.max(axis=1) > FAR
+        subtle = iter(self.drivers(score, points[~is_extreme]))
+        explained = []
+        for point, far, extreme in zip(points, deviations, is_extreme):
+            if extreme:
+                columns = [int(index) for index in np.argsort(-far)[:3] if far[index] > FAR]
+                text = "; ".join(self.describe_extreme(index, point) for index in columns)
+            else:
+                columns = next(subtle)
+                first, *rest = [self.describe(index, point) for index in columns] or ["the row"]
+                text = f"{first} is unusual beside " + (" and ".join(rest) or "the row's other values")
+            explained.append((columns, bool(extreme), text))
+        return explained
+
+
+def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.ndarray, dict[str, str]]:
+    """The space, the frame's points in it, and why each other column was left out."""
+    encoder, dropped = learn_encoder(frame, constants=constants)
+    matrix = encoder.transform(frame)
+    dense = learn_dense(matrix, encoder, max_labels=MAX_LABELS, for_weights=False)
+    points = dense.transform(matrix) if encoder.features else np.zeros((len(frame), 1))
+    numeric = dense.role == NUMBER if encoder.features else np.zeros(1, bool)
+    # A filled gap is no observation, and many of them would narrow the scale.
+    observed = np.where(np.isnan(matrix[:, dense.source]), np.nan, points) if np.isnan(matrix.sum()) else points
+    sample = observed[:: max(1, len(points) // 20_000)]
+    quantiles = np.nanquantile(np.where(np.isnan(sample).all(axis=0), 0, sample), [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
+    return Space(encoder, dense, learn_fences(observed, numeric), quantiles), points, dropped

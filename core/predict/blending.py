@@ -1,0 +1,70 @@
+"""Combine models, and calibrate their probabilities."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..logistic import fit_logistic, softmax
+from .lesson import LEAST_CHANCE, Lesson, Model, Trained
+
+ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(Model):
+    members: tuple[Model, ...]
+    shares: np.ndarray
+
+    def estimate(self, matrix: np.ndarray) -> np.ndarray:
+        return np.sum([share * member.estimate(matrix) for share, member in zip(self.shares, self.members)], axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated(Model):
+    """Log probabilities are multiplied by `sharpness`, and each class gets its `shift`."""
+
+    model: Model
+    sharpness: float
+    shifts: np.ndarray
+
+    def adjust(self, chances: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * np.log(np.maximum(chances, LEAST_CHANCE)) + self.shifts)
+
+    def estimate(self, matrix: np.ndarray) -> np.ndarray:
+        return self.adjust(self.model.estimate(matrix))
+
+
+def calibrate(trained: Trained, lesson: Lesson) -> Trained:
+    """Platt scaling for two classes and temperature scaling for more, if that helps on validation beyond chance."""
+    if not lesson.n_classes:
+        return trained
+    target, logs = lesson.target[lesson.validated], np.log(np.maximum(trained.held_out, LEAST_CHANCE))
+    options = [
+        Calibrated(trained.model, float(sharpness), np.zeros(lesson.n_classes))
+        for sharpness in np.geomspace(0.25, 4, 25)
+    ]
+    if lesson.n_classes == 2 and np.ptp(target):
+        shift, slope = fit_logistic(np.stack([np.ones(len(logs)), logs[:, 1] - logs[:, 0]]), target[None], 0.5).weights[
+            0
+        ]
+        options = [Calibrated(trained.model, max(0.0, float(slope)), np.array([0, shift]))] if slope > 0 else options
+    best = min(options, key=lambda option: lesson.loss(option.adjust(trained.held_out)))
+    held_out = best.adjust(trained.held_out)
+    helps = (lesson.loss(trained.held_out) - lesson.loss(held_out)) * len(target) > 3
+    return replace(trained, model=best, held_out=held_out) if helps else trained
+
+
+def blend(candidates: list[Trained], lesson: Lesson) -> Trained:
+    """Add the member that helps most, with repeats, eight times over (Caruana et al., 2004)."""
+    counts, total = np.zeros(len(candidates)), np.zeros_like(candidates[0].held_out)
+    for size in range(1, ROUNDS + 1):
+        best = int(np.argmin([lesson.loss((total + candidate.held_out) / size) for candidate in candidates]))
+        counts[best] += 1
+        total += candidates[best].held_out
+    single = min(candidates, key=lambda candidate: lesson.loss(candidate.held_out))
+    if lesson.loss(total / ROUNDS) > 0.999 * lesson.loss(single.held_out):
+        return single
+    used = [index for index in np.argsort(-counts, kind="stable") if counts[index]]
+    model = Blend(tuple(candidates[index].model for index in used), counts[used] / ROUNDS)
+    note = "It blends " + ", ".join(f"{candidates[index].name} ({counts[index] / ROUNDS:.0%})" for index in used) + "."
+    return replace(candidates[used[0]], model=model, held_out=total / ROUNDS, notes=(note,))

@@ -1,0 +1,92 @@
+"""Ridge regression, or logistic regression for classes. `penalty` is lambda, on standardised features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..logistic import fit_logistic, softmax
+from ..tables.dense import Dense, learn_dense
+from .lesson import Lesson, Model, Trained, tune
+
+PENALTIES = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.001)
+MAX_LABELS = 100
+MAX_NEWTON_WEIGHTS = 600
+ROWS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Model):
+    """With `pairs`, the products of those features are features too."""
+
+    dense: Dense
+    pairs: np.ndarray
+    weights: np.ndarray
+    intercepts: np.ndarray
+
+    def estimate(self, matrix: np.ndarray) -> np.ndarray:
+        parts = np.array_split(matrix, len(matrix) // ROWS_AT_ONCE + 1)
+        margins = np.vstack([expand(self.dense, self.pairs, part) @ self.weights + self.intercepts for part in parts])
+        return margins if margins.shape[1] == 1 else softmax(margins)
+
+
+def expand(dense: Dense, pairs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    features = dense.transform(matrix)
+    if not len(pairs):
+        return features
+    # Far outside the training rows, a product would grow without bound.
+    bounded = np.clip(features, -6, 6)
+    return np.hstack([features, np.prod([bounded[:, factor] for factor in pairs.T], axis=0)])
+
+
+def dense_for(lesson: Lesson) -> Dense:
+    return learn_dense(lesson.matrix, lesson.encoder, max_labels=MAX_LABELS, for_weights=True)
+
+
+def learn(lesson: Lesson, penalty: float, pairs: np.ndarray | None = None, dense: Dense | None = None) -> Linear:
+    dense, pairs = dense or dense_for(lesson), np.empty((0, 2), int) if pairs is None else pairs
+    features = expand(dense, pairs, lesson.matrix)
+    means = features.mean(axis=0)
+    features -= means
+    weights, intercepts = (_logistic if lesson.n_classes else _ridge)(features, lesson, penalty)
+    return Linear(dense, pairs, weights, intercepts - means @ weights)
+
+
+def _ridge(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    mean, (rows, width) = lesson.target.mean(), features.shape
+    if width > rows:
+        weights = features.T @ np.linalg.solve(features @ features.T + penalty * np.eye(rows), lesson.target - mean)
+    else:
+        weights = np.linalg.solve(features.T @ features + penalty * np.eye(width), features.T @ (lesson.target - mean))
+    return weights[:, None], np.array([mean])
+
+
+def _logistic(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    present = np.flatnonzero(np.bincount(lesson.target.astype(int)))
+    weights, intercepts = (
+        np.zeros((features.shape[1], lesson.n_classes)),
+        np.full(lesson.n_classes, -np.log(2.0 * len(features))),
+    )
+    intercepts[present] = 0
+    if len(present) == 2 and features.shape[1] <= MAX_NEWTON_WEIGHTS:
+        columns = np.ones((features.shape[1] + 1, len(features)), np.float32)
+        columns[1:] = features.T
+        fitted = fit_logistic(columns, (lesson.target == present[1])[None].astype(np.float32), penalty).weights[0]
+        intercepts[present[1]], weights[:, present[1]] = fitted[0], fitted[1:]
+    elif len(present) > 1 and features.shape[1]:
+        import warnings
+
+        from sklearn.linear_model import LogisticRegression
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # an unconverged setting just loses on validation
+            model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, lesson.target)
+        columns = present[-len(model.coef_) :]
+        intercepts[columns], weights[:, columns] = model.intercept_, model.coef_.T
+    elif len(present) > 1:
+        intercepts[present] = np.log(np.bincount(lesson.target.astype(int))[present] / len(features))
+    return weights, intercepts
+
+
+def fit(lesson: Lesson, penalty: float | None = None) -> Trained:
+    grid = [{"penalty": value} for value in (PENALTIES if penalty is None else [penalty])]
+    return tune("logistic" if lesson.n_classes else "linear", lesson, learn, grid)

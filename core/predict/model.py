@@ -1,0 +1,55 @@
+"""A fitted predictor: plain arrays, from the raw columns to the prediction."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..frozen import Frozen
+from ..tables.encoding import Encoder
+from ..tables.values import as_frame
+from .lesson import Model
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenPredictor(Frozen):
+    """With two classes, the one at `positive` is predicted when its probability is above `threshold`."""
+
+    method: str
+    encoder: Encoder
+    model: Model
+    classes: tuple[str, ...]
+    numeric_classes: bool = False
+    positive: int = 1
+    threshold: float = 0.5
+
+    def estimate(self, data: pd.DataFrame) -> np.ndarray:
+        """One column of predictions, or a column of probabilities for each class."""
+        return self.model.estimate(self.encoder.transform(as_frame(data)))
+
+    def choose(self, chances: np.ndarray) -> np.ndarray:
+        """The position of each row's class."""
+        if len(self.classes) == 2:
+            return np.where(chances[:, self.positive] > self.threshold, self.positive, 1 - self.positive)
+        return chances.argmax(axis=1)
+
+    def _predictions(self, estimates: np.ndarray) -> np.ndarray:
+        if not self.classes:
+            return estimates[:, 0]
+        labels = np.array(self.classes, dtype=object)
+        return np.asarray(pd.to_numeric(labels) if self.numeric_classes else labels)[self.choose(estimates)]
+
+    def predict(self, data: pd.DataFrame) -> np.ndarray:
+        return self._predictions(self.estimate(data))
+
+    def predict_proba(self, data: pd.DataFrame) -> np.ndarray:
+        return self.estimate(data)
+
+    def score(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Each row's prediction, and the probability of each class."""
+        estimates = self.estimate(data)
+        chances = {f"probability_{label}": estimates[:, index] for index, label in enumerate(self.classes)}
+        return pd.DataFrame({"prediction": self._predictions(estimates)} | chances)
+
+    def with_codes(self, codes: dict[str, list[float]]) -> "FrozenPredictor":
+        return replace(self, encoder=self.encoder.with_codes(codes))

@@ -1,0 +1,184 @@
+"""How the retraining chain splits, cleans, selects, fits and measures a predictor."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..config.pipelines import PredictorConfig
+from ..errors import InputError, counted, quoted
+from ..evaluate.measures import Measure, mean_of, rmse, roc_auc
+from ..evaluate.recipe import Assessment, Fitted, Recipe, Scores, Selection
+from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, fifth_of, row_keys
+from ..evaluate.thresholds import flag_metrics
+from ..outliers.survey import survey_table
+from ..selection.choosing import choose_columns
+from ..selection.problem import Options
+from ..tables.keys import hash_rows
+from ..tables.labels import to_target
+from ..tables.names import find_column
+from ..tables.values import to_order
+from .lesson import LEAST_CHANCE, Lesson, row_losses
+from .model import FrozenPredictor
+from .training import Cutoff, pose_lesson, train
+
+MIN_ROWS = 20
+
+
+class PredictorRecipe(Recipe):
+    def __init__(self, config: PredictorConfig, frame: pd.DataFrame) -> None:
+        self.config = config
+        self.target = find_column(config.target, frame.columns, "--target")
+        self.group = config.group and find_column(config.group, frame.columns, "--group")
+        self.time = config.time and find_column(config.time, frame.columns, "--time")
+        self.ignored = [find_column(name, frame.columns, "--ignore") for name in config.ignore]
+        self.folds = 1 if self.time else FIFTHS
+        self.frame = frame
+
+    def _target(self, frame: pd.DataFrame) -> tuple[np.ndarray, tuple[str, ...]]:
+        """For the approved rows, which every step shares."""
+        if frame is not self.frame or not hasattr(self, "encoded"):
+            self.frame, self.encoded = frame, to_target(frame[self.target], self.config.task)
+            self.baseline_label = "always guessing the class shares" if self.encoded[1] else "always guessing the mean"
+        return self.encoded
+
+    def _features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.drop(columns=list({name for name in (self.target, self.group, *self.ignored) if name}))
+
+    def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
+        return dict.fromkeys(frame.index[frame[self.target].isna()].tolist(), f"the target {self.target} is missing")
+
+    def split(self, frame: pd.DataFrame, fold: int = 0) -> Parts:
+        """A fifth of each class by hash; or whole groups, or the newest fifth."""
+        if len(frame) < MIN_ROWS:
+            raise InputError(
+                f"There are {counted(len(frame), 'row')} with a target; a predictor needs at least {MIN_ROWS}."
+            )
+        target, classes = self._target(frame)
+        if np.ptp(target) == 0:
+            raise InputError(f"The target {quoted(self.target)} has one value, so there is nothing to predict.")
+        keys = row_keys(frame, [self.target])
+        groups = hash_rows(frame[[self.group]]) if self.group else None
+        if self.time:
+            times = to_order(frame[self.time])
+            held = times > np.quantile(times, 1 - 1 / FIFTHS, method="lower")
+        else:
+            held = fifth_of(keys if groups is None else groups, self.config.seed, fold) == 0
+        for label in range(len(classes) if groups is None and not self.time else 0):
+            held[target == label] &= not held[target == label].all()
+        return Parts(frame, keys, np.where(held, TEST, TRAIN), keys if groups is None else groups)
+
+    def clean(self, parts: Parts) -> Parts:
+        """Training rows only. Where outliers crowd into one class, they are that class's signal, and they stay."""
+        if self.config.outliers == "none":
+            return parts
+        (target, classes), train = self._target(parts.frame), parts.part == TRAIN
+        rows = parts.frame[train]
+        judged = self._features(rows) if classes else self._features(rows).assign(**{self.target: rows[self.target]})
+        survey = survey_table(judged, self.config.outliers, time="", seed=self.config.seed)
+        labels, flags = target[train].astype(int), survey.flags.copy()
+        for label in range(len(classes)):
+            members, share = labels == label, np.mean(labels == label)
+            if share < 0.05 or (
+                share < 0.5 and survey.flags[members].mean() > 3 * survey.flags[~members].mean() + 1 / members.sum()
+            ):
+                flags[members] = False
+        removed = {int(rows.index[o.row]): o.sentence for o in survey.outliers if flags[o.row]}
+        return replace(parts, removed=removed, notes=survey.notes)
+
+    def select(self, parts: Parts) -> Selection:
+        (target, classes), rows, config = self._target(parts.frame), parts.mask(TRAIN), self.config
+        features = self._features(parts.frame)
+        if config.selection == "none":
+            return Selection(tuple(features.columns), dict.fromkeys(features.columns, "kept: selection is off"))
+        options = Options(config.n_features, config.criterion, config.selection_threshold, seed=config.seed)
+        chosen = choose_columns(features[rows], target[rows], len(classes), config.selection, options)
+        return Selection(tuple(chosen.kept), chosen.reasons, chosen, tuple(chosen.notes))
+
+    def _lesson(self, parts: Parts, selection: Selection, rows: np.ndarray) -> Lesson:
+        target, classes = self._target(parts.frame)
+        units = None if parts.units is None else pd.factorize(parts.units[rows])[0]
+        units = units if units is not None and units.max(initial=0) < 0.98 * rows.sum() else None
+        return pose_lesson(
+            parts.frame[list(selection.columns)][rows], target[rows], len(classes), self.config.seed, units
+        )
+
+    def fit(self, parts: Parts, selection: Selection) -> Fitted:
+        config, classes = self.config, self._target(parts.frame)[1]
+        cutoff = Cutoff(config.best_f1, config.precision, config.recall, config.positive)
+        lesson = self._lesson(parts, selection, parts.mask(TRAIN))
+        tested, trained = train(lesson, classes, config.method, cutoff, config.settings)
+        final = (
+            train(self._lesson(parts, selection, parts.kept), classes, config.method, cutoff, config.settings)[0]
+            if self.time
+            else tested
+        )
+        settings = ", ".join(f"{name} {value:g}" for name, value in trained.settings.items())
+        return Fitted(
+            tested, final, parts.keys[parts.mask(TRAIN)], (f"The model is {trained.name} ({settings}).", *trained.notes)
+        )
+
+    def _estimates(self, model: FrozenPredictor, parts: Parts, rows: np.ndarray) -> np.ndarray:
+        """With a column for each of today's classes, which an earlier model may not all know."""
+        classes, estimates = self._target(parts.frame)[1], model.estimate(parts.frame[rows])
+        if bool(classes) != bool(model.classes) or (classes and not set(classes) & set(model.classes)):
+            raise InputError("it predicts another kind of target")
+        if classes == model.classes:
+            return estimates
+        return np.stack(
+            [
+                estimates[:, model.classes.index(c)] if c in model.classes else np.full(len(estimates), LEAST_CHANCE)
+                for c in classes
+            ],
+            axis=1,
+        )
+
+    def _measure(self, estimates: np.ndarray, parts: Parts, rows: np.ndarray) -> Measure:
+        (target, classes), units = self._target(parts.frame), None if parts.units is None else parts.units[rows]
+        if classes:
+            return mean_of("log loss", row_losses(target[rows], estimates), units, higher=False)
+        return rmse(estimates[:, 0] - target[rows], units)
+
+    def score(self, model: FrozenPredictor, parts: Parts, rows: np.ndarray) -> Scores | None:
+        return self._scores(self._estimates(model, parts, rows), parts, rows) if rows.any() else None
+
+    def _scores(self, estimates: np.ndarray, parts: Parts, rows: np.ndarray) -> Scores:
+        target, classes = self._target(parts.frame)
+        # With many classes there is always a rare one, which hardly moves the loss.
+        smallest = int(np.sort(np.bincount(target[rows].astype(int), minlength=len(classes)))[-2]) if classes else None
+        return Scores((self._measure(estimates, parts, rows),), int(rows.sum()), smallest_class=smallest)
+
+    def assess(self, model: FrozenPredictor, parts: Parts) -> Assessment:
+        (target, classes), rows = self._target(parts.frame), parts.part == TEST
+        if rows.sum() < 2:
+            return Assessment({}, None, None)
+        estimates, truth, known = self._estimates(model, parts, rows), target[rows], target[parts.mask(TRAIN)]
+        guess = (
+            (np.bincount(known.astype(int), minlength=len(classes)) + 0.5) / (len(known) + len(classes) / 2)
+            if classes
+            else [known.mean()]
+        )
+        scores, baseline = (
+            self._scores(estimates, parts, rows),
+            self._measure(np.tile(guess, (len(truth), 1)), parts, rows),
+        )
+        value = scores.measures[0].value
+        if not classes:
+            metrics = {
+                "rmse": value,
+                "baseline_rmse": baseline.value,
+                "mae": float(np.abs(estimates[:, 0] - truth).mean()),
+            }
+            return Assessment(metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)}, scores, baseline)
+        predicted = model.choose(estimates)
+        metrics = {
+            "log_loss": value,
+            "baseline_log_loss": baseline.value,
+            "accuracy": float(np.mean(predicted == truth)),
+        }
+        if len(classes) == 2:
+            positive = truth == model.positive
+            metrics |= {"roc_auc": roc_auc(positive, estimates[:, model.positive]).value} | flag_metrics(
+                positive, predicted == model.positive
+            )
+        return Assessment(metrics, scores, baseline)

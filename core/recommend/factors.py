@@ -1,0 +1,90 @@
+"""The scorer of every latent-factor method: a user's vector times an item's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .interactions import Interactions
+from .method import Audience, Model
+
+PAIRS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Factors(Model):
+    """score = offsets[item] + users[user] . items[item]. The last row of each stands for an unknown one.
+
+    A new user's vector solves (precision + sum of w v v') (u - usual) = sum of w (target - score for usual) v
+    over the item vectors v of their history. With `confidence` the target is 1, as in implicit ALS.
+    The first `n_biases` columns are not tastes, and play no part in which items are related.
+    """
+
+    users: np.ndarray
+    items: np.ndarray
+    offsets: np.ndarray
+    precision: np.ndarray
+    n_biases: int = 0
+    confidence: float = 0.0
+
+    def _system(self, history: Interactions, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The matrix of that equation, and each entry's share of its right side."""
+        entries = slice(history.starts[row], history.starts[row + 1])
+        vectors = self.items[history.item[entries]].astype(float)
+        if self.confidence:
+            extra = self.confidence * history.strength[entries]
+            return self.precision + (vectors.T * extra) @ vectors, vectors * (1 + extra)[:, None]
+        targets = history.value[entries] if history.scale else history.strength[entries]
+        surprise = targets - self.offsets[history.item[entries]] - vectors @ self.users[-1]
+        return self.precision + vectors.T @ vectors, vectors * surprise[:, None]
+
+    def vectors(self, audience: Audience) -> np.ndarray:
+        vectors = self.users[audience.positions]
+        for row in np.flatnonzero((audience.positions < 0) & (np.diff(audience.history.starts) > 0)):
+            matrix, pulls = self._system(audience.history, row)
+            vectors[row] += np.linalg.solve(matrix, pulls.sum(axis=0))
+        return vectors
+
+    def scores(self, audience: Audience) -> np.ndarray:
+        scores = self.vectors(audience) @ self.items[:-1].T
+        return np.add(scores, self.offsets[:-1], out=scores) if self.offsets.any() else scores
+
+    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        vectors, ratings = self.vectors(audience), self.offsets[items].astype(float)
+        for start in range(0, len(rows), PAIRS_AT_ONCE):
+            part = slice(start, start + PAIRS_AT_ONCE)
+            ratings[part] += np.einsum("ij,ij->i", vectors[rows[part]], self.items[items[part]], dtype=float)
+        return ratings
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        """Unit vectors, less for an item with a short vector: few ratings leave its direction to chance."""
+        tastes = self.items[:-1, self.n_biases :]
+        lengths = np.linalg.norm(tastes, axis=1, keepdims=True)
+        return tastes / np.sqrt(lengths**2 + 0.5 * np.quantile(lengths, 0.75) ** 2 + 1e-12).astype(np.float32)
+
+    def related(self, items: np.ndarray) -> np.ndarray | None:
+        return self._directions[items] @ self._directions.T if self.items.shape[1] > self.n_biases else None
+
+    def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray | None:
+        """The score is linear in the history, so each entry's part in it is exact (Hu, Koren and Volinsky, 2008)."""
+        if self.items.shape[1] == self.n_biases:
+            return None
+        matrix, pulls = self._system(history, 0)
+        return np.linalg.solve(matrix, self.items[items].T).T[:, self.n_biases :] @ pulls[:, self.n_biases :].T
+
+
+def assemble(
+    users: np.ndarray,
+    items: np.ndarray,
+    offsets: np.ndarray,
+    penalty: float | np.ndarray,
+    cold_offset: float = 0.0,
+    biased: bool = False,
+) -> Factors:
+    """Add the rows for the unknown. If `biased`, the first column of `users` is their bias, and `items` lacks it."""
+    users, items = (np.vstack([side, np.zeros(side.shape[1])]) for side in (users, items))
+    items = np.column_stack([np.ones(len(items)), items]) if biased else items
+    precision = penalty if isinstance(penalty, np.ndarray) else penalty * np.eye(items.shape[1])
+    arrays = (np.ascontiguousarray(part, np.float32) for part in (users, items, np.append(offsets, cold_offset)))
+    return Factors(*arrays, precision, int(biased))  # pyright: ignore[reportArgumentType]

@@ -1,0 +1,212 @@
+"""Ratings or events as sparse rows, one for each user, with ids mapped to positions."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..errors import InputError
+from ..frozen import Frozen
+from ..tables.values import kind_of, to_labels, to_measure, to_numbers, to_order
+
+REPEAT_SHARE = 0.05
+LIKED = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Ids(Frozen):
+    """Ids as the user wrote them: whole numbers, or text. A query may spell them either way."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.values, dtype=self.values.dtype)
+
+    def find(self, ids: Any) -> np.ndarray:
+        """The position of each id, or -1."""
+        ids = ids if isinstance(ids, pd.Series | np.ndarray) else np.array(ids, dtype=object)
+        if self.values.dtype != object and ids.dtype.kind == "i":
+            return self._index.get_indexer(ids)  # pyright: ignore[reportArgumentType]
+        codes, labels = to_labels(ids)
+        if self.values.dtype == object:
+            return np.append(self._index.get_indexer(pd.Index(labels, dtype=object)), -1)[codes]
+        whole = np.array(
+            [label.removeprefix("-").isdecimal() and len(label) < 19 and str(int(label)) == label for label in labels],
+            bool,
+        )
+        positions = np.full(len(labels) + 1, -1)
+        positions[:-1][whole] = self._index.get_indexer(pd.Index(labels[whole].astype(np.int64)))
+        return positions[codes]
+
+
+def number_ids(column: pd.Series) -> tuple[np.ndarray, Ids]:
+    """In sorted order, so that the order of the rows does not matter."""
+    if column.dtype.kind == "f" and (column % 1 == 0).all():
+        column = column.astype("int64")
+    if column.dtype.kind in "iu" and column.abs().max() < 10**18:
+        codes, values = pd.factorize(column.to_numpy("int64"), sort=True)
+        return codes.astype(np.int32), Ids(values)
+    codes, labels = to_labels(column)
+    order = np.argsort(labels)
+    return np.argsort(order)[codes].astype(np.int32), Ids(labels[order])
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions(Frozen):
+    """One entry for each pair, sorted by user and item. `value` is a rating if there is a `scale`, else a count."""
+
+    users: Ids
+    items: Ids
+    starts: np.ndarray
+    item: np.ndarray
+    value: np.ndarray
+    time: np.ndarray | None
+    scale: tuple[float, float] | None
+    # Whether people come back to the same item, so that a seen item may be recommended.
+    repeats: bool
+    # Below 1 for old entries, when they count for less.
+    weight: np.ndarray | None = None
+    # The mean of log(1 + count) when it was fitted.
+    reference: float = 1.0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, len(self.items)
+
+    @cached_property
+    def user(self) -> np.ndarray:
+        return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
+
+    @cached_property
+    def liked(self) -> np.ndarray:
+        return is_liked(self.value, self.scale)
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        """How much each entry says that its user wants such items, about 1 on average."""
+        if self.scale:
+            strength = 0.25 + np.clip((self.value - self.scale[0]) / (self.scale[1] - self.scale[0]), 0, 1) ** 2 * 1.5
+        else:
+            strength = np.log1p(self.value) / self.reference
+        return (strength if self.weight is None else strength * self.weight).astype(np.float32)
+
+    def matrix(self, values: np.ndarray) -> sparse.csr_array:
+        return sparse.csr_array((values, self.item, self.starts), shape=self.shape)
+
+    @cached_property
+    def by_item(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each item's start, and its users and their entries' positions."""
+        flipped = self.matrix(np.arange(len(self.item), dtype=np.int32)).tocsc()
+        return flipped.indptr.astype(np.int64), flipped.indices.astype(np.int32), flipped.data
+
+    def entries(self, positions: np.ndarray, starts: np.ndarray) -> "Interactions":
+        time, weight = (None if part is None else part[positions] for part in (self.time, self.weight))
+        return replace(
+            self, starts=starts, item=self.item[positions], value=self.value[positions], time=time, weight=weight
+        )
+
+    def where(self, mask: np.ndarray) -> "Interactions":
+        return self.entries(np.flatnonzero(mask), starts_of(self.user[mask], self.shape[0]))
+
+    def rows(self, users: np.ndarray) -> "Interactions":
+        """A row for each of these users; an empty one for -1."""
+        counts = np.where(users >= 0, self.starts[users + 1] - self.starts[users], 0)
+        starts = np.append(0, np.cumsum(counts))
+        return self.entries(np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1]), starts)
+
+    def like(self, frame: pd.DataFrame, user: np.ndarray, n_rows: int) -> "Interactions":
+        """Other events, in row `user[event]` each, over this catalogue. Unknown items are left out."""
+        item = self.items.find(frame["item"])
+        known = (item >= 0) & (user >= 0)
+        default = self.scale[1] if self.scale else np.expm1(self.reference)
+        value = (
+            np.nan_to_num(to_numbers(frame["rating"])[0], nan=default)
+            if "rating" in frame
+            else np.full(len(frame), default)
+        )
+        starts, item, value, _ = _merge(
+            user[known], item[known], value[known], None, (n_rows, len(self.items)), bool(self.scale)
+        )
+        return replace(self, starts=starts, item=item, value=value, time=None, weight=None)
+
+
+def is_liked(values: np.ndarray, scale: tuple[float, float] | None) -> np.ndarray:
+    """A rating in the top quarter of the scale, or any event."""
+    return values >= scale[0] + LIKED * (scale[1] - scale[0]) - 1e-6 if scale else values > 0
+
+
+def starts_of(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    return np.append(0, np.cumsum(np.bincount(rows, minlength=n_rows)))
+
+
+def seconds_of(column: pd.Series) -> np.ndarray:
+    """Times as seconds since 1970, where they are dates or Unix times; otherwise just in order."""
+    if kind_of(column) == "text":
+        return to_order(column).astype(float)
+    times = to_measure(column, kind_of(column))[0]
+    return times / 1000 if np.nanmedian(times[:1000]) > 1e11 else times
+
+
+def _merge(
+    user: np.ndarray,
+    item: np.ndarray,
+    value: np.ndarray,
+    time: np.ndarray | None,
+    shape: tuple[int, int],
+    explicit: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+    """Of a repeated pair, the latest rating stands; counts add up."""
+    pairs = user.astype(np.int64) * shape[1] + item
+    order = np.argsort(pairs)
+    is_last = np.append(np.diff(pairs[order]) != 0, True)[: len(pairs)]
+    if not is_last.all():
+        order = (
+            np.argsort(pairs, kind="stable") if time is None else np.lexsort((np.nan_to_num(time, nan=-np.inf), pairs))
+        )
+    last = order[is_last]
+    merged = value[last] if explicit or is_last.all() else np.diff(np.cumsum(value[order])[is_last], prepend=0)
+    return (
+        starts_of(user[last], shape[0]),
+        item[last].astype(np.int32),
+        merged.astype(np.float32),
+        None if time is None else time[last],
+    )
+
+
+def to_interactions(
+    frame: pd.DataFrame,
+    scale: tuple[float, float] | None,
+    *,
+    repeats: bool | None = None,
+    more_items: pd.Series | None = None,
+    half_life_days: float | None = None,
+) -> Interactions:
+    """From the columns user, item, and optionally rating and time. `more_items` are in the catalogue, rated or not."""
+    usable = frame["user"].notna() & frame["item"].notna() & (frame["rating"].notna() if scale else True)
+    frame = frame if usable.all() else frame[usable]
+    if frame.empty:
+        raise InputError("There are no rows with both a user and an item.")
+    user, users = number_ids(frame["user"])
+    item, items = number_ids(
+        frame["item"] if more_items is None else pd.concat([frame["item"], more_items.dropna()], ignore_index=True)
+    )
+    value = np.nan_to_num(to_numbers(frame["rating"])[0], nan=1) if "rating" in frame else np.ones(len(frame))
+    time = seconds_of(frame["time"]) if "time" in frame and frame["time"].notna().any() else None
+    starts, item, value, time = _merge(
+        user, item[: len(frame)], value if scale else np.maximum(value, 0), time, (len(users), len(items)), bool(scale)
+    )
+    repeats = not scale and 1 - len(item) / len(frame) > REPEAT_SHARE if repeats is None else repeats
+    weight = None
+    if half_life_days and time is not None:
+        weight = np.nan_to_num(0.5 ** ((np.nanmax(time) - time) / 86_400 / half_life_days), nan=0.5)
+        weight = (weight / weight.mean()).astype(np.float32)
+    return Interactions(
+        users, items, starts, item, value, time, scale, repeats, weight, float(np.log1p(np.abs(value)).mean()) or 1.0
+    )

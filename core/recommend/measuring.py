@@ -1,0 +1,59 @@
+"""Put the same questions to several recommenders, whatever users and items each of them knows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..sampling import sample_rows
+from ..tables.values import to_numbers
+from .interactions import is_liked
+from .lists import Wishes, make_lists
+from .model import FrozenRecommender
+from .ranking import list_quality
+
+LIST_LENGTH = 10
+MAX_USERS, MAX_PAIRS = 5000, 500_000
+
+
+@dataclass(frozen=True)
+class Quiz:
+    """`relevant` and `hidden` have a column `row` into `users`. `pairs` are ratings to predict, by `raters`."""
+
+    users: pd.Series
+    relevant: pd.DataFrame
+    hidden: pd.DataFrame
+    pairs: pd.DataFrame
+    raters: np.ndarray
+
+    def rank(self, model: FrozenRecommender) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each user's list over the whole catalogue, with its NDCG and recall."""
+        relevant, hidden = (
+            model.data.like(part[["item"]], part["row"].to_numpy(), len(self.users))
+            for part in (self.relevant, self.hidden)
+        )
+        lists, _ = make_lists(model, model.audience(self.users), Wishes(LIST_LENGTH, hidden=hidden))
+        return lists, *list_quality(lists, relevant, np.bincount(self.relevant["row"], minlength=len(self.users)))
+
+    def errors(self, model: FrozenRecommender) -> np.ndarray:
+        return model.predict(self.pairs) - to_numbers(self.pairs["rating"])[0]
+
+
+def make_quiz(
+    ratings: pd.DataFrame, asked: np.ndarray, users: np.ndarray, scale: tuple[float, float] | None, seed: int
+) -> Quiz:
+    """Ask about the rows in the mask `asked`, for a sample of the users who liked any of them."""
+    liked = asked & (is_liked(to_numbers(ratings["rating"])[0], scale) if scale else True)
+    candidates = np.flatnonzero(np.bincount(users[liked]))
+    row_of = np.full(users.max() + 1, -1)
+    chosen = candidates[sample_rows(len(candidates), MAX_USERS, seed)]
+    row_of[chosen] = np.arange(len(chosen))
+    rows = row_of[users]
+    relevant, hidden = (
+        ratings.loc[mask & (rows >= 0), ["user", "item"]].assign(row=rows[mask & (rows >= 0)])
+        for mask in (liked, ~asked)
+    )
+    relevant = relevant.drop_duplicates(["row", "item"])
+    ids = relevant.drop_duplicates("row").sort_values("row")["user"].reset_index(drop=True)
+    pairs = np.flatnonzero(asked)[sample_rows(int(asked.sum()), MAX_PAIRS, seed)]
+    return Quiz(ids, relevant, hidden, ratings.iloc[pairs], users[pairs])

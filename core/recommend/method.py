@@ -1,0 +1,57 @@
+"""What every recommender method takes and gives."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..frozen import Frozen
+from .interactions import Interactions
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Users to serve: each one's position among the fitted users (-1 for a new one), and a row of history."""
+
+    positions: np.ndarray
+    history: Interactions
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Frozen):
+    def scores(self, audience: Audience) -> np.ndarray:
+        """A float32 for each user and item; higher is better."""
+        raise NotImplementedError
+
+    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """For pairs of a row of the audience and an item, which is -1 if unknown."""
+        raise NotImplementedError
+
+    def related(self, items: np.ndarray) -> np.ndarray | None:
+        """How near every item is to each of these; None if the model has no view of that."""
+        return None
+
+    def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray | None:
+        """How much each entry of one user's history speaks for each of `items`; None if the list is not personal."""
+        return None
+
+
+@dataclass(frozen=True)
+class Setup:
+    data: Interactions
+    seed: int = 0
+    # Sparse features with a row for each item or user.
+    item_features: Any = None
+    user_features: Any = None
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The model that orders lists, and the one that predicts ratings, if there are any."""
+
+    name: str
+    ranker: Model
+    rater: Model
+    # What `auto` chose, which a refit on more rows takes as given.
+    choices: dict[str, Any] = field(default_factory=dict)

@@ -1,0 +1,178 @@
+"""A fitted recommender: plain arrays, queried with the user's own ids."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listed
+from ..frozen import Frozen
+from .interactions import Interactions, number_ids, seconds_of
+from .lists import Wishes, make_lists
+from .method import Audience, Model
+from .reasons import reasons_for
+from .relations import related_items
+from .roles import find_roles
+
+USERS_AT_ONCE = 20_000
+
+
+def as_ids(ids: Any) -> pd.Series:
+    return pd.Series(
+        ids
+        if pd.api.types.is_list_like(ids) and not isinstance(ids, set)
+        else list(ids)
+        if isinstance(ids, set)
+        else [ids]
+    ).reset_index(drop=True)
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenRecommender(Frozen):
+    method: str
+    data: Interactions
+    ranker: Model
+    rater: Model
+    popularity: np.ndarray
+    # Each item's mean rating, which is what an unknown user is predicted; the last is for an unknown item.
+    item_means: np.ndarray
+    # From 0 to 1: how new or little known each item is.
+    novelty: np.ndarray
+    titles: np.ndarray | None = None
+    # Scores items by their features, for those that nobody has rated.
+    content: Model | None = None
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.data.item, minlength=self.data.shape[1])
+
+    def audience(self, users: pd.Series, history: pd.DataFrame | None = None) -> Audience:
+        """A user with rows in `history` is served from those and their fitted ones, with no retraining."""
+        positions = self.data.users.find(users)
+        known = self.data.rows(positions)
+        if history is None or history.empty:
+            return Audience(positions, known)
+        rows, events = _rows_for(users, history)
+        old = pd.DataFrame({"item": self.data.items.values[known.item], "rating": known.value})
+        merged = self.data.like(pd.concat([old, events], ignore_index=True), np.append(known.user, rows), len(users))
+        return Audience(np.where(np.isin(np.arange(len(users)), rows), -1, positions), merged)
+
+    def predict(self, pairs: pd.DataFrame, history: pd.DataFrame | None = None) -> np.ndarray:
+        """A finite rating within the scale for each pair, in order. With no ratings, the ranking score."""
+        pairs = _named(pairs)
+        rows, users = pd.factorize(pairs["user"], use_na_sentinel=False)
+        audience, items = self.audience(pd.Series(users), history), self.data.items.find(pairs["item"])
+        ratings = self.rater.ratings(audience, rows, items)
+        if self.content is not None and self.data.scale and (unrated := (items >= 0) & (self.counts[items] == 0)).any():
+            ratings[unrated] = self.content.ratings(audience, rows[unrated], items[unrated])
+        stranger = (np.diff(audience.history.starts) == 0)[rows]
+        usual = self.item_means if self.data.scale else np.append(self.popularity, 0)
+        ratings = np.where(stranger, usual[items], ratings)
+        return np.clip(ratings, *self.data.scale) if self.data.scale else ratings
+
+    def score(self, data: pd.DataFrame) -> pd.DataFrame:
+        pairs = _named(data)
+        known = {
+            f"known_{role}": ids.find(pairs[role]) >= 0
+            for role, ids in (("user", self.data.users), ("item", self.data.items))
+        }
+        return pd.DataFrame({"prediction": self.predict(pairs)} | known)
+
+    def recommend(self, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
+        """The columns user, item, rank and score, for these users or all. See `recommend_in_parts` for the options."""
+        return pd.concat(self.recommend_in_parts(users, n, **options), ignore_index=True)
+
+    def recommend_in_parts(
+        self,
+        users: Any = None,
+        n: int = 10,
+        *,
+        history: pd.DataFrame | None = None,
+        viewing: Any = None,
+        exclude: Any = None,
+        in_stock: Any = None,
+        diversity: float = 0.0,
+        freshness: float = 0.0,
+        shown: pd.DataFrame | None = None,
+        now: Any = None,
+        return_after_days: float = 14.0,
+        reasons: bool = False,
+    ) -> Iterator[pd.DataFrame]:
+        """Lists for a block of users at a time, in bounded memory.
+
+        `history` has the recent ratings of new or known users. `viewing` is an item that they are looking at.
+        `exclude` and `in_stock` filter items. `diversity` and `freshness` run from 0 to 1. `shown` has the user,
+        item and time of earlier recommendations: those fade, and are back `return_after_days` later.
+        """
+        if n < 1 or not (0 <= diversity <= 1 and 0 <= freshness <= 1):
+            raise InputError("n must be at least 1, and diversity and freshness between 0 and 1.")
+        ids = pd.Series(self.data.users.values) if users is None else as_ids(users)
+        looked_at = None if viewing is None else int(self.known_items(as_ids(viewing))[0])
+        wishes = Wishes(n, self._allowed(exclude, in_stock), looked_at, diversity, freshness)
+        for start in range(0, len(ids) or 1, step := max(1, USERS_AT_ONCE * 10 // n)):
+            part = ids.iloc[start : start + step].reset_index(drop=True)
+            audience = self.audience(part, history)
+            faded = None if shown is None else self._faded(part, shown, now, return_after_days)
+            items, scores = make_lists(self, audience, replace(wishes, faded=faded))
+            frame = self._table({"user": part.to_numpy()}, "item", items, scores)
+            yield frame.assign(reason=reasons_for(self, audience, items, looked_at)) if reasons else frame
+
+    def similar(self, items: Any, n: int = 10, *, exclude: Any = None, in_stock: Any = None) -> pd.DataFrame:
+        """The columns item, similar, rank and score: the items related to each of these."""
+        ids = as_ids(items)
+        found, scores = related_items(self, self.known_items(ids), n, self._allowed(exclude, in_stock))
+        return self._table({"item": ids.to_numpy()}, "similar", found, scores)
+
+    def known_items(self, ids: pd.Series) -> np.ndarray:
+        positions = self.data.items.find(ids)
+        if (positions < 0).any():
+            raise InputError(
+                f"Unknown item {listed(ids[positions < 0], 5)}. Known items look like {listed(self.data.items.values[:3])}."
+            )
+        return positions
+
+    def _allowed(self, exclude: Any, in_stock: Any) -> np.ndarray | None:
+        if exclude is None and in_stock is None:
+            return None
+        allowed = np.full(len(self.data.items) + 1, in_stock is None)
+        for ids, value in ((in_stock, True), (exclude, False)):
+            if ids is not None:
+                allowed[self.data.items.find(as_ids(ids))] = value
+        return allowed[:-1]
+
+    def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
+        """How often each item was shown to each user in the last `days`."""
+        rows, events = _rows_for(users, shown)
+        recent = np.ones(len(events), bool)
+        if "time" in events:
+            times = seconds_of(events["time"])
+            present = np.nanmax(seconds_of(_named(shown)["time"])) if now is None else seconds_of(pd.Series([now]))[0]
+            recent = ~(present - times >= days * 86_400)
+        return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
+
+    def _table(self, asked: dict[str, np.ndarray], column: str, items: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+        rows, ranks = np.nonzero(items >= 0)
+        found = items[rows, ranks]
+        table = {name: ids[rows] for name, ids in asked.items()}
+        table |= {column: self.data.items.values[found], "rank": ranks + 1, "score": scores[rows, ranks].astype(float)}
+        return pd.DataFrame(table if self.titles is None else table | {"title": self.titles[found]}, copy=False)
+
+    def with_codes(self, codes: dict[str, list[float]]) -> "FrozenRecommender":
+        return self
+
+
+def _named(pairs: Any) -> pd.DataFrame:
+    frame = pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=["user", "item"])
+    return frame if {"user", "item"} <= set(frame.columns) else find_roles(frame).of(frame)
+
+
+def _rows_for(users: pd.Series, events: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """The events of these users, and for each the row of the user that it belongs to."""
+    events = _named(events)
+    codes, ids = number_ids(users)
+    pairs = pd.DataFrame({"code": ids.find(events["user"]), "event": np.arange(len(events))})
+    pairs = pairs.merge(pd.DataFrame({"code": codes, "row": np.arange(len(users))}), on="code")
+    return pairs["row"].to_numpy(), events.iloc[pairs["event"]].reset_index(drop=True)

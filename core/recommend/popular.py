@@ -1,0 +1,33 @@
+"""The items that most users like. A predicted rating is the item's mean, shrunk toward the overall mean."""
+
+import numpy as np
+
+from .factors import Factors, assemble
+from .interactions import Interactions
+from .method import Fit, Setup
+
+DAMPING = 5.0
+
+
+def popularity(data: Interactions) -> np.ndarray:
+    """The share of users who like each item, so that one five-star rating puts nothing on top."""
+    votes = (data.liked + 1e-3) * (1 if data.weight is None else data.weight)
+    return (np.bincount(data.item, votes, data.shape[1]) / data.shape[0]).astype(np.float32)
+
+
+def item_means(data: Interactions, damping: float) -> np.ndarray:
+    """With a last entry for an unknown item."""
+    mean, size = data.value.mean(dtype=float), data.shape[1] + 1
+    return mean + np.bincount(data.item, data.value - mean, size) / np.maximum(
+        np.bincount(data.item, minlength=size) + damping, 1
+    )
+
+
+def same_for_all(data: Interactions, scores: np.ndarray, cold: float = 0.0) -> Factors:
+    return assemble(np.zeros((data.shape[0], 0)), np.zeros((data.shape[1], 0)), scores, 1.0, cold)
+
+
+def fit(setup: Setup) -> Fit:
+    data = setup.data
+    ranker, means = same_for_all(data, popularity(data)), item_means(data, DAMPING)
+    return Fit("popular", ranker, same_for_all(data, means[:-1], means[-1]) if data.scale else ranker)

@@ -1,0 +1,47 @@
+"""The best few items of each row of scores, and how good such lists are."""
+
+import numpy as np
+
+from ..threads import kernel
+from .interactions import Interactions
+
+STRIDE = 64
+
+
+def top_items(scores: np.ndarray, n: int, hidden: Interactions | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Items and scores, best first, ties to the lower position; -1 where too few are left. `scores` is changed."""
+    if hidden is not None:
+        scores[hidden.user, hidden.item] = -np.inf
+    n = min(n, scores.shape[1])
+    items, best = np.full((len(scores), n), -1, np.int32), np.full((len(scores), n), -np.inf, np.float32)
+    _select(np.ascontiguousarray(scores, np.float32), items, best)
+    return items, best
+
+
+@kernel
+def _select(scores: np.ndarray, items: np.ndarray, best: np.ndarray) -> None:
+    """Few stretches of a row hold anything above the worst of the list so far, and counting finds them fast."""
+    last = items.shape[1] - 1
+    for row in range(len(scores)):
+        for first in range(0, scores.shape[1], STRIDE):
+            stretch, worst, above = scores[row, first : first + STRIDE], best[row, last], np.int32(0)
+            for index in range(len(stretch)):
+                above += np.int32(stretch[index] > worst)
+            for index in range(len(stretch) if above else 0):
+                score, place = stretch[index], last
+                if score > best[row, last]:
+                    while place and best[row, place - 1] < score:
+                        best[row, place], items[row, place] = best[row, place - 1], items[row, place - 1]
+                        place -= 1
+                    best[row, place], items[row, place] = score, first + index
+
+
+def list_quality(lists: np.ndarray, relevant: Interactions, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """NDCG and recall of each row's list. `counts` are the relevant items, those outside the catalogue included."""
+    width = relevant.shape[1]
+    wanted = relevant.user.astype(np.int64) * width + relevant.item
+    shown = np.arange(len(lists))[:, None] * width + lists
+    hits = (np.append(wanted, -1)[np.searchsorted(wanted, shown)] == shown) & (lists >= 0)
+    discounts = 1 / np.log2(np.arange(lists.shape[1]) + 2)
+    ideal = np.cumsum(discounts)[np.clip(counts, 1, lists.shape[1]) - 1]
+    return hits @ discounts / ideal, hits.sum(axis=1) / np.maximum(counts, 1)

@@ -1,0 +1,39 @@
+"""Which items are related to which."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from .ranking import top_items
+
+if TYPE_CHECKING:
+    from .model import FrozenRecommender
+
+SHRINK = 10
+
+
+def closeness(model: "FrozenRecommender", items: np.ndarray) -> np.ndarray:
+    """By the ranking model; by shared users if it has no view; and by features for an item that nobody has rated."""
+    near = model.ranker.related(items)
+    if near is None:
+        starts, users, _ = model.data.by_item
+        by_item = sparse.csr_array((np.ones(len(users), np.float32), users, starts), shape=model.data.shape[::-1])
+        shared = (by_item[items] @ by_item.T).toarray()
+        near = shared / (np.sqrt(np.outer(model.counts[items], model.counts)) + SHRINK)
+    if model.content is not None and (unrated := model.counts[items] == 0).any():
+        near[unrated] = model.content.related(items[unrated])
+    return near.astype(np.float32, copy=False)
+
+
+def related_items(
+    model: "FrozenRecommender", items: np.ndarray, n: int, allowed: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    lists = []
+    for part in np.array_split(items, len(items) * len(model.counts) // (1 << 22) + 1):
+        near = closeness(model, part)
+        near[np.arange(len(part)), part] = -np.inf
+        if allowed is not None:
+            near[:, ~allowed] = -np.inf
+        lists.append(top_items(near, n))
+    return np.vstack([found for found, _ in lists]), np.vstack([scores for _, scores in lists])

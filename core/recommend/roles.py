@@ -1,0 +1,139 @@
+"""Which columns hold the user, the item, the rating and the time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listed, quoted
+from ..tables.names import find_column, fold
+from ..tables.values import kind_of, to_numbers
+
+SUFFIXES = ("", "id", "no", "number", "code", "key", "name")
+USUAL = {
+    "user": (
+        "user",
+        "customer",
+        "household",
+        "client",
+        "member",
+        "visitor",
+        "account",
+        "reviewer",
+        "shopper",
+        "student",
+        "u",
+    ),
+    "item": (
+        "item",
+        "movie",
+        "product",
+        "sku",
+        "artist",
+        "book",
+        "song",
+        "track",
+        "article",
+        "stock",
+        "asin",
+        "isbn",
+        "game",
+        "film",
+        "video",
+        "anime",
+        "course",
+        "i",
+    ),
+    "rating": (
+        "rating",
+        "ratings",
+        "stars",
+        "score",
+        "bookrating",
+        "overall",
+        "like",
+        "liked",
+        "weight",
+        "plays",
+        "playcount",
+        "count",
+    ),
+    "time": ("time", "timestamp", "ts", "date", "datetime", "unixtime"),
+}
+STRENGTHS = ("weight", "plays", "playcount", "count", "quantity", "qty", "clicks", "views", "amount")
+
+
+@dataclass(frozen=True)
+class Roles:
+    user: str
+    item: str
+    rating: str | None
+    time: str | None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {role: name for role, name in vars(self).items() if name}
+
+    def of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame's columns under the names user, item, rating and time."""
+        return pd.DataFrame({role: frame[name] for role, name in self.columns.items()}, copy=False)
+
+
+def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
+    """A role that is not given is found by its usual names. Give "none" for a rating or time to go without."""
+    found: dict[str, str | None] = {
+        role: find_column(name, frame.columns, f"--{role}")
+        for role, name in given.items()
+        if name not in (None, "none") and name
+    }
+    free = {fold(name): name for name in frame.columns if name not in found.values()}
+    for role, stems in USUAL.items():
+        if role not in found:
+            spellings = [
+                stem + suffix for stem in stems for suffix in (SUFFIXES if role in ("user", "item") else ("",))
+            ]
+            name = next((free[spelling] for spelling in spellings if spelling in free), None)
+            if role == "time" and name is None:
+                name = next((name for name in free.values() if kind_of(frame[name]) == "date"), None)
+            found[role] = None if given.get(role) == "none" else name
+    user, item = found["user"], found["item"]
+    if user is None or item is None:
+        raise InputError(
+            f"Cannot tell which column holds the {'user' if user is None else 'item'}. The columns are {listed(frame.columns, 30)}. "
+            "Name them with --user and --item, and if there are any, --rating and --time."
+        )
+    if user == item:
+        raise InputError(f"Column {quoted(user)} cannot be both the user and the item.")
+    if (
+        found["rating"]
+        and kind_of(frame[found["rating"]]) not in ("number", "empty")
+        and frame[found["rating"]].dtype.kind != "b"
+    ):
+        raise InputError(
+            f"The rating column {quoted(found['rating'])} must hold numbers. Give --rating none to go without."
+        )
+    return Roles(user, item, found["rating"], found["time"])
+
+
+def is_explicit(ratings: pd.Series) -> bool:
+    """Whether the numbers are opinions on a scale, and not counts of plays or purchases."""
+    values = to_numbers(ratings.iloc[:: max(1, len(ratings) // 100_000)])[0]
+    values = values[~np.isnan(values)]
+    if not len(values) or np.ptp(values) == 0:
+        return False
+    low, median, high = np.quantile(values, [0.001, 0.5, 0.98])
+    has_long_tail = low >= 0 and high > 10 and high - median > 4 * (median - low)
+    return not has_long_tail and not (fold(ratings.name) in STRENGTHS and low >= 0)
+
+
+def from_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
+    """A user-by-product matrix as a long table. Users are its first column if that is ids, else its index."""
+    first = matrix.iloc[:, 0]
+    if kind_of(first) == "text" or any(
+        fold(first.name) == stem + suffix for stem in (*USUAL["user"], "", "col0") for suffix in SUFFIXES
+    ):
+        matrix = matrix.set_index(matrix.columns[0])
+    values = np.stack([to_numbers(column)[0] for _, column in matrix.items()], axis=1)
+    # With no empty cell, a zero is what marks a pair that never met.
+    users, items = np.nonzero(~np.isnan(values) if np.isnan(values).any() else values)
+    return pd.DataFrame({"user": matrix.index[users], "item": matrix.columns[items], "rating": values[users, items]})

@@ -1,0 +1,161 @@
+"""What every selection method takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from ..errors import InputError
+from ..tables.dense import learn_dense
+from ..tables.encoding import learn_encoder
+from ..tables.names import sounds_like_id
+
+MAX_LABELS = 30
+FOLDS = 5
+CRITERIA = ("ebic", "bic", "aic", "cv")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`groups[g]` lists the columns of `matrix` that stand for the table's column `names[g]`."""
+
+    matrix: np.ndarray
+    names: list[str]
+    groups: list[np.ndarray]
+    target: np.ndarray
+    # 0 for a regression.
+    n_classes: int
+    categorical: frozenset[int] = frozenset()
+    # How many columns were searched, which is more than `names` after screening.
+    n_searched: int = 0
+
+    @cached_property
+    def responses(self) -> np.ndarray:
+        """The target as columns: itself, or a 0/1 column for each class but the first."""
+        return (
+            self.target[:, None] if not self.n_classes else (self.target[:, None] == np.arange(1, self.n_classes)) * 1.0
+        )
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.array([len(group) for group in self.groups], dtype=int)
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """scikit-learn's five folds, unshuffled, and stratified for classes."""
+        count = len(self.target)
+        if count < 2 * FOLDS:
+            raise InputError(f"Cross-validation needs at least {2 * FOLDS} rows, and there are {count} sample(s).")
+        if not self.n_classes:
+            return np.repeat(np.arange(FOLDS), count // FOLDS + (np.arange(FOLDS) < count % FOLDS))
+        classes, folds = pd.factorize(self.target)[0], np.empty(count, int)
+        dealt = np.arange(count) % FOLDS
+        for label in range(classes.max() + 1):
+            folds[classes == label] = np.sort(dealt[np.sort(classes) == label])
+        return folds
+
+    def columns_of(self, groups: list[int]) -> np.ndarray:
+        return np.concatenate([np.empty(0, int), *(self.groups[group] for group in groups)])
+
+    def only(self, groups: list[int]) -> "Problem":
+        ends = np.cumsum(self.sizes[groups])
+        return replace(
+            self,
+            matrix=self.matrix[:, self.columns_of(groups)],
+            names=[self.names[group] for group in groups],
+            groups=[np.arange(end - size, end) for end, size in zip(ends, self.sizes[groups])],
+            categorical=frozenset(place for place, group in enumerate(groups) if group in self.categorical),
+        )
+
+    def rows(self, positions: np.ndarray) -> "Problem":
+        return (
+            self
+            if len(positions) == len(self.target)
+            else replace(self, matrix=self.matrix[positions], target=self.target[positions])
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    n_features: int | None = None
+    criterion: str | float = "ebic"
+    threshold: float | None = None
+    estimator: Any = None
+    seed: int = 0
+    progress: Callable[[str], None] = lambda message: None
+
+    def __post_init__(self) -> None:
+        if (self.criterion not in CRITERIA) if isinstance(self.criterion, str) else self.criterion < 0:
+            raise InputError(
+                f"criterion must be one of {', '.join(CRITERIA)} or a number from 0, not {self.criterion!r}."
+            )
+        if self.n_features is not None and self.n_features < 0:
+            raise InputError(f"n_features must be 0 or more, not {self.n_features}.")
+
+    def score(self, problem: Problem, loss: Any, n_groups: Any, n_columns: Any) -> Any:
+        """The loss with its penalty; lower is better. The loss is a deviance, or else cross-validated."""
+        rows, weights = len(problem.target), n_columns * max(1, problem.n_classes - 1)
+        if self.criterion == "cv" or self.estimator is not None:
+            return loss
+        if not isinstance(self.criterion, str):
+            # The mean squared error or the mean log loss, plus lambda for each feature.
+            return (loss / rows / 2 if problem.n_classes else np.exp(loss / rows)) + self.criterion * n_groups
+        if self.criterion == "aic":
+            return loss + 2 * weights
+        searched = problem.n_searched
+        # Past half, there are fewer sets of each size again, which must not make a larger set cheaper.
+        half = np.minimum(n_groups, searched / 2)
+        choices = gammaln(searched + 1) - gammaln(half + 1) - gammaln(searched - half + 1)
+        return loss + np.log(rows) * weights + 2 * choices * (self.criterion == "ebic")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One move of a search: the group that went in or out, and the score after it."""
+
+    group: int
+    added: bool
+    score: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    groups: list[int]
+    # A reason for each group that the method has something particular to say about.
+    reasons: dict[int, str] = field(default_factory=dict)
+    path: list[Step] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def pose(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[Problem, dict[str, str]]:
+    """The problem, and why each column that is not in it was left out."""
+    names = list(frame.columns)
+    if (frame.dtypes == np.float64).all() and not any(sounds_like_id(name) for name in names):
+        # Plain numbers need no encoding, and on a large table the copy would cost more than the search.
+        matrix = frame.to_numpy()
+        head = matrix[:200]
+        ordinary = (
+            (np.ptp(head, axis=0) > 0) & (np.mean(np.diff(head, axis=0) == 1, axis=0) < 0.9)
+            if len(head) > 1
+            else np.zeros(1, bool)
+        )
+        if ordinary.all() and np.isfinite(np.ones(len(matrix)) @ matrix).all():
+            return Problem(
+                matrix, names, list(np.arange(len(names))[:, None]), target, n_classes, n_searched=len(names)
+            ), {}
+    encoder, dropped = learn_encoder(frame, dates=True)
+    encoded = encoder.transform(frame)
+    dense = learn_dense(encoded, encoder, max_labels=MAX_LABELS, for_weights=True)
+    owners = np.array([encoder.features[source].column for source in dense.source], dtype=object)
+    groups = {name: columns for name, columns in pd.Series(owners).groupby(owners, sort=False).indices.items()}
+    names = [name for name in encoder.columns if name in groups]
+    dropped |= {name: "is constant" for name in encoder.columns if name not in groups}
+    text = {feature.column for feature in encoder.features if feature.kind == "text"}
+    categorical = frozenset(index for index, name in enumerate(names) if name in text)
+    return Problem(
+        dense.transform(encoded), names, [groups[name] for name in names], target, n_classes, categorical, len(names)
+    ), dropped

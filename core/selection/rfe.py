@@ -1,0 +1,37 @@
+"""Recursive feature elimination: fit, drop the smallest standardised weight, and repeat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .engine import engine_for
+from .greedy import score_of
+from .problem import Choice, Options, Problem, Step
+from .screening import fittable
+
+
+def fit(problem: Problem, options: Options) -> Choice:
+    """With no `n_features`, the set on the way down that has the best score is chosen."""
+    start, notes = fittable(problem, options)
+    weigher = engine_for(problem, replace(options, criterion="bic"), start, ridge=1.0)
+    judge = (
+        engine_for(problem, options, start, ridge=1.0)
+        if options.criterion == "cv" and options.n_features is None
+        else weigher
+    )
+    scored = options.n_features is None
+    scores, path, reasons = [score_of(problem, options, judge) if scored else np.nan], [], {}
+    while len(weigher.chosen) > (options.n_features or 0):
+        weights = weigher.importance()
+        group = max(
+            (weigher.chosen[place] for place in np.flatnonzero(weights <= weights.min() * (1 + 1e-6))),
+            key=problem.names.__getitem__,
+        )
+        reasons[group] = f"its weight, {weights.min():.3g}, was the smallest of the {len(weights)} left"
+        for engine in {weigher, judge}:
+            engine.move(group)
+        scores.append(score_of(problem, options, judge) if scored else np.nan)
+        path.append(Step(group, False, scores[-1]))
+    dropped = {step.group for step in path[: int(np.argmin(scores)) if scored else None]}
+    kept = [group for group in start if group not in dropped]
+    return Choice(kept, reasons | dict.fromkeys(kept, f"its weight is among the {len(kept)} largest"), path, notes)

@@ -1,0 +1,85 @@
+"""Tests of one column at a time, and the shortlists that they make for searches that cannot take every column."""
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from .moments import standardise
+from .problem import Choice, Options, Problem
+
+SIGNIFICANCE = 0.05
+
+
+def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """For each group, its correlation with the target and the chance of one that strong.
+
+    For numbers that is Pearson's r or the correlation ratio, with an F test. For a category against classes it is
+    Cramér's V, with a chi-squared test.
+    """
+    rows, columns = len(problem.target), standardise(problem.matrix)
+    responses = _basis(standardise(problem.responses))
+    overlaps = ((responses.T @ columns) ** 2).sum(axis=0) / rows
+    explained, ranks = overlaps[[group[0] for group in problem.groups]], np.ones(len(problem.groups))
+    for group in np.flatnonzero(problem.sizes > 1):
+        basis = _basis(columns[:, problem.groups[group]])
+        explained[group], ranks[group] = ((responses.T @ basis) ** 2).sum(), max(1, basis.shape[1])
+    outcomes = max(1, responses.shape[1])
+    freedom, left = ranks * outcomes, np.maximum(1, rows - 1 - ranks * outcomes)
+    share = np.minimum(explained / np.minimum(ranks, outcomes), 1)
+    chances = fdtrc(freedom, left, share / freedom / np.maximum((1 - share) / left, 1e-300))
+    is_table = np.array([group in problem.categorical or ranks[group] > 1 for group in range(len(ranks))], bool) & (
+        problem.n_classes > 0
+    )
+    return np.sqrt(share), np.where(is_table, chdtrc(freedom, rows * explained), chances)
+
+
+def _basis(columns: np.ndarray) -> np.ndarray:
+    vectors, values, _ = np.linalg.svd(columns, full_matrices=False)
+    return vectors[:, values > 1e-8 * max(values.max(), 1e-300)]
+
+
+def ranked(problem: Problem, *merits: np.ndarray) -> list[int]:
+    """Best first: by the first merit, then the next, then by name."""
+    return np.lexsort((problem.names, *(-np.round(merit, 12) for merit in reversed(merits)))).tolist()
+
+
+def strongest(problem: Problem, count: int) -> list[int]:
+    strengths, chances = marginal_tests(problem)
+    return ranked(problem, -np.log(np.maximum(chances, 1e-300)), strengths)[:count]
+
+
+def by_threshold(
+    problem: Problem, options: Options, sizes: np.ndarray, chances: np.ndarray, what: str, order: list[int]
+) -> Choice:
+    """The first `n_features` of `order`; else those past `threshold`; else those significant by Holm's correction."""
+    by_chance = np.argsort(chances, kind="stable")
+    corrected = np.empty(len(chances))
+    corrected[by_chance] = np.minimum(
+        1, np.maximum.accumulate(chances[by_chance] * (problem.n_searched - np.arange(len(chances))))
+    )
+    if options.n_features is not None:
+        kept, tests = order[: options.n_features], [f"rank {order.index(group) + 1}" for group in range(len(order))]
+    elif options.threshold is not None:
+        kept, tests = (
+            [g for g in order if sizes[g] > options.threshold],
+            [f"the threshold is {options.threshold:g}"] * len(order),
+        )
+    else:
+        kept, tests = (
+            [g for g in order if corrected[g] < SIGNIFICANCE],
+            [f"corrected p {chance:.2g}" for chance in corrected],
+        )
+    return Choice(kept, {group: f"its {what} is {sizes[group]:.3g} ({tests[group]})" for group in order})
+
+
+def fittable(problem: Problem, options: Options) -> tuple[list[int], list[str]]:
+    """The groups that a search can start with: all, unless there are too few rows to fit them at once."""
+    rows, per_column = len(problem.target), max(1, problem.n_classes - 1)
+    if problem.sizes.sum() * per_column <= (0.3 if problem.n_classes else 0.75) * rows or options.estimator is not None:
+        return list(range(len(problem.groups))), []
+    order = strongest(problem, len(problem.groups))
+    count = max(
+        options.n_features or 1, int((np.cumsum(problem.sizes[order]) * per_column <= rows / np.log(rows + 2)).sum())
+    )
+    return order[:count], [
+        f"{rows:,} rows cannot fit every column at once, so it began with the {count} that are strongest alone."
+    ]

@@ -1,0 +1,14 @@
+"""An ANOVA F or chi-squared test for each column, corrected for the number of tests."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .problem import Choice, Options, Problem
+from .screening import by_threshold, marginal_tests, ranked
+
+
+def fit(problem: Problem, options: Options) -> Choice:
+    strengths, chances = marginal_tests(problem)
+    order = ranked(problem, -np.log(np.maximum(chances, 1e-300)), strengths)
+    return by_threshold(problem, replace(options, threshold=None), chances, chances, "p-value alone", order)

@@ -1,0 +1,79 @@
+"""Label and target columns."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listed, quoted
+from .values import kind_of, to_labels, to_measure
+
+NORMAL = {"0", "false", "no", "n", "normal", "ok", "good", "benign", "inlier", "legit", "healthy", "pass", "none"}
+ANOMALOUS = {
+    "1",
+    "true",
+    "yes",
+    "y",
+    "anomaly",
+    "anomalous",
+    "abnormal",
+    "outlier",
+    "fraud",
+    "fault",
+    "attack",
+    "bad",
+    "fail",
+}
+MAX_CLASSES = 100
+
+
+def to_flags(column: pd.Series) -> np.ndarray:
+    """1 for an anomaly, 0 for a normal row and NaN for one with no label."""
+    codes, labels = to_labels(column)
+    words = [label.casefold() for label in labels]
+    counts = dict(zip(words, np.bincount(codes[codes >= 0], minlength=len(words))))
+    if set(words) == {"-1", "1"}:
+        flags = [word == min(counts, key=lambda word: counts[word]) for word in words]  # both conventions are common
+    elif set(words) <= NORMAL | ANOMALOUS or (NORMAL.intersection(words) and len(words) <= 30 and "-1" not in words):
+        flags = [word not in NORMAL for word in words]
+    else:
+        name = f"Column {quoted(column.name)}" if column.name is not None else "y"
+        raise InputError(
+            f"{name} holds {listed(labels, 6)}. A label must be 1 for an anomaly and 0 for a normal row, or words such as yes and no."
+        )
+    return np.array([*flags, np.nan], dtype=float)[codes]
+
+
+def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[str, ...]]:
+    """Numbers and no classes, or positions among the sorted classes. A gap is NaN.
+
+    Text, any two values, and up to ten whole numbers that count from 0 or 1 are classes.
+    """
+    kind, name = kind_of(column), f"The target {quoted(column.name)}" if column.name is not None else "y"
+    if kind in ("empty", "date") or (kind == "text" and task == "regression"):
+        raise InputError(
+            f"{name} is {kind if kind != 'date' else 'a date'}, so it cannot be predicted{' by regression' * (kind == 'text')}."
+        )
+    if kind == "number":
+        values = to_measure(column, kind)[0]
+        distinct = np.sort(pd.unique(values[~np.isnan(values)]))
+        counting = (
+            len(distinct) <= min(10, len(values) / 3)
+            and (distinct % 1 == 0).all()
+            and -1 <= distinct[0] <= 1
+            and np.ptp(distinct) < 10
+        )
+        if task == "regression" or (task == "auto" and len(distinct) != 2 and not counting):
+            return values, ()
+        column = pd.Series(values)
+    codes, labels = to_labels(column)
+    # `Yes` and `yes` are one class, spelt the commoner way.
+    spelling = {
+        labels[index].casefold(): labels[index] for index in np.argsort(np.bincount(codes[codes >= 0]), kind="stable")
+    }
+    classes = sorted(spelling.values(), key=float if kind == "number" else None)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{name} has {len(classes):,} different values; the limit for classes is {MAX_CLASSES}. Is it the right column?"
+        )
+    return np.array([*(classes.index(spelling[label.casefold()]) for label in labels), np.nan], dtype=float)[
+        codes
+    ], tuple(classes)

@@ -1,0 +1,59 @@
+"""What `inspect` says of a table."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import counted, figure, listed, quoted
+from .arrow import matches
+from .gaps import find_code
+from .table import Table
+from .values import to_numbers, to_text
+
+STYLES = {",": "Decimal commas", "dmy": "Dates with the day first", "mdy": "Dates with the month first"}
+
+
+def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
+    """A description of each column, and the decisions that reading took."""
+    columns, readings = [], table.reading.columns
+    remarks: dict[str, list[str]] = {}
+    for name, reading in readings.items():
+        values, cells = table.values[name], table.cells.get(name)
+        code = (
+            find_code(to_numbers(values)[0])
+            if reading.kind == "number" and table.reading.options.detect_codes
+            else None
+        )
+        examples = [text[:30] for text in to_text(values.dropna().head(1000).drop_duplicates().head(3))]
+        missing, distinct = int(values.isna().sum()), int(values.nunique())
+        columns.append(
+            {
+                "name": name,
+                "type": reading.kind,
+                "missing": missing,
+                "distinct": distinct,
+                "missing_code": code,
+                "examples": examples,
+            }
+        )
+        found = [STYLES.get(reading.style or "")]
+        if code is not None:
+            found.append(f"{figure(code)} is a missing-value code, kept as written and a gap to checks and models,")
+        if cells is not None and missing > cells.null_count:
+            found.append(
+                f"Missing values spelt {listed(sorted(set(cells.filter(values.isna().to_numpy()).drop_null()[:1000].to_pylist())), 4)}"
+            )
+        if cells is not None and reading.kind == "text" and np.all(matches(cells.drop_null()[:1000], r"^\s*\d+\s*$")):
+            found.append("Digits kept as text, for their leading zeros or their length,")
+        if cells is not None and reading.kind == "number" and matches(cells[:1000], "%").any():
+            found.append("Percentages read as fractions")
+        for remark in filter(None, found):
+            remarks.setdefault(remark, []).append(name)
+    decisions = [*table.notes, *(f"{remark} in {listed(names, 20)}." for remark, names in remarks.items())]
+    if table.malformed:
+        row, why = next(iter(table.malformed.items()))
+        decisions.append(
+            f"{counted(len(table.malformed), 'row')} cannot be lined up with the header, such as row {table.rows[row]}: {why}."
+        )
+    given = [f"{name} {quoted(value)}" for name, value in table.reading.options.given().items()]
+    return columns, decisions + ([f"Options given: {', '.join(given)}."] if given else [])

@@ -1,0 +1,69 @@
+"""A batch in the contract's terms: its names, its types, and gaps in place of missing-value codes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..tables.gaps import find_code
+from ..tables.keys import hash_rows
+from ..tables.names import match_names, sounds_like_id
+from ..tables.values import as_frame, kind_of, to_numbers, to_text, to_times
+from .contract import ColumnTerms, Contract
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: pd.DataFrame
+    frame: pd.DataFrame
+    columns: dict[str, ColumnTerms]
+    unreadable: dict[str, np.ndarray]
+    row_hashes: np.ndarray
+
+
+def align(data: pd.DataFrame, contract: Contract) -> Batch:
+    source, known = as_frame(data), contract.terms.columns
+    found = match_names(known, source.columns)
+    source = source.rename(columns={spelled: name for name, spelled in found.items()})
+    source = source[[*found, *(name for name in source.columns if name not in found)]]
+    typed, columns, unreadable = {}, {}, {}
+    for name, column in source.items():
+        name = str(name)
+        terms = known.get(name) or ColumnTerms(kind="empty")
+        terms = terms.model_copy(update={"kind": kind_of(column)}) if terms.kind == "empty" else terms
+        if terms.kind == "text":
+            typed[name] = to_text(column)
+        else:
+            values, odd = to_times(column) if terms.kind == "date" else to_numbers(column)
+            typed[name] = (
+                column
+                if column.dtype in (np.int64, np.uint64) and terms.kind == "number"
+                else pd.Series(values, copy=False)
+            )
+            if odd.any():
+                unreadable[name] = odd
+        columns[name] = terms
+    # A column that the contract lacks reaches no model, so it is no part of a row's identity.
+    identity = {name: source[name] if name in unreadable else typed[name] for name in (found or typed)}
+    row_hashes = hash_rows(pd.DataFrame(identity, index=source.index, copy=False))
+    for name, terms in columns.items():
+        if terms.kind == "number":
+            codes = _codes(name, typed[name].to_numpy("float64"), terms, contract)
+            if codes:
+                typed[name] = typed[name].mask(typed[name].isin(codes))
+                columns[name] = terms.model_copy(update={"missing_codes": codes})
+    return Batch(source, pd.DataFrame(typed, index=source.index, copy=False), columns, unreadable, row_hashes)
+
+
+def _codes(name: str, values: np.ndarray, terms: ColumnTerms, contract: Contract) -> list[float]:
+    codes = terms.missing_codes
+    if not contract.terms.reading.options.detect_codes:
+        return codes
+    earlier = contract.history.with_values(name)
+    usual = np.array([value for past in earlier for value in (past.low, *past.quantiles, past.high)], dtype=float)
+    others = {code for column in contract.terms.columns.values() for code in column.missing_codes}
+    while (code := find_code(values[~np.isin(values, codes)] if codes else values, usual, others)) is not None:
+        if code > 0 and sounds_like_id(name):
+            break
+        codes = [*codes, code]
+    return codes

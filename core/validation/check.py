@@ -1,0 +1,125 @@
+"""Judge one batch against a contract."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from ..tables.keys import find_key, is_among
+from ..tables.values import kind_of
+from . import structure
+from .batch import align
+from .case import Case
+from .contract import ColumnTerms, Contract, HeldBatch
+from .distributions import check_distributions
+from .findings import Finding, Observation, Outcome
+from .growth import find_new_rows
+from .sizes import check_sizes
+from .swaps import check_swaps
+
+MIN_KEY_ROWS = 100
+ORDER = {"block": 0, "quarantine": 1, "drift": 2}
+
+
+def check_contract(
+    batch: pd.DataFrame,
+    contract: Contract,
+    *,
+    now: datetime | None = None,
+    malformed: Mapping[int, str] | None = None,
+    vouched: Collection[int] = (),
+    supplement: bool = False,
+) -> Outcome:
+    """Quarantine bad rows, block a broken batch and report drift. `passed` is false only when blocked.
+
+    `malformed` holds the rows that the reader could not line up, and `vouched` those that a person chose to keep.
+    A `supplement`, such as a corrected quarantine file, is no fair sample: only its rows are judged.
+    """
+    from .rules import check_rules  # loads Great Expectations, which reading a contract does not need
+
+    aligned = align(batch, contract)
+    case = Case(aligned, find_new_rows(aligned.row_hashes, contract), contract)
+    if not len(aligned.frame):
+        findings = [Finding("block", "empty", "The batch has no rows; at least one is expected.")]
+    else:
+        findings = [
+            *check_rules(case),
+            *structure.check_cells(case, malformed or {}),
+            *structure.check_held(case),
+            *structure.check_columns(case),
+            *structure.check_duplicates(case),
+            *check_swaps(case),
+            *check_sizes(case),
+            *check_distributions(case),
+            *structure.check_volume(case),
+            *structure.check_freshness(case, now),
+        ]
+    if supplement:
+        findings = [
+            f for f in findings if f.check in ("empty", "columns", "suite", "rule", "unreadable", "ragged", "size")
+        ]
+    findings = _most_telling([_without(finding, vouched) for finding in findings])
+    frame = aligned.frame[
+        [name for name in aligned.frame if name in contract.terms.columns or not contract.terms.columns]
+    ]
+    return Outcome(tuple(findings), frame, case.growth.keys, case.growth.new, _observe(case, findings))
+
+
+def _without(finding: Finding, vouched: Collection[int]) -> Finding:
+    """A person's word outweighs a learned bound, but not a written rule or a value that cannot be read."""
+    if not len(vouched) or finding.effect != "quarantine" or finding.check not in ("range", "key", "held", "ragged"):
+        return finding
+    kept = ~np.isin(finding.rows, list(vouched))
+    return replace(finding, rows=finding.rows[kept], reasons=tuple(np.array(finding.reasons, dtype=object)[kept]))
+
+
+def _most_telling(findings: list[Finding]) -> list[Finding]:
+    """Blocks first, and one finding for a blocked column: a swap explains a change of size, which explains drift."""
+    rank = {"held": 0, "columns": 0, "swap": 1, "unreadable": 2, "duplicates": 2, "size": 3}
+    kept, explained = [], set()
+    for finding in sorted(findings, key=lambda finding: (ORDER[finding.effect], rank.get(finding.check, 4))):
+        repeats = finding.columns and explained.issuperset(finding.columns) and finding.check != "rule"
+        if not repeats and (finding.effect != "quarantine" or len(finding.rows)):
+            kept.append(finding)
+        if finding.effect == "block":
+            explained.update(finding.columns)
+    return kept
+
+
+def _observe(case: Case, findings: list[Finding]) -> Observation:
+    growth, frame = case.growth, case.batch.frame
+    blocks = [finding for finding in findings if finding.effect == "block"]
+    bad, stray = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
+    for finding in findings:
+        bad[finding.rows] |= finding.effect == "quarantine"
+        stray[finding.rows] |= finding.check == "range"
+    columns = dict(case.batch.columns)
+    for name in (finding.columns[0] for finding in blocks if finding.check == "unreadable"):
+        share = float(case.batch.unreadable[name][case.judged].mean())
+        if share > 0.5 or kind_of(case.batch.source[name]) == "text" and share > 0.3:
+            columns[name] = ColumnTerms(kind="text")
+        else:
+            columns[name] = columns[name].model_copy(update={"max_unreadable": min(1.0, round(1.5 * share + 0.01, 2))})
+    good = case.judged & ~bad
+    profile = (
+        None
+        if not (good & growth.new).any()
+        else case.profile
+        if (good == case.judged).all()
+        else case.profile_of(good)
+    )
+    # A key is looked for only when it can be adopted: on the first batch, or by accepting a blocked one.
+    key = find_key(frame) if (blocks or not case.history.batches) and len(frame) >= MIN_KEY_ROWS else None
+    key = key if key and frame[key].dropna().duplicated().mean() <= 0.001 else None
+    suspects = [finding for finding in blocks if len(finding.rows) and finding.check not in ("held", "rule")]
+    held = growth.still_held if growth.appended or growth.edited else case.contract.held if blocks else ()
+    if suspects and (growth.appended or growth.edited):
+        keys = growth.keys[np.unique(np.concatenate([finding.rows for finding in suspects]))]
+        keys = keys[is_among(keys, growth.keys[growth.new])]
+        exact = all(finding.check in ("size", "swap", "recoded", "duplicates") for finding in suspects)
+        held += (HeldBatch(growth.keys[growth.new], keys, exact, suspects[0].message),) if len(keys) else ()
+    faults = tuple((finding.check, finding.columns) for finding in blocks)
+    seen = growth.keys if blocks else growth.keys[~growth.held]
+    return Observation(profile, columns, key, seen, growth.keys[stray], held, faults, case.history.batches)

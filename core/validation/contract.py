@@ -1,0 +1,115 @@
+"""A contract: the terms that people read and edit, and the gate's memory of past batches."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..tables.table import ColumnReading, Reading
+from ..tables.values import Kind
+from .profile import ColumnProfile, Profile
+
+RECENT_BATCHES = 8
+
+Rule = dict[str, Any]
+
+
+class Editable(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class ColumnTerms(Editable):
+    kind: Kind
+    missing_codes: list[float] = []
+    gaps_accepted: bool = False
+    may_be_constant: bool = False
+    max_unreadable: float = Field(0.05, ge=0, le=1)
+
+
+class Limits(Editable):
+    size_factor: float = Field(20, gt=1)
+    steady_size_factor: float = Field(6, gt=1)
+    min_volume: float = Field(0.05, ge=0)
+    steady_min_volume: float = Field(0.6, ge=0)
+    duplicate_rise: float = Field(0.25, gt=0)
+    max_quarantined: float = Field(0.05, ge=0, le=1)
+    max_age_days: float | None = Field(None, gt=0)
+
+
+class Suite(BaseModel):
+    """A Great Expectations suite, in its own JSON form."""
+
+    name: str = "contract"
+    expectations: list[Rule] = []
+
+
+class Terms(Editable):
+    columns: dict[str, ColumnTerms]
+    limits: Limits = Limits()
+    suite: Suite = Suite()
+    own_suite: Suite | None = None
+    reading: Reading = Reading()
+
+
+class History(BaseModel):
+    """`anchor` is the last batch that a person accepted, and `recent` the last ones that passed."""
+
+    anchor: Profile | None = None
+    recent: list[Profile] = []
+    batches: int = 0
+    # The rules learned so far. One that is here but not in the suite was deleted by a person.
+    learned: list[str] = []
+
+    def of(self, name: str) -> list[ColumnProfile]:
+        """The recent profiles of a column, oldest first."""
+        return [profile.columns[name] for profile in self.recent if name in profile.columns]
+
+    def with_values(self, name: str) -> list[ColumnProfile]:
+        """As `of`, less those with no values. After a long outage, the anchor stands in."""
+        anchor = [self.anchor.columns[name]] if self.anchor and name in self.anchor.columns else []
+        return [column for column in self.of(name) if column.count] or [column for column in anchor if column.count]
+
+
+@dataclass(frozen=True)
+class HeldBatch:
+    """The row hashes of a blocked batch. Once its `suspects` leave the source, it counts as fixed."""
+
+    rows: np.ndarray
+    suspects: np.ndarray
+    # Whether each suspect is bad in itself, as a value in the wrong unit is.
+    exact: bool
+    reason: str
+
+
+def _no_rows() -> np.ndarray:
+    return np.empty(0, np.uint64)
+
+
+@dataclass(frozen=True)
+class Contract:
+    terms: Terms
+    history: History = field(default_factory=History)
+    # Row hashes: those of the last source that passed, and those among them that were out of range.
+    seen: np.ndarray = field(default_factory=_no_rows)
+    stray: np.ndarray = field(default_factory=_no_rows)
+    held: tuple[HeldBatch, ...] = ()
+
+    def with_terms(self, **changes: Any) -> "Contract":
+        return replace(self, terms=self.terms.model_copy(update=changes))
+
+    def read_as(self, reading: Reading) -> "Contract":
+        return self.with_terms(reading=reading)
+
+    @property
+    def reading(self) -> Reading:
+        """How to read the next batch: as the last was, with the columns and kinds that the terms now state."""
+        styles = {name: column.style for name, column in self.terms.reading.columns.items()}
+        columns = {
+            name: ColumnReading(kind=terms.kind, style=styles.get(name)) for name, terms in self.terms.columns.items()
+        }
+        return Reading(options=self.terms.reading.options, columns=columns)
+
+    @property
+    def missing_codes(self) -> dict[str, list[float]]:
+        return {name: terms.missing_codes for name, terms in self.terms.columns.items() if terms.missing_codes}

@@ -1,0 +1,112 @@
+"""Run rules through Great Expectations, closing each way in which it passes in silence.
+
+No data context is made: one would be global to the process, write a temporary folder and fingerprint every batch.
+"""
+
+import os
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+
+from great_expectations.core.batch import Batch
+from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+from great_expectations.validator.validator import Validator
+
+from ..errors import quoted
+from ..tables.names import match_names
+from .contract import Rule
+
+COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
+# Its graph of metrics grows faster than the number of rules, and it reads the type of every column for each.
+RULES_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    rule: Rule
+    success: bool
+    error: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The index labels of the failing rows."""
+        return np.array(self.details.get("unexpected_index_list") or [], dtype=int)
+
+
+def columns_of(rule: Rule) -> list[str]:
+    kwargs = rule.get("kwargs")
+    if not isinstance(kwargs, dict):
+        return []
+    return [
+        str(name)
+        for name in (*(kwargs[key] for key in COLUMN_ARGUMENTS if key in kwargs), *kwargs.get("column_list", ()))
+    ]
+
+
+def run_rules(rules: list[Rule], frame: pd.DataFrame, with_rows: bool) -> list[RuleResult]:
+    """One result for each rule, in order. A rule that cannot be built or run fails, with an `error`."""
+    results: dict[int, RuleResult] = {}
+    configurations = []
+    for number, rule in enumerate(rules):
+        try:
+            configurations.append(_configure(rule, number, frame))
+        except Exception as error:  # it has no common base for the ways in which a rule can be wrong
+            results[number] = RuleResult(rule, False, " ".join(str(error).split())[:300])
+    for start in range(0, len(configurations), RULES_AT_ONCE):
+        group = configurations[start : start + RULES_AT_ONCE]
+        narrow = all("column" in each.kwargs and not each.kwargs.get("row_condition") for each in group)
+        data = frame[list(dict.fromkeys(each.kwargs["column"] for each in group))] if narrow else frame
+        for answer in _validate(group, data, "COMPLETE" if with_rows else "BASIC"):
+            number = answer.expectation_config.meta["number"]
+            error = _crash(answer.exception_info)
+            results[number] = RuleResult(rules[number], bool(answer.success) and not error, error, answer.result)
+    return [results.get(number) or RuleResult(rule, False, "it gave no result") for number, rule in enumerate(rules)]
+
+
+def _configure(rule: Rule, number: int, frame: pd.DataFrame) -> ExpectationConfiguration:
+    kwargs = {key: value for key, value in rule["kwargs"].items() if key not in ("result_format", "batch_id")}
+    kind = rule.get("type") or rule["expectation_type"]
+    names = match_names(columns_of(rule), frame.columns)
+    if absent := [name for name in columns_of(rule) if name not in names]:
+        raise LookupError(f"there is no column {quoted(absent[0])}")
+    kwargs |= {key: names[str(kwargs[key])] for key in COLUMN_ARGUMENTS if key in kwargs}
+    if "column_list" in kwargs:
+        kwargs["column_list"] = [names[name] for name in kwargs["column_list"]]
+    if (
+        "column" in kwargs
+        and frame[kwargs["column"]].dtype.kind == "M"
+        and "lengths" not in kind
+        and "count" not in kind
+    ):
+        for end in ("min_value", "max_value"):
+            if isinstance(kwargs.get(end), str):
+                kwargs[end] = pd.to_datetime(kwargs[end], utc=True).tz_localize(None).to_pydatetime()
+    configuration = ExpectationConfiguration(type=kind, kwargs=kwargs, meta={"number": number})
+    configuration.to_domain_obj()
+    return configuration
+
+
+def _validate(configurations: list[ExpectationConfiguration], frame: pd.DataFrame, result_format: str) -> list[Any]:
+    validator = Validator(execution_engine=PandasExecutionEngine(), batches=[Batch(data=frame)])  # pyright: ignore
+    validator.metrics_calculator.show_progress_bars = False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return validator.graph_validate(configurations, {"result_format": result_format})
+
+
+def _crash(info: Any) -> str | None:
+    """The message of a check that crashed, which may be filed under the metric that did."""
+    if not info:
+        return None
+    if "raised_exception" in info:
+        return " ".join(str(info["exception_message"]).split())[:300] if info["raised_exception"] else None
+    return next(
+        filter(None, (_crash(item if isinstance(item, dict) else item.to_json_dict()) for item in info.values())), None
+    )

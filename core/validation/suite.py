@@ -1,0 +1,117 @@
+"""The learned Great Expectations suite. Learned bounds follow the data; a rule that a person touched never moves."""
+
+import json
+import zlib
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from ..tables.names import sounds_like_id
+from .contract import RECENT_BATCHES, History, Limits, Rule, Terms
+
+RANGE_PADDING = 5
+MAX_GAP_CREEP = 0.25
+
+
+def _digest(rule: Rule) -> str:
+    content = json.dumps([rule.get("type"), rule.get("kwargs"), rule.get("severity")], sort_keys=True, default=str)
+    return f"{zlib.crc32(content.encode()):08x}"
+
+
+def _rule(check: str, kind: str, severity: str = "critical", **kwargs: Any) -> Rule:
+    rule = {"type": kind, "kwargs": kwargs, "severity": severity}
+    label = f"{check}:{kwargs['column']}" if "column" in kwargs else check
+    return rule | {"meta": {"learned": label, "digest": _digest(rule)}}
+
+
+def label_of(rule: Rule) -> str:
+    """Such as `range:price`; empty for a rule that a person wrote."""
+    meta = rule.get("meta")
+    return str(meta.get("learned", "")) if isinstance(meta, dict) else ""
+
+
+def is_untouched(rule: Rule) -> bool:
+    return bool(label_of(rule)) and rule["meta"].get("digest") == _digest(rule)
+
+
+def relearn(terms: Terms, history: History, key: str | None) -> tuple[list[Rule], list[str]]:
+    """The suite after a batch, and the labels of every rule learned so far."""
+    fresh = {label_of(rule): rule for rule in _learn(terms, history, key)}
+    present = {label_of(rule) for rule in terms.suite.expectations}
+    deleted = set(history.learned) - present
+    rules = [fresh.get(label_of(rule)) if is_untouched(rule) else rule for rule in terms.suite.expectations]
+    rules += [rule for label, rule in fresh.items() if label not in present | deleted]
+    return [rule for rule in rules if rule], sorted(deleted | set(fresh))
+
+
+def key_of(terms: Terms) -> str | None:
+    return next((label[4:] for label in map(label_of, terms.suite.expectations) if label.startswith("key:")), None)
+
+
+def _learn(terms: Terms, history: History, key: str | None) -> list[Rule]:
+    rules = [_rule("columns", "expect_table_columns_to_match_set", column_set=list(terms.columns), exact_match=False)]
+    minimum = least_volume(history, terms.limits, history.recent[-1].whole)
+    rules.append(_rule("volume", "expect_table_row_count_to_be_between", min_value=minimum))
+    if key:
+        rules.append(_rule("key", "expect_column_values_to_be_unique", column=key))
+    for name, column in terms.columns.items():
+        usual = usual_gaps(history, name, column.gaps_accepted)
+        if (mostly := round(1 - usual - (0.1 if usual < 0.01 else min(0.2, 0.35 * (1 - usual))), 2)) > 0.15:
+            severity = "warning" if column.gaps_accepted else "critical"
+            rules.append(_rule("gaps", "expect_column_values_to_not_be_null", severity, column=name, mostly=mostly))
+        past = history.with_values(name)
+        if column.kind == "text" and past and all(profile.shares for profile in past):
+            labels = sorted({label for profile in past for label in profile.shares})
+            rules.append(
+                _rule("categories", "expect_column_values_to_be_in_set", "warning", column=name, value_set=labels)
+            )
+        if column.kind == "number" and not keeps_growing(history, name) and (bounds := usual_range(history, name)):
+            pad = RANGE_PADDING * (bounds[1] - bounds[0]) * max(1, 100 / sum(profile.count for profile in past))
+            low, high = float(f"{bounds[0] - pad:.6g}"), float(f"{bounds[1] + pad:.6g}")
+            if low < bounds[0] and bounds[1] < high and np.isfinite([low, high]).all():
+                rules.append(
+                    _rule("range", "expect_column_values_to_be_between", column=name, min_value=low, max_value=high)
+                )
+    return rules
+
+
+def keeps_growing(history: History, name: str) -> bool:
+    return sounds_like_id(name) or is_counter(history, name)
+
+
+def is_counter(history: History, name: str) -> bool:
+    """Running numbers and timestamps: rising within each batch, or from each to the next."""
+    past = history.with_values(name)
+    in_step = len(past) > 2 and all((a.high or 0) < (b.low or 0) for a, b in zip(past, past[1:], strict=False))
+    return in_step or (any(p.rising for p in past) and all(p.rising or p.low == p.high for p in past))
+
+
+def usual_range(history: History, name: str) -> tuple[float, float] | None:
+    ends = [end for profile in history.with_values(name) for end in (profile.low, profile.high) if end is not None]
+    return (min(ends), max(ends)) if ends else None
+
+
+def usual_gaps(history: History, name: str, outages_accepted: bool) -> float:
+    shares = [profile.gaps for profile in history.of(name)] or [0.0]
+    usual = min(shares) if outages_accepted else median(shares)
+    anchor = history.anchor.columns.get(name) if history.anchor else None
+    return min(usual, anchor.gaps + MAX_GAP_CREEP) if anchor else usual
+
+
+def usual_volume(history: History, whole: bool) -> list[int]:
+    """Recent row counts of the same sort. The first load of a growing source is history, and is not one of them."""
+    return [profile.rows for profile in history.recent if profile.whole == whole and profile.sets_volume]
+
+
+def least_volume(history: History, limits: Limits, whole: bool) -> int:
+    counts = usual_volume(history, whole)
+    if not counts:
+        return 1
+    steady = len(counts) >= RECENT_BATCHES and min(counts) >= 0.75 * median(counts)
+    least = (
+        median(counts) * limits.steady_min_volume
+        if steady
+        else min(median(counts) * limits.min_volume, min(counts) / 2)
+    )
+    return max(1, int(np.ceil(least)))

@@ -1,0 +1,73 @@
+"""Catch two columns that changed places: each left its own past and landed on the other's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..errors import quoted
+from .case import Case
+from .distributions import change_of, distance
+from .findings import Finding
+from .profile import ColumnProfile
+
+# A column has left its past when it moved this many times its own usual step, and this many times the step of
+# the typical column. It has landed when it is this much nearer to the other's past than to its own.
+OWN_STEPS, TYPICAL_STEPS, NEARER = 2.0, 3.0, 0.35
+LEAST_STEP, LOCKSTEPS = 0.1, 6.0
+
+
+def check_swaps(case: Case) -> Iterator[Finding]:
+    pasts = {
+        name: past
+        for name, now in case.profile.columns.items()
+        if now.count >= 5 and (past := case.history.with_values(name))
+    }
+    numbers = [name for name in pasts if case.batch.columns[name].kind == "number" and pasts[name][-1].quantiles]
+    categories = [name for name in pasts if case.batch.columns[name].kind == "text" and pasts[name][-1].shares]
+    for names in (numbers, categories):
+        if len(names) < 2:
+            continue
+        nows = [case.profile.columns[name] for name in names]
+        labels = None if names is numbers else sorted({label for name in names for label in pasts[name][-1].shares})
+        now = np.array([_place(profile, labels) for profile in nows])
+        then = np.array([_place(pasts[name][-1], labels) for name in names])
+        steps = [np.diff([_place(profile, labels) for profile in pasts[name]], axis=0) for name in names]
+        if labels is None and len(names) >= 5:
+            # What the whole table did is no column's own move: in spring, every bicycle counter rises.
+            now -= np.median(now - then, axis=0)
+            if len({len(step) for step in steps}) == 1:
+                steps = list(steps - np.median(steps, axis=0))
+        own = np.abs(now - then).mean(axis=1)
+        usual = np.array([np.quantile(np.abs(step).mean(axis=1), 0.75) if len(step) else 0.0 for step in steps])
+        typical = np.quantile(own, 0.5) * np.log10(max(10, len(names))) ** 2 if len(names) >= 5 else 0.0
+        chances = np.array([distance(profile, pasts[name][-1])[1] for name, profile in zip(names, nows)])
+        left = own > np.maximum(OWN_STEPS * usual, max(TYPICAL_STEPS * typical, LEAST_STEP if labels is None else 0))
+        left &= (chances < 1e-3) | (own > 2 * TYPICAL_STEPS * (typical or np.inf))
+        movers = np.flatnonzero(own > LEAST_STEP / 2 if labels is None else left)
+        landed = np.array([np.abs(then[movers] - now[index]).mean(axis=1) < NEARER * own[index] for index in movers])
+        for first, second in zip(*np.nonzero(np.triu(landed & landed.T))) if len(movers) else ():
+            one, other = movers[first], movers[second]
+            jump = float(np.mean(now[one] - then[one] - now[other] + then[other]))
+            if not (left[one] and left[other]) and not _breaks_lockstep(jump, steps[one], steps[other], len(names)):
+                continue
+            pair = names[one], names[other]
+            message = (
+                f"Columns {quoted(pair[0])} and {quoted(pair[1])} look swapped: each has the values that the other had. "
+                f"For the first, {change_of(nows[one], pasts[pair[0]][-1])}."
+            )
+            yield Finding("block", "swap", message, pair, np.flatnonzero(case.judged))
+
+
+def _breaks_lockstep(jump: float, steps: np.ndarray, other_steps: np.ndarray, n_columns: int) -> bool:
+    """Two columns may move a lot and still keep their ratio. Then a far smaller jump in it gives a swap away."""
+    if min(len(steps), len(other_steps)) < 3 or len(steps) != len(other_steps):
+        return False
+    usual = np.median(np.abs((steps - other_steps).mean(axis=1)))
+    return abs(jump) > max(2 * LEAST_STEP, LOCKSTEPS * usual) * np.log10(max(10, n_columns)) ** 2
+
+
+def _place(profile: ColumnProfile, labels: list[str] | None) -> np.ndarray:
+    """A distribution as a point: its inner quantiles on a signed log scale, or its shares."""
+    if labels is None:
+        return np.arcsinh(np.array(profile.quantiles[5:-5]) * 1000)
+    return np.array([profile.shares.get(label, 0.0) for label in labels])

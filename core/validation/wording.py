@@ -1,0 +1,81 @@
+"""A contract, and a change to one, in words."""
+
+from ..errors import figure, listed, quoted
+from .contract import Contract, Rule
+from .suite import is_untouched, key_of, label_of
+
+
+def describe_rule(rule: Rule) -> str:
+    kwargs = rule.get("kwargs") if isinstance(rule.get("kwargs"), dict) else {}
+    arguments = ", ".join(f"{key}={value!r}"[:80] for key, value in (kwargs or {}).items() if key != "batch_id")
+    return f"{rule.get('type') or rule.get('expectation_type')}({arguments})"
+
+
+def _briefly(rule: Rule) -> str:
+    if not is_untouched(rule):
+        return f"fixed: {describe_rule(rule)}"
+    kwargs = rule["kwargs"]
+    return {
+        "columns": lambda: "every column is present",
+        "volume": lambda: f"at least {kwargs['min_value']:,} rows",
+        "key": lambda: "unique",
+        "gaps": lambda: f"at most {1 - kwargs['mostly']:.0%} missing",
+        "categories": lambda: f"usually {listed(kwargs['value_set'], 4)}",
+        "range": lambda: f"a stray outside {figure(kwargs['min_value'])} to {figure(kwargs['max_value'])}",
+    }[label_of(rule).partition(":")[0]]()
+
+
+def describe_columns(contract: Contract) -> list[tuple[str, str, str]]:
+    """The name, kind and rules of each column, then the rules about the whole table."""
+    terms, rules = contract.terms, {}
+    for rule in terms.suite.expectations + (terms.own_suite.expectations if terms.own_suite else []):
+        column = rule["kwargs"].get("column") if isinstance(rule.get("kwargs"), dict) else None
+        rules.setdefault(column if column in terms.columns else None, []).append(_briefly(rule))
+    described = []
+    for name, column in terms.columns.items():
+        sizes = [past.size for past in contract.history.with_values(name) if past.size and column.kind == "number"]
+        extras = [f"typically {figure(size)}" for size in sizes[-1:]] + [
+            f"{figure(code)} is a gap" for code in column.missing_codes
+        ]
+        described.append(
+            (name, column.kind, "; ".join(extras + rules.get(name, []) + ["outages accepted"] * column.gaps_accepted))
+        )
+    return [*described, ("(the table)", "", "; ".join(rules.get(None, [])))]
+
+
+def describe_changes(old: Contract, new: Contract) -> list[str]:
+    """What accepting a batch changes, in words."""
+    before, after = old.terms.columns, new.terms.columns
+    changes = [f"Column {quoted(name)} is no longer expected." for name in before if name not in after]
+    for name, terms in after.items():
+        was = before.get(name)
+        if was is None or was.kind != terms.kind:
+            changes.append(f"Column {quoted(name)} is expected, as {terms.kind}.")
+            continue
+        if terms.gaps_accepted > was.gaps_accepted:
+            changes.append(f"Outages of {quoted(name)} are reported, and no longer block.")
+        if terms.may_be_constant > was.may_be_constant:
+            changes.append(f"Column {quoted(name)} may be constant.")
+        if terms.max_unreadable != was.max_unreadable:
+            changes.append(
+                f"Up to {terms.max_unreadable:.0%} of {quoted(name)} may be unreadable; those rows are quarantined."
+            )
+        then, now = old.history.with_values(name)[-1:], new.history.with_values(name)[-1:]
+        if then and now and len(new.history.of(name)) == 1:
+            if then[0].size and now[0].size:
+                changes.append(
+                    f"Values of {quoted(name)} are typically {figure(now[0].size)}, not {figure(then[0].size)}."
+                )
+            elif now[0].shares:
+                changes.append(f"The categories of {quoted(name)} are {listed(now[0].shares)}.")
+    if old.history.recent and new.history.recent:
+        then, now = old.history.recent[-1], new.history.recent[-1]
+        if now.rows < 0.6 * then.rows and now.whole == then.whole:
+            changes.append(f"A batch has about {now.rows:,} rows, not {then.rows:,}.")
+        if now.duplicates > then.duplicates + 0.1:
+            changes.append(f"{now.duplicates:.0%} of the rows may be duplicates.")
+    if key_of(old.terms) not in (None, key_of(new.terms)):
+        changes.append(f"Column {quoted(key_of(old.terms))} need not be unique.")
+    if held := sum(len(batch.rows) for batch in old.held):
+        changes.append(f"The {held:,} rows that were blocked are let through.")
+    return [*changes, "This batch becomes the one that learned bounds may not stray far from."]

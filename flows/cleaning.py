@@ -1,0 +1,22 @@
+"""ingest > validate > gate > clean outliers > write > report"""
+
+from ..core.config.pipelines import CleanConfig
+from ..core.outliers.cleaning import judged_columns
+from ..core.result import RunResult
+from ..tasks.cleaning import clean_outliers, report_clean, write_clean
+from ..tasks.ingest import ingest
+from ..tasks.run import start_run
+from ..tasks.validate import gate, validate
+from .definition import pipeline_flow
+
+
+@pipeline_flow
+def clean(config: CleanConfig) -> RunResult:
+    """Check a table against its contract, set its outliers aside, and write the rest."""
+    with start_run(config) as run:
+        ingested = ingest(run)
+        checked = validate(run, ingested, judged_columns)
+        approved = gate(run, checked)
+        cleaning = clean_outliers(run, approved)
+        output = write_clean(run, approved, cleaning)
+        return report_clean(run, approved, cleaning, output)

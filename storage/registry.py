@@ -1,0 +1,207 @@
+"""Model versions as JSON and plain arrays, and which one is live."""
+
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError
+
+from ..core.errors import InputError
+from .atomic import published
+from .workspace import Pipeline, Workspace, lock_on, numbered, read_stored, stored_text, write_stored
+
+if TYPE_CHECKING:
+    from ..core.evaluate.judging import Contender
+    from ..core.evaluate.recipe import Fitted
+
+
+class DamagedModel(InputError):
+    pass
+
+
+class Live(BaseModel):
+    """`earlier` are the versions that were live before, the latest last."""
+
+    version: int | None = None
+    anchor: int | None = None
+    earlier: list[int] = []
+
+
+class Card(BaseModel):
+    """What is known of a version without loading it."""
+
+    version: int = 0
+    kind: str
+    method: str
+    run: str
+    created: str
+    verdict: str
+    metrics: dict[str, float | None]
+    own_score: tuple[str, float] | None
+    # How its source was read, and the options that it was trained with.
+    reading: dict[str, Any]
+    config: dict[str, Any]
+    checksums: dict[str, int] = {}
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A version's card, and through it every method of its frozen model."""
+
+    card: Card
+    model: Any
+
+    @property
+    def version(self) -> int:
+        return self.card.version
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.model, name)
+
+
+def load_model(name: str, workspace: str | PathLike[str] | None = None, version: int | None = None) -> StoredModel:
+    """The live model of a pipeline, or the given version."""
+    return Registry(Workspace.at(workspace).existing(name)).load(version)
+
+
+@dataclass(frozen=True)
+class Registry:
+    pipeline: Pipeline
+
+    @property
+    def folder(self) -> Path:
+        return self.pipeline.folder / "models"
+
+    @property
+    def pointer(self) -> Path:
+        return self.folder / "live.json"
+
+    def live(self) -> Live:
+        return Live.model_validate(read_stored(self.pointer)) if self.pointer.exists() else Live()
+
+    def versions(self) -> dict[int, Path]:
+        return numbered(self.folder)
+
+    def _path(self, version: int) -> Path:
+        if version not in (versions := self.versions()):
+            raise InputError(
+                f"{self.pipeline.name} has no version {version}. It has {', '.join(map(str, versions)) or 'none'}."
+            )
+        return versions[version]
+
+    def _damaged(self, version: int, what: object) -> DamagedModel:
+        name = self.pipeline.name
+        return DamagedModel(
+            f"Version {version} of {name} is damaged: {what}. Run `sluicegate rollback {name}`, or train it again."
+        )
+
+    def card(self, version: int) -> Card:
+        path = self._path(version) / "card.json"
+        try:
+            return Card.model_validate(read_stored(path))
+        except (InputError, ValidationError) as error:
+            raise error if "Upgrade" in str(error) else self._damaged(version, f"{path} cannot be read") from None
+
+    def cards(self) -> list[Card]:
+        """Of every version whose card can be read."""
+        cards = []
+        for version in self.versions():
+            try:
+                cards.append(self.card(version))
+            except DamagedModel:
+                continue
+        return cards
+
+    def _restore(self, card: Card, part: str) -> Any:
+        import numpy as np
+
+        from ..core.frozen import restore
+
+        contents, folder = {}, self._path(card.version)
+        for name, checksum in card.checksums.items():
+            if name.startswith(f"{part}/"):
+                contents[name] = (folder / name).read_bytes() if (folder / name).is_file() else b""
+                if zlib.crc32(contents[name]) != checksum:
+                    raise self._damaged(card.version, f"{folder / name} is not as it was written")
+        arrays = [
+            np.load(io.BytesIO(contents[f"{part}/{index}.npy"]), allow_pickle=False)
+            for index in range(len(contents) - 1)
+        ]
+        return restore(json.loads(contents[f"{part}/model.json"]), arrays)
+
+    def load(self, version: int | None = None) -> StoredModel:
+        if (version := version or self.live().version) is None:
+            raise InputError(
+                f"{self.pipeline.name} has no live model. `sluicegate status {self.pipeline.name}` shows its runs."
+            )
+        card = self.card(version)
+        return StoredModel(card, self._restore(card, "final"))
+
+    def contender(self, version: int) -> "Contender":
+        from ..core.evaluate.judging import Contender
+
+        card = self.card(version)
+        final = self._restore(card, "final")
+        tested, learned = self._restore(card, "tested")
+        return Contender(version, tested or final, learned, card.own_score)
+
+    def add(self, fitted: "Fitted", card: Card) -> int:
+        """Store a new version, whole or not at all. It does not go live."""
+        import numpy as np
+
+        from ..core.frozen import flatten
+
+        version, checksums = max(self.versions(), default=0) + 1, {}
+        parts = {
+            "final": fitted.final,
+            "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned),
+        }
+        with published(self.folder / f"{version:04d}") as draft:
+            for part, value in parts.items():
+                (draft / part).mkdir(parents=True)
+                (draft / part / "model.json").write_text(json.dumps(flatten(value, arrays := [])), encoding="utf-8")
+                for index, array in enumerate(arrays):
+                    np.save(draft / part / f"{index}.npy", array, allow_pickle=False)
+                checksums |= {
+                    f"{part}/{file.name}": zlib.crc32(file.read_bytes()) for file in sorted((draft / part).iterdir())
+                }
+            card = card.model_copy(update={"version": version, "checksums": checksums})
+            (draft / "card.json").write_text(stored_text(card.model_dump(mode="json")), encoding="utf-8")
+        return version
+
+    @contextmanager
+    def _changing(self) -> Iterator[Live]:
+        with lock_on(self.folder / ".lock"):
+            yield (live := self.live())
+            write_stored(self.pointer, live.model_dump())
+
+    def promote(self, version: int, *, anchor: bool = True, unless_moved_from: Live | None = None) -> bool:
+        """Make a version live. False if someone changed the live version since it was judged against that."""
+        if unless_moved_from is None:
+            self.load(version)
+        with self._changing() as live:
+            if unless_moved_from is not None and live.version != unless_moved_from.version:
+                return False
+            if live.version not in (None, version):
+                live.earlier.append(live.version or 0)
+            live.version, live.anchor = version, version if anchor or live.anchor is None else live.anchor
+        return True
+
+    def roll_back(self) -> int:
+        """Make the last whole version that was live before live again, and the anchor."""
+        with self._changing() as live:
+            while live.earlier:
+                try:
+                    live.version = live.anchor = self.load(live.earlier.pop()).version
+                except InputError:
+                    continue
+                return live.version
+            raise InputError(f"{self.pipeline.name} has no earlier live version to go back to.")

@@ -1,0 +1,60 @@
+"""A pipeline's runs: one folder each, whose manifest is written last."""
+
+import sys
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..core.errors import InputError
+from ..core.result import RunResult
+from .workspace import Pipeline, read_stored, write_stored
+
+LIBRARIES = ("sluicegate", "prefect", "great-expectations", "pandas", "numpy", "scikit-learn", "numba")
+QUARANTINE = "quarantine.csv"
+
+
+class Manifest(BaseModel):
+    started: datetime
+    finished: datetime
+    source_sha256: str
+    config: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+    prefect_run: str | None
+    contract_version: int | None = None
+    # The quarantine file's size and checksum as written, which show whether someone has edited it.
+    quarantine_stamp: tuple[int, int] | None = None
+    result: RunResult
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": sys.version.split()[0]} | {name: version(name) for name in LIBRARIES}
+
+
+@dataclass(frozen=True)
+class RunStore:
+    pipeline: Pipeline
+
+    @property
+    def folder(self) -> Path:
+        return self.pipeline.folder / "runs"
+
+    def new_folder(self, flow: str, now: datetime) -> Path:
+        return self.folder / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}-{flow}"
+
+    def finish(self, folder: Path, manifest: Manifest) -> None:
+        write_stored(folder / "manifest.json", manifest.model_dump(mode="json"))
+
+    def finished(self, flow: str = "*") -> dict[Path, Manifest]:
+        """Oldest first. A run whose manifest cannot be read is left out."""
+        manifests = {}
+        for path in sorted(self.folder.glob(f"*-{flow}/manifest.json")):
+            try:
+                manifests[path.parent] = Manifest.model_validate(read_stored(path))
+            except (InputError, ValueError):
+                continue
+        return manifests

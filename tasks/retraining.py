@@ -1,0 +1,139 @@
+"""The steps of the retraining chain that follow the gate. The kind of model is the approved batch's `plan`."""
+
+from dataclasses import dataclass, replace
+
+from ..core.config.pipelines import RetrainConfig
+from ..core.errors import InputError, counted
+from ..core.evaluate.judging import Contender, Judgement, judge
+from ..core.evaluate.promotion import Verdict
+from ..core.evaluate.recipe import Fitted, Recipe, Selection
+from ..core.evaluate.splits import TEST, Parts
+from ..core.result import RunResult
+from ..storage.registry import Card, DamagedModel, Live
+from .report import Ending, finish, finite
+from .run import Run
+from .step import say, step
+from .validate import Approved
+
+USE = {
+    "anomaly": "sluicegate score {} SOURCE",
+    "predictor": "sluicegate score {} SOURCE",
+    "recommender": "sluicegate recommend {} --user USER",
+}
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    judgement: Judgement
+    against: Live
+    notes: tuple[str, ...]
+
+
+def check_kind(run: Run[RetrainConfig]) -> None:
+    if (cards := run.registry.cards()) and cards[-1].kind != run.config.kind:
+        raise InputError(
+            f"{run.pipeline.name} already has {cards[-1].kind} models, and a name has one kind. Choose another --name."
+        )
+
+
+@step("split")
+def split(approved: Approved[Recipe]) -> Parts:
+    parts = approved.plan.split(approved.frame)
+    say(f"Held out {counted(int((parts.part == TEST).sum()), 'row')} to test on.")
+    return parts
+
+
+@step("clean outliers")
+def clean_training_rows(approved: Approved[Recipe], parts: Parts) -> Parts:
+    cleaned = approved.plan.clean(parts)
+    cleaned = replace(
+        cleaned, removed={row: why for row, why in cleaned.removed.items() if row not in approved.ingested.review.kept}
+    )
+    say(f"Set {counted(len(cleaned.removed), 'row')} aside as outliers.")
+    return cleaned
+
+
+@step("select features")
+def select_features(approved: Approved[Recipe], parts: Parts) -> Selection:
+    selection = approved.plan.select(parts)
+    say(f"Selected {counted(len(selection.columns), 'column')}.")
+    return selection
+
+
+@step("fit")
+def fit(approved: Approved[Recipe], parts: Parts, selection: Selection) -> Fitted:
+    fitted = approved.plan.fit(parts, selection).with_codes(approved.contract.missing_codes)
+    say(" ".join(("Fitted.", *fitted.notes[:1])))
+    return fitted
+
+
+@step("evaluate")
+def evaluate(run: Run[RetrainConfig], approved: Approved[Recipe], parts: Parts, fitted: Fitted) -> Evaluated:
+    live, notes = run.registry.live(), []
+    contenders: dict[int | None, Contender] = {}
+    for version in {live.version, live.anchor} - {None}:
+        try:
+            contenders[version] = run.registry.contender(version or 0)
+        except DamagedModel as error:
+            notes.append(f"{str(error).partition('. Run')[0]}, so it was not compared.")
+    by_hand = f"sluicegate promote {run.pipeline.name} {max(run.registry.versions(), default=0) + 1}"
+    anchor = contenders.get(live.anchor)
+    return Evaluated(
+        judge(approved.plan, parts, fitted, contenders.get(live.version, anchor), anchor, by_hand), live, tuple(notes)
+    )
+
+
+@step("promote")
+def promote(
+    run: Run[RetrainConfig], approved: Approved[Recipe], fitted: Fitted, evaluated: Evaluated
+) -> tuple[int, Verdict]:
+    verdict, assessment = evaluated.judgement.verdict, evaluated.judgement.assessment
+    lead = assessment.scores.measures[0] if assessment.scores else None
+    card = Card(
+        kind=run.config.kind,
+        method=fitted.final.method,
+        run=run.folder.name,
+        created=run.started.isoformat(timespec="seconds"),
+        verdict=verdict.sentence,
+        metrics=finite(assessment.metrics),
+        own_score=(lead.name, lead.value) if lead else None,
+        reading=approved.contract.reading.model_dump(mode="json"),
+        config=run.config.model_dump(mode="json"),
+    )
+    version = run.registry.add(fitted, card)
+    becomes_anchor = verdict.becomes_anchor or bool(evaluated.notes)
+    if verdict.promoted and not run.registry.promote(
+        version, anchor=becomes_anchor, unless_moved_from=evaluated.against
+    ):
+        verdict = Verdict(
+            False, "Not promoted: someone changed the live version during this run, so the comparison is out of date."
+        )
+    return version, verdict
+
+
+@step("report")
+def report_retraining(
+    run: Run[RetrainConfig],
+    approved: Approved[Recipe],
+    parts: Parts,
+    selection: Selection,
+    fitted: Fitted,
+    evaluated: Evaluated,
+    promoted: tuple[int, Verdict],
+) -> RunResult:
+    (version, verdict), name = promoted, run.pipeline.name
+    use, overrule = (
+        f"Use it with `{USE[run.config.kind].format(name)}`.",
+        f"Read the report. To overrule, run `sluicegate promote {name} {version}`.",
+    )
+    ending = Ending(
+        "ok" if verdict.promoted else "rejected",
+        verdict.sentence,
+        use if verdict.promoted else overrule,
+        approved.quarantined | parts.removed,
+        evaluated.judgement.assessment.metrics,
+        approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes,
+        selection.reasons,
+        version,
+    )
+    return finish(run, approved.ingested, approved.outcome, ending)

@@ -1,0 +1,74 @@
+"""One run of a pipeline: where it keeps its files, and the lock that keeps runs from overlapping."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from filelock import Timeout
+from prefect.client.orchestration import get_client
+from prefect.exceptions import ObjectNotFound
+from prefect.runtime import flow_run
+from prefect.states import Crashed
+
+from ..core.config.pipelines import PipelineConfig
+from ..storage.atomic import DRAFT, remove, write_text
+from ..storage.contracts import ContractStore
+from ..storage.registry import Registry
+from ..storage.runs import RunStore
+from ..storage.workspace import Pipeline, Workspace, lock_on
+from .step import say
+
+Config = TypeVar("Config", bound=PipelineConfig, covariant=True)
+
+
+@dataclass(frozen=True)
+class Run(Generic[Config]):
+    config: Config
+    pipeline: Pipeline
+    folder: Path
+    started: datetime
+
+    @property
+    def contracts(self) -> ContractStore:
+        return ContractStore(self.pipeline, self.config.flow)
+
+    @property
+    def registry(self) -> Registry:
+        return Registry(self.pipeline)
+
+    @property
+    def runs(self) -> RunStore:
+        return RunStore(self.pipeline)
+
+
+@contextmanager
+def start_run(config: Config) -> Iterator[Run[Config]]:
+    """Wait for any other run of the pipeline, and clear up after one that was killed."""
+    pipeline = Workspace.at(config.workspace).pipeline(config.pipeline)
+    lock, marker = lock_on(pipeline.folder / ".lock"), pipeline.folder / ".running"
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        say(f"Waiting for another run of {pipeline.name} to finish.")
+        lock.acquire()
+    try:
+        if marker.exists():
+            _bury(pipeline, marker.read_text().strip())
+        write_text(marker, flow_run.id or "")
+        now = datetime.now(UTC)
+        yield Run(config, pipeline, RunStore(pipeline).new_folder(config.flow, now), now)
+    finally:
+        remove(marker)
+        lock.release()
+
+
+def _bury(pipeline: Pipeline, prefect_run: str) -> None:
+    for draft in list(pipeline.folder.rglob(f"{DRAFT}*")):
+        remove(draft)
+    with suppress(ObjectNotFound), get_client(sync_client=True) as client:
+        state = client.read_flow_run(prefect_run).state if prefect_run else None  # pyright: ignore[reportArgumentType]
+        if state and not state.is_final():
+            client.set_flow_run_state(prefect_run, Crashed(message="Its process was killed."), force=True)

@@ -1,0 +1,107 @@
+"""Check the batch against its contract, and let it through or stop the run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import pandas as pd
+
+from ..core.config.pipelines import PipelineConfig
+from ..core.errors import counted
+from ..core.evaluate.recipe import Recipe
+from ..core.report.markdown import table
+from ..core.result import Blocked
+from ..core.validation import Contract, Finding, Outcome, check_contract
+from ..core.validation.learn import follow, hold
+from .ingest import Ingested
+from .report import Ending, finish
+from .run import Config, Run
+from .step import publish, say, step
+
+Plan = TypeVar("Plan")
+
+
+@dataclass(frozen=True)
+class Checked(Generic[Plan]):
+    """`plan` is what the flow made of its options and the batch's columns; None if the batch is blocked."""
+
+    ingested: Ingested
+    outcome: Outcome
+    plan: Plan | None
+    quarantined: dict[int, str]
+
+
+@dataclass(frozen=True)
+class Approved(Generic[Plan]):
+    """Only `gate` makes one. The index of `frame` is each row's position in the source."""
+
+    ingested: Ingested
+    outcome: Outcome
+    plan: Plan
+    frame: pd.DataFrame
+    quarantined: dict[int, str]
+    contract: Contract
+    notes: tuple[str, ...]
+
+
+@step("validate")
+def validate(run: Run[Config], ingested: Ingested, make_plan: Callable[[Config, pd.DataFrame], Plan]) -> Checked[Plan]:
+    source, review = ingested.table, ingested.review
+    outcome = check_contract(
+        source.values,
+        ingested.contract,
+        now=run.started,
+        malformed=source.malformed,
+        vouched=review.kept,
+        supplement=source.supplement,
+    )
+    # A wrong column name is the user's to fix first. A column that the export lost is the gate's to report.
+    plan = make_plan(run.config, outcome.frame) if outcome.passed or not ingested.contract.history.batches else None
+    if isinstance(plan, Recipe):
+        outcome = outcome.refusing(plan.unusable(outcome.frame), plan.least_usable).allowing_constant(
+            plan.may_be_constant
+        )
+    rows = [(finding.effect, finding.message) for finding in outcome.findings[:100]] or [
+        ("passed", "Every check passed.")
+    ]
+    publish(run.pipeline.name, "gate", table(["Effect", "Finding"], rows))
+    return Checked(ingested, outcome, plan, outcome.quarantined | review.dropped)
+
+
+@step("gate")
+def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
+    outcome, contract, store = checked.outcome, checked.ingested.contract, run.contracts
+    supplement, first = checked.ingested.table.supplement, not contract.history.batches
+    if not outcome.passed or checked.plan is None:
+        reason = "\n".join(_headlines(outcome.blocks))
+        streak = 1 if supplement else store.note_block(outcome.observation, contract.terms.reading, reason)
+        if not (first or supplement) and len(outcome.observation.held) != len(contract.held):
+            store.save(hold(store.load(), outcome.observation), "blocked")
+        steps = " ".join(dict.fromkeys(finding.next_step(run.pipeline.name) for finding in outcome.blocks))
+        everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
+        notes = (f"This is blocked run {streak} in a row.",) if streak > 1 else ()
+        raise Blocked(
+            finish(
+                run,
+                checked.ingested,
+                outcome,
+                Ending("blocked", f"Blocked: {reason}", steps, everything | checked.quarantined, notes=notes),
+            )
+        )
+    if not supplement:
+        contract = follow(contract, outcome.observation)
+        store.save(contract, "learned" if first else "followed")
+        if not contract.held:
+            store.clear_block()
+    drifts = sum(finding.effect == "drift" for finding in outcome.findings)
+    say(
+        f"The gate passed the batch: {counted(len(checked.quarantined), 'row')} quarantined, {counted(drifts, 'remark')}."
+    )
+    frame = outcome.frame.drop(index=list(checked.quarantined)) if checked.quarantined else outcome.frame
+    notes = (f"This first batch made the contract, {store.path}.",) if first and not supplement else ()
+    return Approved(checked.ingested, outcome, checked.plan, frame, checked.quarantined, contract, notes)
+
+
+def _headlines(blocks: list[Finding], limit: int = 5) -> list[str]:
+    more = [f"And {len(blocks) - limit} more, in the report."] if len(blocks) > limit else []
+    return [finding.message for finding in blocks[:limit]] + more
