@@ -10,6 +10,7 @@ from .frozen import Frozen
 from .threads import in_parallel, kernel
 
 ROWS_AT_ONCE = 256
+TOP_LEVELS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def _walk(
 ) -> None:
     """Move a block of rows down a tree level by level, so that there is no branch to mispredict."""
     width, stride = len(columns), np.uint32(ROWS_AT_ONCE)
-    block = np.empty(2 * width * ROWS_AT_ONCE, threshold.dtype)
+    block = np.zeros(2 * width * ROWS_AT_ONCE, threshold.dtype)
     nodes = np.empty(ROWS_AT_ONCE, np.uint32)
     for first in range(start, stop, ROWS_AT_ONCE):
         count = min(ROWS_AT_ONCE, stop - first)
@@ -64,7 +65,13 @@ def _walk(
                 block[(width + column) * ROWS_AT_ONCE + row] = np.inf if np.isnan(cell) else cell
         for tree in range(len(roots)):
             nodes[:] = roots[tree]
-            for _ in range(depths[tree]):
+            # The top levels have so few nodes that it is faster to put each one to every row, in SIMD.
+            for top in range(roots[tree], min(roots[tree] + 2**TOP_LEVELS - 1, len(child))):
+                here, left, cut, cells = np.uint32(top), child[top], threshold[top], block[feature[top] * stride :]
+                for row in range(ROWS_AT_ONCE):
+                    below = np.uint32(left + (cells[row] > cut))
+                    nodes[row] = below if nodes[row] == here else nodes[row]
+            for _ in range(TOP_LEVELS, depths[tree]):
                 for row in range(np.uint32(count)):
                     node = nodes[row]
                     nodes[row] = child[node] + (block[np.uint32(feature[node] * stride + row)] > threshold[node])

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import pairwise
+from os import getpid
+from threading import current_thread
 from typing import Any, TypeVar
 
 import numba
@@ -16,6 +18,7 @@ R = TypeVar("R")
 # `fastmath` without its licence to ignore NaN and infinity.
 REORDER = {"reassoc", "contract", "nsz", "arcp"}
 PIECES_PER_THREAD = 4
+POOL = "sluicegate-kernel"
 
 kernel: Any = numba.njit(cache=True, nogil=True, fastmath=REORDER, error_model="numpy")
 inline: Any = numba.njit(inline="always", fastmath=REORDER, error_model="numpy")
@@ -26,12 +29,17 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)  # pyright: ignore[reportAttributeAccessIssue]
 
 
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_count(), POOL)
+
+
 def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     items = list(items)
-    if len(items) < 2 or thread_count() == 1:
+    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(POOL):
         return [work(item) for item in items]
-    with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(work, items))
+    return list(_pool(getpid()).map(work, items))
 
 
 @cache

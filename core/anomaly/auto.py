@@ -1,1 +1,94 @@
-from ..outliers.auto import fit as fit
+"""Model the normal rows with an ensemble. With enough labelled anomalies, add a classifier on top of it.
+
+The classifier sees the features and the ensemble's scores. A row that is stranger than almost any normal row is
+flagged whatever the classifier says, which catches kinds of anomaly that the labels lack.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..evaluate.thresholds import sweep
+from ..outliers.auto import squash
+from ..outliers.ensemble import Ensemble, combine
+from ..outliers.fences import upper_fence
+from ..outliers.knn import Neighbourly
+from ..outliers.mahalanobis import ellipsoid
+from ..outliers.method import Fit, Scorer, Setup
+from ..outliers.neighbours import build_index
+from ..outliers.supervised import Votes, deal, fit_votes, labelled_rows
+from ..outliers.views import View, Viewed, Whitened, learn_ranks
+from ..sampling import sample_rows
+
+REFERENCE_ROWS, NEIGHBOURS = 8192, 3
+MANY_ANOMALIES = 5
+# False-alarm rates to try for the strangest rows, and the F1 that catching unknown kinds may cost.
+NOVELTY_RATES, NOVELTY_COST = (0.01, 0.005, 0.002, 0.001, 0.0), 0.008
+
+
+def _distances(views: list[View], points: np.ndarray, among: np.ndarray, folds: np.ndarray, k: int, seed: int) -> tuple[list[Scorer], list[np.ndarray]]:
+    """In each view, a scorer of the distance to the rows `among`, and every row's distance to those of other folds."""
+    among = among[sample_rows(len(among), REFERENCE_ROWS, seed)]
+    members: list[Scorer] = []
+    scores = []
+    for view in views:
+        seen, distances = view.of(points), np.zeros(len(points))
+        members.append(Viewed(view, Neighbourly(build_index(seen[among]), k)))
+        for fold in np.unique(folds):
+            others = among[folds[among] != fold]
+            distances[folds == fold] = Neighbourly(build_index(seen[others if len(others) else among]), k).score(seen[folds == fold])
+        scores.append(distances)
+    return members, scores
+
+
+@dataclass(frozen=True, eq=False)
+class Guided(Scorer):
+    """The classifier's vote, from 0 to 1, plus 1 for a row whose distance from the normal rows is past `limit`."""
+
+    normal: Ensemble
+    anomalous: Ensemble
+    votes: Votes
+    limit: float
+
+    def score(self, points: np.ndarray) -> np.ndarray:
+        away = self.normal.each(points)
+        return _join(self.votes.score(_features(points, away, self.anomalous.each(points))), away.mean(axis=1), self.limit)
+
+
+def _features(points: np.ndarray, away: np.ndarray, toward: np.ndarray) -> np.ndarray:
+    return np.hstack([points, away, toward, away - toward])
+
+
+def _join(votes: np.ndarray, strangeness: np.ndarray, limit: float) -> np.ndarray:
+    return 0.98 * votes + 0.02 * squash(strangeness) + (strangeness > limit)
+
+
+def fit(setup: Setup) -> Fit:
+    rows = labelled_rows(setup) if setup.labels is not None else setup.sample(5 * REFERENCE_ROWS, "Fitted the ensemble")
+    points, seed = setup.points[rows], setup.seed
+    truth = np.zeros(len(rows), bool) if setup.labels is None else setup.labels[rows] == 1
+    folds = deal(truth, None if setup.stretches is None else setup.stretches[rows], seed)
+    views = [View(), Whitened(ellipsoid(points[~truth], 1e-2)), learn_ranks(points[~truth])]
+    normal, away = combine(*_distances(views, points, np.flatnonzero(~truth), folds, NEIGHBOURS, seed))
+    strangeness = away.mean(axis=1)
+    scorer: Scorer = normal
+    if truth.sum() < MANY_ANOMALIES:
+        why = f"{truth.sum()} labelled anomalies are too few to learn from" if truth.any() else "there are no labelled anomalies"
+        setup.notes.append(f"It models the normal rows alone, by their neighbours in three views, because {why}.")
+        held_out = strangeness
+    else:
+        anomalous, toward = combine(*_distances(views, points, np.flatnonzero(truth), folds, 1, seed))
+        votes, shares = fit_votes(_features(points, away, toward), truth, folds, seed)
+        limit = _novelty_limit(truth, shares, strangeness)
+        scorer, held_out = Guided(normal, anomalous, votes, limit), _join(shares, strangeness, limit)
+        setup.notes.append(f"It adds a classifier to the model of normal rows, because there are {truth.sum():,} labelled anomalies to learn from.")
+    scores = scorer.score(setup.points) if len(rows) < len(setup.points) else np.empty(len(rows))
+    scores[rows] = held_out
+    return Fit(scorer, scores, upper_fence(scores))
+
+
+def _novelty_limit(truth: np.ndarray, votes: np.ndarray, strangeness: np.ndarray) -> float:
+    weights = np.where(truth, 1, 0.25)
+    limits = np.quantile(strangeness[~truth], 1 - np.array(NOVELTY_RATES), method="higher")
+    merits = [sweep(truth, _join(votes, strangeness, limit), weights).f1.max() for limit in limits]
+    return float(next(limit for limit, merit in zip(limits, merits) if merit >= max(merits) - NOVELTY_COST))

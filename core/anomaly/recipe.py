@@ -71,7 +71,7 @@ class AnomalyRecipe(Recipe):
         rows = parts.frame[(parts.part == TRAIN) & np.isnan(self._flags(parts.frame))]
         if len(rows) < MIN_NORMAL_ROWS or self.config.outliers == "none":
             return parts
-        survey = survey_table(self._features(rows), self.config.outliers, seed=self.config.seed)
+        survey = survey_table(self._features(rows), self.config.outliers, seed=self.config.seed, flags_only=True)
         return replace(parts, removed={int(rows.index[o.row]): o.sentence for o in survey.outliers}, notes=survey.notes)
 
     def _examples(self, parts: Parts) -> Examples:

@@ -43,7 +43,7 @@ def learn_features(
     examples: Examples, *, gaussianize: bool, ratios: bool, constants: bool = True
 ) -> tuple[Features, dict[str, str]]:
     """The features, and why each other column was left out."""
-    space, normal, dropped = learn_space(examples.normal, constants)
+    space, normal, _, dropped = learn_space(examples.normal, constants)
     if not space.encoder.features:
         raise InputError(
             f"No column is left to learn from: {listed(f'{name} {why}' for name, why in dropped.items())}."
@@ -72,7 +72,8 @@ def train(
         truth, scores = labels == 1, fitted.scores
         weights = np.where(truth, 1, max(1, (~examples.truth).sum()) / (~truth).sum())
     else:
-        setup = Setup(normal, numeric, fences, seed=seed)
+        stretches = None if examples.stretches is None else examples.stretches[: len(normal)]
+        setup = Setup(normal, numeric, fences, seed=seed, stretches=stretches)
         fitted = fit(setup)
         scores, weights = fitted.scorer.score(validation) if len(validation) else fitted.scores, None
     untouched = np.setdiff1d(np.arange(len(space.numeric)), [feature.top for feature in features.transforms])

@@ -33,7 +33,7 @@ def likely_cause(
     if not numbers:
         return ""
     values = [space.value(column, point[column]) for column in numbers]
-    if all(looks_like_code(value) for value in values):
+    if all(looks_like_code(value) and (value < 0 or value % 1 == 0) for value in values):
         return "a missing-value code"
     if len(numbers) == 1:
         low, _, median, _, high = (space.value(numbers[0], level) for level in space.quantiles[:, numbers[0]])
@@ -45,10 +45,10 @@ def likely_cause(
         if (
             power
             and low * high > 0
-            and max(low / high, high / low) < 10 ** abs(power)
+            and max(low / high, high / low) < 10
             and low <= values[0] / 10**power <= high
         ):
             return "a slipped decimal point"
     if company and len(numbers) > 1:
         return "rows from another source"
-    return "a real rare event" if lasting or len(numbers) > 1 else "rows from another source" if company else ""
+    return "a real rare event" if lasting or len(numbers) > 1 else "rows from another source" if company and space.fences.spreads[numbers[0]] else ""

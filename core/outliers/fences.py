@@ -10,7 +10,10 @@ from ..sampling import sample_rows
 # Levels of the upper tail, and the standard normal's quantiles at them.
 LEVELS = np.array([0.84, 0.9, 0.95, 0.98])
 NORMAL = np.array([0.9945, 1.2816, 1.6449, 2.0537])
-REACH = 5.5
+REACH = 5.0
+# The fence is at most this many times the step from the 93% to the 98% point beyond the latter.
+LONGEST_TAIL = 16
+FEW = 15
 SAMPLE_VALUES = 50_000
 
 
@@ -19,17 +22,18 @@ def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return ordered[np.minimum((levels * len(ordered)).astype(int), max(len(ordered) - 3, len(ordered) // 2))]
 
 
-def tail_scale(ordered: np.ndarray, centre: float, most: float = 0.06) -> float:
-    """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail.
-
-    Values past a wide empty gap are left out if they are at most the share `most`, so they cannot mask each other.
-    """
-    start = int(np.ceil((1 - most) * len(ordered))) - 1
+def _below_gap(ordered: np.ndarray, centre: float, most: float = 0.06) -> np.ndarray:
+    """Without the values past a wide empty gap, if they are few or at most the share `most`: they would mask each other."""
+    start = int(np.ceil((1 - max(most, min(0.2, FEW / len(ordered)))) * len(ordered))) - 1
     heights = ordered[start:] - centre
     wide = np.flatnonzero((heights[1:] > 2.5 * heights[:-1]) & (heights[:-1] > 0))
-    body = ordered[: start + wide[0] + 1] if len(wide) else ordered
-    scale = float(np.max((_quantiles(body, LEVELS) - centre) / NORMAL))
-    return scale * (1 + 6 / len(body))
+    return ordered[: start + wide[0] + 1] if len(wide) else ordered
+
+
+def tail_scale(ordered: np.ndarray, centre: float, most: float = 0.06) -> float:
+    """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail."""
+    body = _below_gap(ordered, centre, most)
+    return float(np.max((_quantiles(body, LEVELS) - centre) / NORMAL)) * (1 + 6 / len(body))
 
 
 def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) -> float:
@@ -60,6 +64,8 @@ class Fences(Frozen):
     centre: np.ndarray
     below: np.ndarray
     above: np.ndarray
+    # 1 for a column that spreads over many values; 0 for one with a few levels, or mostly one value.
+    spreads: np.ndarray
 
     def deviations(self, points: np.ndarray) -> np.ndarray:
         """In robust standard deviations, signed; 0 in a column that has no scale."""
@@ -82,13 +88,13 @@ def learn_fences(points: np.ndarray, numeric: np.ndarray) -> Fences:
     """NaN among the points is ignored."""
     rows = sample_rows(len(points), SAMPLE_VALUES)
     columns = [_fence(points[:, index][rows]) if is_number else NO_FENCE for index, is_number in enumerate(numeric)]
-    return Fences(*np.array(columns).reshape(-1, 5).T.copy())
+    return Fences(*np.array(columns).reshape(-1, 6).T.copy())
 
 
-NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf)
+NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf, 0.0)
 
 
-def _fence(values: np.ndarray) -> tuple[float, float, float, float, float]:
+def _fence(values: np.ndarray) -> tuple[float, ...]:
     ordered = np.sort(values[~np.isnan(values)])
     steps = np.diff(ordered)
     steps = steps[steps > 1e-12]
@@ -96,20 +102,27 @@ def _fence(values: np.ndarray) -> tuple[float, float, float, float, float]:
         return NO_FENCE  # a flag: its rarer value is no outlier
     median = float(np.median(ordered))
     others = ordered[ordered != median]
+    spreads = len(steps) >= 8 and len(others) >= len(ordered) / 2
     if len(others) < len(ordered) / 2:
         # Mostly one value, such as zero. The others set the scale, and a handful of them set none.
         if len(others) < 10:
             return NO_FENCE
         ordered = np.sort(np.append(others, [median] * (len(others) // 4)))
-    origin, unit = _bend(ordered)
+    origin, unit = _bend(-_below_gap(-_below_gap(ordered, median)[::-1], -median)[::-1]) if len(steps) > 3 else (0.0, 0.0)
     straight = _straighten(ordered, origin, unit)
     centre = float(np.median(straight))
     scales = [tail_scale(-straight[::-1], -centre), tail_scale(straight, centre)]
+    if unit:
+        # A logarithm is generous far out. If the values themselves stop short, as in a mixture, they set the limit.
+        side, ends = int(unit > 0), _quantiles((ordered if unit > 0 else -ordered[::-1]), np.array([0.93, 0.98]))
+        farthest = np.sign(unit) * (ends[1] + LONGEST_TAIL * (ends[1] - ends[0]) * (1 + 200 / len(ordered)))
+        reach = abs(float(_straighten(np.array([farthest]), origin, unit)[0]) - centre)
+        scales[side] = min(0.92 * scales[side], max(reach / REACH, 0.6 * scales[side]))
     # Counts move in whole steps, and a side with no tail of its own borrows from the other.
     step = float(np.ptp(_straighten(median + np.array([0, np.sign(unit or 1) * steps.min()]), origin, unit)))
     below, above = (max(scale, 0.5 * max(scales), 0.7 * step) for scale in scales)
     usual = float(_straighten(np.array([median]), origin, unit)[0])
-    return origin, unit, centre, max(below, (centre - usual) / 2), max(above, (usual - centre) / 2)
+    return origin, unit, centre, max(below, (centre - usual) / 2), max(above, (usual - centre) / 2), float(spreads)
 
 
 def _bend(ordered: np.ndarray) -> tuple[float, float]:

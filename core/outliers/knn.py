@@ -8,7 +8,8 @@ from .fences import distance_fence
 from .method import Fit, Scorer, Setup
 from .neighbours import Index, build_index
 
-MAX_REFERENCE = 200_000
+# Rows times reference rows times columns.
+MAX_WORK = 500_000_000_000
 ROWS_AT_ONCE = 250_000
 
 
@@ -38,13 +39,21 @@ def score_all(
 
 def fit_distances(points: np.ndarray, reference: np.ndarray, k: int) -> tuple[Neighbourly, np.ndarray]:
     scorer = Neighbourly(
-        build_index(points if len(reference) == len(points) else points[reference]), max(1, min(k, len(reference) - 1))
+        build_index(points[reference]), max(1, min(k, len(reference) - 1))
     )
     return scorer, score_all(scorer, points, reference, scorer.index.nearest_others(scorer.k))
 
 
+def index_of(setup: Setup) -> tuple[np.ndarray, Index, int, tuple[np.ndarray, np.ndarray]]:
+    """The reference rows, their index, k, and each one's nearest others. Exact while the work is within a budget."""
+    rows, width = setup.points.shape
+    limit = rows if rows * rows * width <= MAX_WORK else max(10_000, MAX_WORK // (rows * width))
+    reference = setup.sample(limit, "Looked for neighbours")
+    index, k = build_index(setup.points if limit >= rows else setup.points[reference]), max(1, min(setup.n_neighbors, len(reference) - 1))
+    return reference, index, k, index.nearest_others(k)
+
+
 def fit(setup: Setup) -> Fit:
-    scorer, scores = fit_distances(
-        setup.points, setup.sample(MAX_REFERENCE, "Looked for neighbours"), setup.n_neighbors
-    )
+    reference, index, k, own = index_of(setup)
+    scores = score_all(scorer := Neighbourly(index, k), setup.points, reference, own)
     return Fit(scorer, scores, distance_fence(scores))

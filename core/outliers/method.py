@@ -28,6 +28,8 @@ class Setup:
     labels: np.ndarray | None = None
     # Rows with the same number here are too alike to test each other.
     stretches: np.ndarray | None = None
+    # Only the flags will be read, so the order of the other rows does not matter.
+    flags_only: bool = False
     # What the method wants the user to know, such as that it worked on a sample.
     notes: list[str] = field(default_factory=list)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import figure, quoted
 from ..frozen import Frozen
+from ..sampling import sample_rows
 from ..tables.dense import NUMBER, Dense, learn_dense
 from ..tables.encoding import Encoder, learn_encoder
 from .fences import Fences, learn_fences
@@ -15,6 +16,7 @@ from .fences import Fences, learn_fences
 MAX_LABELS = 12
 FAR = 3.5
 MAX_PROBED = 12
+MAX_RELATED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,9 @@ class Space(Frozen):
     fences: Fences
     # For each column of the space: the 5%, 25%, 50%, 75% and 95% points.
     quantiles: np.ndarray
+    # For filling gaps: the ends of each column's usual range, and how the columns move together.
+    ends: np.ndarray
+    covariance: np.ndarray | None
 
     @property
     def numeric(self) -> np.ndarray:
@@ -32,7 +37,13 @@ class Space(Frozen):
     def points(self, frame: pd.DataFrame) -> np.ndarray:
         if not self.encoder.features:
             return np.zeros((len(frame), 1))
-        return self.dense.transform(self.encoder.transform(frame))
+        matrix = self.encoder.transform(frame)
+        return self.filled(self.dense.transform(matrix), _gaps(matrix, self.dense))
+
+    def filled(self, points: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+        if gaps is not None and self.covariance is not None:
+            _fill_from_others(points, gaps, self.covariance, self.ends)
+        return points
 
     def name(self, index: int) -> str:
         return self.encoder.features[self.dense.source[index]].name
@@ -100,15 +111,43 @@ class Space(Frozen):
         return explained
 
 
-def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.ndarray, dict[str, str]]:
-    """The space, the frame's points in it, and why each other column was left out."""
+def _fill_from_others(points: np.ndarray, gaps: np.ndarray, covariance: np.ndarray, ends: np.ndarray) -> None:
+    """Put in each gap what the row's other values predict, so that a gap does not break the relations between columns."""
+    rows = np.flatnonzero(gaps.any(axis=1))
+    patterns = pd.factorize(np.ascontiguousarray(np.packbits(gaps[rows], axis=1)).view(f"S{-(-gaps.shape[1] // 8)}").ravel())[0]
+    precision = np.linalg.inv(covariance)
+    for members in np.split(rows[np.argsort(patterns, kind="stable")], np.cumsum(np.bincount(patterns))[:-1]):
+        missing = gaps[members[0]]
+        weights = -np.linalg.solve(precision[np.ix_(missing, missing)], precision[np.ix_(missing, ~missing)])
+        known = np.clip(points[np.ix_(members, ~missing)], ends[0, ~missing], ends[1, ~missing])
+        points[np.ix_(members, missing)] = np.clip(known @ weights.T, ends[0, missing], ends[1, missing])
+
+
+def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.ndarray, np.ndarray, dict[str, str]]:
+    """The space; the frame's points in it; the same with NaN for gaps; and why each other column was left out."""
     encoder, dropped = learn_encoder(frame, constants=constants)
     matrix = encoder.transform(frame)
     dense = learn_dense(matrix, encoder, max_labels=MAX_LABELS, for_weights=False)
     points = dense.transform(matrix) if encoder.features else np.zeros((len(frame), 1))
     numeric = dense.role == NUMBER if encoder.features else np.zeros(1, bool)
-    # A filled gap is no observation, and many of them would narrow the scale.
-    observed = np.where(np.isnan(matrix[:, dense.source]), np.nan, points) if np.isnan(matrix.sum()) else points
-    sample = observed[:: max(1, len(points) // 20_000)]
-    quantiles = np.nanquantile(np.where(np.isnan(sample).all(axis=0), 0, sample), [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
-    return Space(encoder, dense, learn_fences(observed, numeric), quantiles), points, dropped
+    gaps = _gaps(matrix, dense)
+    observed = points if gaps is None else np.where(gaps, np.nan, points)
+    sample = observed[sample_rows(len(points), 20_000)]
+    sample = np.where(np.isnan(sample).all(axis=0), 0, sample)
+    quantiles = (np.quantile if gaps is None else np.nanquantile)(sample, [0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995], axis=0)
+    covariance = None
+    if sample.shape[1] <= MAX_RELATED:
+        present = 1.0 - np.isnan(sample)
+        bounded = np.nan_to_num(np.clip(sample, quantiles[0], quantiles[-1]))
+        # Each pair from the rows that have both, then made positive definite.
+        variances, axes = np.linalg.eigh(bounded.T @ bounded / (present.T @ present + 5))
+        covariance = axes * np.maximum(variances, 0.02) @ axes.T
+    space = Space(encoder, dense, learn_fences(observed, numeric), quantiles[1:-1], quantiles[[0, -1]], covariance)
+    return space, space.filled(points, gaps), observed, dropped
+
+
+def _gaps(matrix: np.ndarray, dense: Dense) -> np.ndarray | None:
+    if not np.isnan(matrix.sum()):
+        return None
+    gaps = np.isnan(matrix)[:, dense.source] & (dense.role == NUMBER)
+    return gaps if gaps.any() else None

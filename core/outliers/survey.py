@@ -13,7 +13,7 @@ from . import METHODS
 from .causes import clustered, likely_cause
 from .context import Oddity, odd_in_group, odd_in_time
 from .method import Scorer, Setup
-from .space import Space, learn_space
+from .space import FAR, Space, learn_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,22 +103,26 @@ def survey_table(
     threshold: float | None = None,
     labels: np.ndarray | None = None,
     seed: int = 0,
+    flags_only: bool = False,
 ) -> Survey:
     """With no `time`, `auto` takes the rows to be in time order if a date column is."""
     fit = METHODS.load(method)
     group_by = group_by and find_column(group_by, frame.columns, "group_by")
     time = time and find_column(time, frame.columns, "time")
     features = frame.drop(columns=[name for name in (group_by, time) if name])
-    space, points, _ = learn_space(features)
-    setup = Setup(points, space.numeric, space.fences, n_neighbors, seed, labels)
+    space, points, observed, _ = learn_space(features)
+    setup = Setup(points, space.numeric, space.fences, n_neighbors, seed, labels, flags_only=flags_only)
     fitted = fit(setup)
     limit = float(fitted.threshold if threshold is None else threshold)
     flags, scores = fitted.scores > limit, fitted.scores
+    # A filled gap is a guess, so only a value that is there can make its row an outlier.
+    guessed = np.flatnonzero(flags)[np.isnan(observed[flags][:, space.numeric]).any(axis=1)] if method != "supervised" else np.empty(0, int)
+    excused = guessed[~(np.abs(space.fences.deviations(observed[guessed])) > FAR).any(axis=1)]
+    flags[excused], scores[excused] = False, limit
     times = _times(frame, time) if time or (method == "auto" and time is None) else None
     oddities: list[Oddity] = []
     moments = None
     if space.encoder.features and (group_by or times is not None):
-        observed = np.where(np.isnan(space.encoder.transform(features)[:, space.dense.source]), np.nan, points)
         groups, names = to_labels(frame[group_by]) if group_by else (np.zeros(len(frame), int), np.array([]))
         if group_by:
             names = np.array([f"{group_by} {name}" for name in (*names, "(missing)")])

@@ -75,7 +75,7 @@ class PredictorRecipe(Recipe):
         (target, classes), train = self._target(parts.frame), parts.part == TRAIN
         rows = parts.frame[train]
         judged = self._features(rows) if classes else self._features(rows).assign(**{self.target: rows[self.target]})
-        survey = survey_table(judged, self.config.outliers, time="", seed=self.config.seed)
+        survey = survey_table(judged, self.config.outliers, time="", seed=self.config.seed, flags_only=True)
         labels, flags = target[train].astype(int), survey.flags.copy()
         for label in range(len(classes)):
             members, share = labels == label, np.mean(labels == label)

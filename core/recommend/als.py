@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..threads import in_parallel
+from ..threads import in_parallel, one_blas_thread
 from .bias import fit_biases
 from .factors import Factors, assemble
 from .interactions import Interactions
 from .method import Fit, Setup
-from .solvers import LANES, refine_implicit, solve_rows
+from .simd import LANES
+from .solvers import refine_implicit, solve_rows
 
 ROWS_PER_PIECE = 200
 
@@ -26,7 +27,7 @@ def fit_ratings(data: Interactions, seed: int, penalty: float = 12.0, sweeps: in
     items = np.random.default_rng(seed).normal(0, 0.1, (data.shape[1], LANES)).astype(np.float32)
     sides = [(data.starts, data.item, targets, items, users), (item_starts, raters, targets[order], users, items)]
     precision, zeros = penalty * np.eye(LANES, dtype=np.float32), np.zeros((max(data.shape), LANES), np.float32)
-    for starts, others, values, fixed, solved in sides * sweeps:
+    for starts, others, values, fixed, solved in sides * int(sweeps):
         solved[:] = 0
         arguments = starts, others, values, fixed, zeros.ravel(), precision, 0.02, solved, zeros
         in_parallel(solve_rows, len(solved), *arguments, least=ROWS_PER_PIECE)
@@ -34,16 +35,17 @@ def fit_ratings(data: Interactions, seed: int, penalty: float = 12.0, sweeps: in
     return assemble(users, items, biases.mean + biases.items, penalty, biases.mean, biased=True)
 
 
-def fit_events(
-    data: Interactions, seed: int, factors: int = 48, penalty: float = 30.0, confidence: float = 8.0, sweeps: int = 10
-) -> Factors:
+def usual_penalty(data: Interactions) -> float:
+    return float(np.sqrt(len(data.item)) / 10)
+
+
+def fit_events(data: Interactions, seed: int, factors: int = 48, penalty: float | None = None, confidence: float = 4.0, sweeps: int = 10) -> Factors:
     extra, (item_starts, raters, order) = np.float32(confidence) * data.strength, data.by_item
     rng, width = np.random.default_rng(seed), -(-int(factors) // LANES) * LANES
     users, items = (0.05 * rng.standard_normal((count, width), np.float32) for count in data.shape)
-    # A penalty that suits thousands of users would flatten a table of a few.
-    ridge = min(penalty, 0.5 * np.sqrt(confidence * len(extra) / width)) * np.eye(width, dtype=np.float32)
+    ridge = (penalty or usual_penalty(data)) * np.eye(width, dtype=np.float32)
     sides = [(data.starts, data.item, extra, items, users), (item_starts, raters, extra[order], users, items)]
-    for starts, others, weights, fixed, solved in [*sides * sweeps, sides[0]]:
+    for starts, others, weights, fixed, solved in [*sides * int(sweeps), sides[0]]:
         gram = (fixed.T @ fixed + ridge).astype(np.float32)
         in_parallel(refine_implicit, len(solved), starts, others, weights, fixed, gram, 3, solved, least=ROWS_PER_PIECE)
     return replace(
@@ -52,5 +54,6 @@ def fit_events(
 
 
 def fit(setup: Setup, **settings: float) -> Fit:
-    model = (fit_ratings if setup.data.scale else fit_events)(setup.data, setup.seed, **settings)  # pyright: ignore[reportArgumentType]
+    with one_blas_thread():
+        model = (fit_ratings if setup.data.scale else fit_events)(setup.data, setup.seed, **settings)  # pyright: ignore[reportArgumentType]
     return Fit("als", model, model)

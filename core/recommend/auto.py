@@ -1,7 +1,104 @@
-from . import als
-from .method import Fit, Setup
+"""Choose a ranking model and a rating model on held-out interactions, then fit those to all.
+
+A model fitted for ratings ranks poorly, so each job has its own. The ranker may be a mixture.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..threads import one_blas_thread
+from . import als, bayesian, bias, ease, item_knn, popular
+from .holdout import Holdout, hold_out
+from .interactions import Interactions
+from .method import Audience, Fit, Model, Setup
+from .mixture import BuyAgain, Mixture
+
+MIN_USERS = 10
+# The share that a second or third member may take, and the gain in NDCG that it must bring.
+SHARES, LEAST_GAIN = (0.25, 0.5), 1.02
+ALS_SETTINGS = ((1.0, 3.0), (2.0, 10.0), (0.5, 1.5))
+MAX_LINKED_ITEMS = 30_000
+
+Candidate = tuple[str, tuple[float, ...]]
 
 
-def fit(setup: Setup, **choices) -> Fit:
-    ranker = als.fit_events(setup.data, setup.seed)
-    return Fit("als", ranker, als.fit_ratings(setup.data, setup.seed) if setup.data.scale else ranker)
+def _ranker(setup: Setup, name: str, settings: tuple[float, ...]) -> Model:
+    """Settings are relative to the size of the data, so that they carry over from a sample."""
+    data = setup.data
+    if name == "ease":
+        return ease.fit_ease(data, settings[0] * ease.usual_penalty(data))
+    if name == "als":
+        with one_blas_thread():
+            return als.fit_events(data, setup.seed, penalty=settings[0] * als.usual_penalty(data), confidence=settings[1])
+    if name == "item_knn":
+        return item_knn.rank_by_items(setup)
+    return BuyAgain(popular.popularity(data)) if name == "buy again" else popular.fit(setup).ranker
+
+
+def _families(data: Interactions) -> Iterator[list[Candidate]]:
+    yield [("popular", ())]
+    yield [("als", settings) for settings in ALS_SETTINGS]
+    yield [("ease", (strength,)) for strength in (0.4, 1.0)]
+    if data.shape[1] <= MAX_LINKED_ITEMS and np.sum(np.diff(data.starts) ** 2.0) < 2e8:
+        yield [("item_knn", ())]
+    if data.repeats:
+        yield [("buy again", ())]
+
+
+def _unit(scores: np.ndarray) -> float:
+    """The weight that puts the head of a model's lists on one scale with the others'."""
+    head = np.sort(scores[:100], axis=1)[:, -20:]
+    return 1 / max(float(np.mean(head[:, -5:] - head[:, :1])), 1e-9)
+
+
+def _choose_rankers(holdout: Holdout, notes: list[str]) -> dict[Candidate, float]:
+    best: dict[Candidate, tuple[float, np.ndarray]] = {}
+    for family in _families(holdout.setup.data):
+        leader: tuple[float, Candidate, np.ndarray] | None = None
+        for candidate in family:
+            scores = _ranker(holdout.setup, *candidate).scores(holdout.audience)
+            quality = holdout.ndcg(scores.copy())
+            leader = (quality, candidate, scores) if leader is None or quality > leader[0] else leader
+        assert leader
+        best[leader[1]] = leader[0], np.multiply(leader[2], np.float32(_unit(leader[2])), out=leader[2])
+    notes.append("Validation NDCG@20: " + ", ".join(f"{name} {quality:.3f}" for (name, _), (quality, _) in best.items()) + ".")
+    first = max(best, key=lambda candidate: best[candidate][0])
+    shares, (quality, total) = {first: 1.0}, best[first]
+    for _ in range(2):
+        trials = {(other, share): holdout.ndcg((1 - share) * total + share * best[other][1]) for other in best if other not in shares for share in SHARES}
+        if not trials or max(trials.values()) < LEAST_GAIN * quality:
+            break
+        (other, share), quality = max(trials.items(), key=lambda trial: trial[1])
+        shares, total = {name: (1 - share) * part for name, part in shares.items()} | {other: share}, (1 - share) * total + share * best[other][1]
+    return shares
+
+
+def _choose(setup: Setup) -> dict[str, Any]:
+    holdout = hold_out(setup)
+    if len(holdout.users) < MIN_USERS:
+        setup.notes.append("There are too few interactions to choose on, so it uses item_knn and bias.")
+        return {"rankers": {("item_knn", ()): 1.0}, "rater": "bias"}
+    choices: dict[str, Any] = {"rankers": _choose_rankers(holdout, setup.notes), "rater": "bias"}
+    if setup.data.scale:
+        errors = {"bias": holdout.rmse(bias.fit(holdout.setup).rater), "bayesian": holdout.rmse(bayesian.fit(holdout.setup, sweeps=20).rater)}
+        setup.notes.append("Validation RMSE: " + ", ".join(f"{name} {error:.4g}" for name, error in errors.items()) + ".")
+        # The longer chain of the real fit gains a little more.
+        choices["rater"] = "bayesian" if errors["bayesian"] < 1.005 * errors["bias"] else "bias"
+    return choices
+
+
+def fit(setup: Setup, chosen: dict[str, Any] | None = None) -> Fit:
+    data, chosen = setup.data, chosen or _choose(setup)
+    members = [_ranker(setup, *candidate) for candidate in chosen["rankers"]]
+    ranker, name = members[0], " + ".join(name for name, _ in chosen["rankers"])
+    if len(members) > 1:
+        users = np.linspace(0, data.shape[0] - 1, 100).astype(int)
+        units = [_unit(member.scores(Audience(users, data.rows(users)))) for member in members]
+        ranker = Mixture(tuple(members), tuple(unit * share for unit, share in zip(units, chosen["rankers"].values())))
+    if not data.scale:
+        return Fit(name, ranker, ranker, {"chosen": chosen})
+    sweeps = int(np.clip(20_000_000 // len(data.item), 40, 200))
+    rater = bayesian.fit(setup, sweeps).rater if chosen["rater"] == "bayesian" else bias.fit(setup).rater
+    return Fit(f"{name} for lists, {chosen['rater']} for ratings", ranker, rater, {"chosen": chosen})

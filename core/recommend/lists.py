@@ -7,14 +7,13 @@ import numpy as np
 
 from ..threads import each_in_parallel, one_blas_thread
 from .interactions import Interactions
-from .method import Audience
+from .method import SCORES_AT_ONCE, Audience
 from .ranking import top_items
 from .relations import closeness
 
 if TYPE_CHECKING:
     from .model import FrozenRecommender
 
-SCORES_AT_ONCE = 1 << 20
 SHORTLIST = 10
 FADE = 0.5
 
@@ -47,7 +46,7 @@ def make_lists(model: "FrozenRecommender", audience: Audience, wishes: Wishes) -
 def _block(
     model: "FrozenRecommender", everyone: Audience, rows: np.ndarray, wishes: Wishes
 ) -> tuple[np.ndarray, np.ndarray]:
-    audience = Audience(everyone.positions[rows], everyone.history.rows(rows))
+    audience = everyone.rows(rows)
     scores = model.ranker.scores(audience)
     scores[np.diff(audience.history.starts) == 0] = model.popularity
     if model.content is not None and (unrated := model.counts == 0).any():

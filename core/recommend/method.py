@@ -8,6 +8,8 @@ import numpy as np
 from ..frozen import Frozen
 from .interactions import Interactions
 
+SCORES_AT_ONCE = 1 << 20
+
 
 @dataclass(frozen=True)
 class Audience:
@@ -15,6 +17,9 @@ class Audience:
 
     positions: np.ndarray
     history: Interactions
+
+    def rows(self, rows: np.ndarray) -> "Audience":
+        return Audience(self.positions[rows], self.history.rows(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +29,13 @@ class Model(Frozen):
         raise NotImplementedError
 
     def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """For pairs of a row of the audience and an item, which is -1 if unknown."""
-        raise NotImplementedError
+        """For pairs of a row of the audience and an item, which is -1 if unknown. By default, its score."""
+        ratings, step = np.zeros(len(rows)), max(1, SCORES_AT_ONCE // audience.history.shape[1])
+        order = np.argsort(rows, kind="stable")
+        for pairs in np.split(order, np.flatnonzero(np.diff(rows[order] // step)) + 1):
+            users, places = np.unique(rows[pairs], return_inverse=True)
+            ratings[pairs] = self.scores(audience.rows(users))[places, items[pairs]] * (items[pairs] >= 0)
+        return ratings
 
     def related(self, items: np.ndarray) -> np.ndarray | None:
         """How near every item is to each of these; None if the model has no view of that."""
@@ -40,7 +50,7 @@ class Model(Frozen):
 class Setup:
     data: Interactions
     seed: int = 0
-    # Sparse features with a row for each item or user.
+    # Features with a row for each item or user.
     item_features: Any = None
     user_features: Any = None
     notes: list[str] = field(default_factory=list)

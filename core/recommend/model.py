@@ -44,6 +44,7 @@ class FrozenRecommender(Frozen):
     titles: np.ndarray | None = None
     # Scores items by their features, for those that nobody has rated.
     content: Model | None = None
+    content_rater: Model | None = None
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -66,8 +67,8 @@ class FrozenRecommender(Frozen):
         rows, users = pd.factorize(pairs["user"], use_na_sentinel=False)
         audience, items = self.audience(pd.Series(users), history), self.data.items.find(pairs["item"])
         ratings = self.rater.ratings(audience, rows, items)
-        if self.content is not None and self.data.scale and (unrated := (items >= 0) & (self.counts[items] == 0)).any():
-            ratings[unrated] = self.content.ratings(audience, rows[unrated], items[unrated])
+        if self.content_rater is not None and self.data.scale and (unrated := (items >= 0) & (self.counts[items] == 0)).any():
+            ratings[unrated] = self.content_rater.ratings(audience, rows[unrated], items[unrated])
         stranger = (np.diff(audience.history.starts) == 0)[rows]
         usual = self.item_means if self.data.scale else np.append(self.popularity, 0)
         ratings = np.where(stranger, usual[items], ratings)

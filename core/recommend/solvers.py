@@ -3,9 +3,7 @@
 import numpy as np
 
 from ..threads import inline, kernel
-
-# Vectors are padded to whole multiples of this, so that their loops compile to whole SIMD instructions.
-LANES = 16
+from .simd import LANES, fma, load, splat, store, times
 
 
 @kernel
@@ -27,32 +25,30 @@ def solve_rows(
     With A = precision + per_entry * count * I + F'F = LL', and the prior's pull given in `vectors`, this leaves
     there A⁻¹(pull + F't) + L'⁻¹ noise: the solution, or with standard normal noise a draw from the posterior.
     """
-    matrix, side = np.empty((LANES, LANES), np.float32), np.empty(LANES, np.float32)
-    four, errors = np.empty((4, LANES), np.float32), np.empty(4, np.float32)
+    matrix, side = np.empty((LANES, LANES), np.float32), np.empty((1, LANES), np.float32)
     for row in range(start, stop):
-        first, last = starts[row], starts[row + 1]
+        first, last, pull = starts[row], starts[row + 1], load(vectors, row)
         for a in range(LANES):
-            side[a] = vectors[row, a]
-            for b in range(LANES):
-                matrix[a, b] = precision[a, b]
-            matrix[a, a] += per_entry * (last - first)
-        for entry in range(first, last, 4):
-            for k in range(4):
-                other, present = np.uint32(others[min(entry + k, last - 1)]), np.float32(entry + k < last)
-                errors[k] = targets[min(entry + k, last - 1)] - offsets[other]
-                for b in range(LANES):
-                    four[k, b] = fixed[other, b] * present
+            store(matrix, a, load(precision, a))
+        # Four entries at a time, which quarters the traffic to the matrix.
+        for entry in range(first, last - 3, 4):
+            i, j, k, m = np.uint32(others[entry]), np.uint32(others[entry + 1]), np.uint32(others[entry + 2]), np.uint32(others[entry + 3])
+            p, q, r, s = load(fixed, i), load(fixed, j), load(fixed, k), load(fixed, m)
             for a in range(LANES):
-                p, q, r, s = four[0, a], four[1, a], four[2, a], four[3, a]
-                for b in range(LANES):
-                    matrix[a, b] += p * four[0, b] + q * four[1, b] + r * four[2, b] + s * four[3, b]
-            for b in range(LANES):
-                side[b] += (
-                    errors[0] * four[0, b] + errors[1] * four[1, b] + errors[2] * four[2, b] + errors[3] * four[3, b]
-                )
-        _cholesky_solve(matrix, side, noise[row])
+                line = fma(splat(fixed[i, a]), p, fma(splat(fixed[j, a]), q, load(matrix, a)))
+                store(matrix, a, fma(splat(fixed[k, a]), r, fma(splat(fixed[m, a]), s, line)))
+            pull = fma(splat(targets[entry] - offsets[i]), p, fma(splat(targets[entry + 1] - offsets[j]), q, pull))
+            pull = fma(splat(targets[entry + 2] - offsets[k]), r, fma(splat(targets[entry + 3] - offsets[m]), s, pull))
+        for entry in range(last - (last - first) % 4, last):
+            i = np.uint32(others[entry])
+            for a in range(LANES):
+                store(matrix, a, fma(splat(fixed[i, a]), load(fixed, i), load(matrix, a)))
+            pull = fma(splat(targets[entry] - offsets[i]), load(fixed, i), pull)
         for a in range(LANES):
-            vectors[row, a] = side[a]
+            matrix[a, a] += per_entry * (last - first)
+        store(side, 0, pull)
+        _cholesky_solve(matrix, side[0], noise[row])
+        store(vectors, row, load(side, 0))
 
 
 @inline
@@ -60,19 +56,17 @@ def _cholesky_solve(matrix: np.ndarray, side: np.ndarray, noise: np.ndarray) -> 
     """Leaves L' in the upper triangle. Whole rows are updated, which is faster than the half that matters."""
     for a in range(LANES):
         scale = np.float32(1) / np.sqrt(max(matrix[a, a], np.float32(1e-12)))
-        for b in range(LANES):
-            matrix[a, b] *= scale
+        line = times(load(matrix, a), splat(scale))
+        store(matrix, a, line)
         side[a] *= scale
         for c in range(a + 1, LANES):
-            factor = matrix[a, c]
-            side[c] -= factor * side[a]
-            for b in range(LANES):
-                matrix[c, b] -= factor * matrix[a, b]
+            side[c] -= matrix[a, c] * side[a]
+            store(matrix, c, fma(splat(-matrix[a, c]), line, load(matrix, c)))
     for a in range(LANES - 1, -1, -1):
-        total = side[a] + noise[a]
+        rest = side[a] + noise[a]
         for b in range(a + 1, LANES):
-            total -= matrix[a, b] * side[b]
-        side[a] = total / matrix[a, a]
+            rest -= matrix[a, b] * side[b]
+        side[a] = rest / matrix[a, a]
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Fit a recommender on a table of ratings or events."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,13 @@ import pandas as pd
 
 from ..errors import InputError, listed
 from ..tables.values import to_numbers
-from . import METHODS
+from . import METHODS, content
 from .interactions import Interactions, to_interactions
 from .method import Fit, Setup
 from .model import FrozenRecommender
 from .popular import item_means, popularity
 from .roles import is_explicit
+from .side import SideTable, features_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class Plan:
     half_life_days: float | None = None
     seed: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
+    # The table of items, and by role the columns of the side tables to learn from.
+    catalogue: SideTable | None = None
+    features: dict[str, SideTable] = field(default_factory=dict)
+
+    def interactions(self, ratings: pd.DataFrame) -> Interactions:
+        """Items that nobody has rated are in the catalogue only where features can serve them."""
+        serves_new = self.method in ("auto", "content") and "item" in self.features and self.features["item"].columns.shape[1] > 0
+        more = self.features["item"].ids if serves_new else None
+        return to_interactions(ratings, self.scale, repeats=self.repeats, more_items=more, half_life_days=self.half_life_days)
 
 
 def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float, float] | None:
@@ -37,20 +47,20 @@ def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float
 
 def train(ratings: pd.DataFrame, plan: Plan) -> tuple[FrozenRecommender, Fit, list[str]]:
     """`ratings` has the columns user, item, and optionally rating and time."""
-    fit = METHODS.load(plan.method)
-    data = to_interactions(ratings, plan.scale, repeats=plan.repeats, half_life_days=plan.half_life_days)
-    setup = Setup(data, plan.seed)
+    fit, data = METHODS.load(plan.method), plan.interactions(ratings)
+    features = [features_of(plan.features.get(role), ids, plan.seed) for role, ids in (("item", data.items), ("user", data.users))]
+    setup = Setup(data, plan.seed, *features)
     try:
         fitted = fit(setup, **plan.settings)
     except TypeError as error:
         if "unexpected keyword" not in str(error):
             raise
-        raise InputError(
-            f"The method {plan.method} does not take all of the settings {listed(plan.settings)}."
-        ) from None
-    model = FrozenRecommender(
-        fitted.name, data, fitted.ranker, fitted.rater, popularity(data), item_means(data, 0), novelty(data)
-    )
+        raise InputError(f"The method {plan.method} does not take all of the settings {listed(plan.settings)}.") from None
+    titles = plan.catalogue and plan.catalogue.titles(data.items)
+    model = FrozenRecommender(fitted.name, data, fitted.ranker, fitted.rater, popularity(data), item_means(data, 0), novelty(data), titles)
+    if setup.item_features is not None and plan.method == "auto" and not model.counts.all():
+        by_features = content.fit(setup)
+        model = replace(model, content=by_features.ranker, content_rater=by_features.rater)
     return model, fitted, setup.notes
 
 

@@ -79,7 +79,7 @@ def is_identifier(name: str, column: pd.Series) -> bool:
     ):
         return False
     if kind == "number":
-        values = to_measure(column, kind)[0]
+        values = to_measure(column.iloc[:10_000], kind)[0]
         values = values[~np.isnan(values)]
         running = len(values) >= 20 and np.mean(np.diff(values) == 1) > 0.9
         if not (values == np.rint(values)).all() or not (running or sounds_like_id(name)):

@@ -43,7 +43,7 @@ def _cells(column: pd.Series) -> Cells:
 
 def kind_of(column: pd.Series) -> Kind:
     """A column that mixes numbers or dates with a little text is of that kind; its text is unreadable."""
-    if not column.notna().any():
+    if not (column.iloc[:100].notna().any() or column.notna().any()):
         return "empty"
     if types.is_datetime64_any_dtype(column):
         return "date"
@@ -61,7 +61,7 @@ def kind_of(column: pd.Series) -> Kind:
 def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Floats with NaN for gaps, and which cells are unreadable. Infinity is unreadable."""
     if types.is_numeric_dtype(column):
-        values, unreadable = column.to_numpy("float64", na_value=np.nan), np.zeros(len(column), bool)
+        values, unreadable = np.ascontiguousarray(column.to_numpy("float64", na_value=np.nan)), np.zeros(len(column), bool)
     else:
         values, unreadable = parse_numbers(_cells(column))
     if (infinite := np.isinf(values)).any():

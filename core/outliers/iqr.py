@@ -1,0 +1,19 @@
+"""Quartile fences that allow for skew: distance past a quartile, in units of twice that side's half of the box."""
+
+import numpy as np
+
+from .columnwise import Columnwise, measured_columns
+from .fences import upper_fence
+from .method import Fit, Setup
+
+FAR_OUT = 3.0
+
+
+def fit(setup: Setup) -> Fit:
+    lower, median, upper = np.quantile(setup.points, [0.25, 0.5, 0.75], axis=0)
+    box = np.where(upper > lower, upper - lower, setup.points.std(axis=0))
+    # A long side widens its fence, and a short side keeps the plain one.
+    below, above = (np.where(measured_columns(setup), np.maximum(box, 2 * half), np.inf) for half in (median - lower, upper - median))
+    scorer = Columnwise(lower, upper, below, above)
+    scores = scorer.score(setup.points)
+    return Fit(scorer, scores, max(FAR_OUT, upper_fence(scores, 4.0, most=0.2)))

@@ -1,0 +1,25 @@
+"""Distance from the nearest centre of a large cluster, so that a tiny cluster's rows are far too."""
+
+import warnings
+
+import numpy as np
+
+from .fences import distance_fence
+from .knn import Neighbourly
+from .method import Fit, Setup
+from .neighbours import build_index
+
+MAX_ROWS, CLUSTERS, TINY = 20_000, 8, 0.03
+
+
+def fit(setup: Setup) -> Fit:
+    from sklearn.cluster import KMeans
+
+    sample = setup.points[setup.sample(MAX_ROWS, "Found the centres")]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # fewer distinct rows than clusters is no fault
+        model = KMeans(int(np.clip(len(sample) // 20, 1, CLUSTERS)), n_init=3, random_state=setup.seed).fit(sample)  # pyright: ignore
+    sizes = np.bincount(model.predict(sample), minlength=len(model.cluster_centers_))
+    scorer = Neighbourly(build_index(model.cluster_centers_[(sizes >= max(TINY * len(sample), 3)) | (sizes == sizes.max())]), 1)
+    scores = scorer.score(setup.points)
+    return Fit(scorer, scores, distance_fence(scores))

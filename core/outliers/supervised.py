@@ -1,0 +1,74 @@
+"""Extra trees that learn from labelled outliers. The score is the share of trees that vote for one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..evaluate.thresholds import sweep
+from ..forest import Forest, Tree, plant
+from ..sampling import sample_rows
+from ..threads import each_in_parallel
+from .method import Fit, Scorer, Setup
+
+MAX_ROWS, FOLDS, TREES_PER_FOLD = 50_000, 5, 60
+
+
+@dataclass(frozen=True, eq=False)
+class Votes(Scorer):
+    forest: Forest
+
+    def score(self, points: np.ndarray) -> np.ndarray:
+        return self.forest.total(points)[:, 0] / len(self.forest.roots)
+
+
+def deal(truth: np.ndarray, stretches: np.ndarray | None, seed: int) -> np.ndarray:
+    """A fold for each row, with both classes spread evenly and each stretch whole."""
+    if stretches is not None:
+        return np.unique(stretches, return_inverse=True)[1] % FOLDS
+    order = np.random.default_rng(seed).permutation(len(truth))
+    return np.argsort(order[np.argsort(truth[order], kind="stable")]) % FOLDS
+
+
+def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int) -> tuple[Votes, np.ndarray]:
+    """The trees of every fold together, and each row's score by the trees that did not see it."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    def grow(fold: int) -> tuple[list[Tree], np.ndarray]:
+        held = (folds == fold) if (folds != fold).any() else np.zeros(len(folds), bool)
+        model: Any = ExtraTreesClassifier(TREES_PER_FOLD, criterion="entropy", max_features=0.3, max_depth=30, random_state=seed + fold)  # pyright: ignore
+        model.fit(points[~held], truth[~held])
+        trees = [_tree(each.tree_, model.classes_) for each in model.estimators_]
+        scores = Votes(plant(trees, points.shape[1], np.float32)).score(points[folds == fold])
+        if len(scores) and not np.allclose(scores[:50], model.predict_proba(points[folds == fold][:50]) @ model.classes_):
+            raise RuntimeError("This version of scikit-learn lays out its trees in a way that sluicegate does not know.")
+        return trees, scores
+
+    grown, scores = each_in_parallel(grow, range(FOLDS)), np.empty(len(truth))
+    for fold, (_, held_out) in enumerate(grown):
+        scores[folds == fold] = held_out
+    return Votes(plant([tree for trees, _ in grown for tree in trees], points.shape[1], np.float32)), scores
+
+
+def _tree(tree: Any, classes: np.ndarray) -> Tree:
+    return Tree(tree.feature, tree.threshold, tree.children_left, tree.children_right, np.zeros(tree.node_count, bool), tree.value[:, 0] @ classes)
+
+
+def labelled_rows(setup: Setup) -> np.ndarray:
+    if setup.labels is None or not (setup.labels == 1).any() or not (setup.labels != 1).any():
+        raise InputError("The method supervised needs labels: 1 for each known outlier, and 0 or nothing for other rows.")
+    known = np.flatnonzero(~np.isnan(setup.labels)) if (setup.labels == 0).any() else np.arange(len(setup.labels))
+    if len(known) > MAX_ROWS:
+        setup.notes.append(f"Trained the classifier on a sample of about {MAX_ROWS:,} of the {len(known):,} rows.")
+    return known[sample_rows(len(known), MAX_ROWS, setup.seed, (setup.labels[known] == 1).astype(int))]
+
+
+def fit(setup: Setup) -> Fit:
+    rows = labelled_rows(setup)
+    truth = np.asarray(setup.labels)[rows] == 1
+    folds = deal(truth, None if setup.stretches is None else setup.stretches[rows], setup.seed)
+    scorer, held_out = fit_votes(setup.points[rows], truth, folds, setup.seed)
+    scores = scorer.score(setup.points) if len(rows) < len(setup.points) else np.empty(len(rows))
+    scores[rows] = held_out
+    return Fit(scorer, scores, max(sweep(np.asarray(setup.labels) == 1, scores).choose(), 1e-9))

@@ -1,0 +1,73 @@
+"""A ridge regression for each user on the items' features. It serves items that nobody has rated.
+
+The regressions are pooled: each is drawn toward what users with the same features show, or else toward all users'.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import InputError
+from .factors import Factors, assemble
+from .interactions import Interactions
+from .method import Fit, Setup
+
+PENALTY, USERS_AT_ONCE = 6.0, 5000
+
+
+def _ridge(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, penalty: float) -> np.ndarray:
+    weighted = features.T * weights
+    return np.linalg.solve(weighted @ features + penalty * np.eye(features.shape[1]), weighted @ targets)
+
+
+def pooled(user_features: np.ndarray | None, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What each user's vector is expected to be, before their own history is read."""
+    features = np.ones((len(vectors), 1)) if user_features is None else np.column_stack([np.ones(len(vectors)), user_features])
+    return features @ _ridge(features, vectors, weights, 3.0)
+
+
+def rank_by_features(setup: Setup) -> Factors:
+    """Each user's choices, as ones among zeros over the whole catalogue, regressed on the features."""
+    data, features = setup.data, setup.item_features - setup.item_features.mean(axis=0)
+    precision = features.T.astype(float) @ features
+    precision += (0.5 * np.trace(precision) / len(precision) + 1e-6) * np.eye(len(precision))
+    counts = np.diff(data.starts)[:, None]
+    tastes = np.linalg.solve(precision, (data.matrix(data.strength) @ features).T).T
+    expected = pooled(setup.user_features, tastes / np.maximum(counts, 1), counts[:, 0] / (counts[:, 0] + 3))
+    return replace(assemble(tastes + 3 * expected, features, np.zeros(len(features)), precision), confidence=1e-6)
+
+
+def _solve_users(data: Interactions, features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    width, solved = features.shape[1], []
+    rows, columns = np.triu_indices(width)
+    products, rated = features[:, rows] * features[:, columns], data.matrix(np.ones(len(targets), np.float32))
+    pulls = data.matrix(targets) @ features
+    for start in range(0, data.shape[0], USERS_AT_ONCE):
+        part = slice(start, start + USERS_AT_ONCE)
+        grams = np.empty((len(pulls[part]), width, width))
+        grams[:, rows, columns] = grams[:, columns, rows] = rated[part] @ products
+        solved.append(np.linalg.solve(grams + PENALTY * np.eye(width), pulls[part][:, :, None])[:, :, 0])
+    return np.vstack(solved)
+
+
+def rate_by_features(setup: Setup) -> Factors:
+    data, mean = setup.data, float(setup.data.value.mean(dtype=float))
+    features = np.column_stack([np.ones(data.shape[1]), setup.item_features]).astype(np.float32)
+    counts = np.bincount(data.item, minlength=len(features))
+    sums = np.bincount(data.item, data.value - mean, len(features))
+    # An item's own ratings count as far as there are any. What its features predict fills in the rest.
+    predicted = features @ _ridge(features, sums / np.maximum(counts, 1), counts / (counts + 5), PENALTY)
+    offsets = mean + (sums + 5 * predicted) / (counts + 5)
+    targets = data.value - offsets[data.item]
+    rated = np.diff(data.starts)
+    expected = pooled(setup.user_features, _solve_users(data, features, targets), rated / (rated + 10))
+    for part in np.array_split(np.arange(len(targets)), len(targets) // 200_000 + 1):
+        targets[part] -= np.einsum("ij,ij->i", expected[data.user[part]], features[data.item[part]])
+    return assemble(expected + _solve_users(data, features, targets), features[:, 1:], offsets, PENALTY, mean, biased=True)
+
+
+def fit(setup: Setup) -> Fit:
+    if setup.item_features is None:
+        raise InputError("The method content needs a table of items with features, such as genres. Give one with --items.")
+    ranker = rank_by_features(setup)
+    return Fit("content", ranker, rate_by_features(setup) if setup.data.scale else ranker)

@@ -1,0 +1,82 @@
+"""EASE (Steck, 2019): a ridge regression of each item on all the others, in closed form.
+
+It inverts a matrix as wide as the catalogue, so only the most chosen items take part.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
+
+from .bias import fit as fit_bias
+from .interactions import Interactions
+from .links import tie_break
+from .method import Audience, Fit, Model, Setup
+
+MAX_ITEMS = 4000
+# Scores are divided by this power of an item's count: a ridge shrinks the rarer items' scores the most.
+EVENNESS = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Ease(Model):
+    """`weights[a, b]` is the vote of item `head[a]` for item `head[b]`, stored at half precision."""
+
+    head: np.ndarray
+    weights: np.ndarray
+    tie_break: np.ndarray
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self.weights.astype(np.float32)
+
+    def scores(self, audience: Audience) -> np.ndarray:
+        history, scores = audience.history, np.tile(self.tie_break, (len(audience.positions), 1))
+        scores[:, self.head] += history.matrix(history.strength)[:, self.head] @ self._weights
+        return scores
+
+    def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
+        mine, theirs = (np.searchsorted(self.head, side).clip(max=len(self.head) - 1) for side in (history.item, items))
+        return self.weights[np.ix_(mine, theirs)].T * (self.head[theirs] == items)[:, None] * (self.head[mine] == history.item) * history.strength
+
+
+def _hat(matrix: sparse.csr_array, gram: np.ndarray, penalty: float) -> np.ndarray:
+    """I - penalty * (X'X + penalty I)⁻¹, through whichever side of X is shorter."""
+    factor, _ = lapack.spotrf(gram + np.float32(penalty) * np.eye(len(gram), dtype=np.float32), lower=True, overwrite_a=True)  # pyright: ignore
+    if len(gram) < matrix.shape[1]:
+        half = solve_triangular(factor, matrix.toarray(), lower=True, check_finite=False)
+        return half.T @ half
+    inverse, _ = lapack.spotri(factor, lower=True, overwrite_c=True)  # pyright: ignore
+    hat = (inverse + np.tril(inverse, -1).T) * np.float32(-penalty)
+    hat[np.diag_indices(len(hat))] += 1
+    return hat
+
+
+def fit_ease(data: Interactions, penalty: float) -> Ease:
+    counts = np.bincount(data.item, minlength=data.shape[1])
+    head = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])
+    matrix = data.matrix(data.strength)[:, head]
+    side = matrix.T.tocsr() if matrix.shape[0] < len(head) else matrix
+    gram = np.zeros((side.shape[1],) * 2, np.float32)
+    for start in range(0, side.shape[0], 4096):
+        block = side[start : start + 4096]
+        # A dense product does more sums, and many times as many a second.
+        gram += (dense := block.toarray()).T @ dense if block.nnz > 0.02 * np.prod(block.shape) else (block.T @ block).toarray()
+    weights = _hat(matrix, gram, penalty)
+    weights /= np.maximum(1 - weights.diagonal(), 1e-6) * (np.maximum(counts[head], 1) ** EVENNESS).astype(np.float32)
+    np.fill_diagonal(weights, 0)
+    return Ease(head, weights.astype(np.float16), tie_break(data))
+
+
+def usual_penalty(data: Interactions) -> float:
+    return float(np.sqrt(len(data.item)))
+
+
+def fit(setup: Setup, penalty: float | None = None) -> Fit:
+    data = setup.data
+    if data.shape[1] > MAX_ITEMS:
+        setup.notes.append(f"EASE links the {MAX_ITEMS:,} most chosen of the {data.shape[1]:,} items.")
+    ranker = fit_ease(data, penalty or usual_penalty(data))
+    return Fit("ease", ranker, fit_bias(setup).rater if data.scale else ranker)

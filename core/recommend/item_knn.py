@@ -1,0 +1,55 @@
+"""Items are alike when the same users choose them, or rate them alike. A user is offered what is like their own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .bias import fit as fit_bias
+from .bias import fit_biases
+from .linalg import nearest_rows
+from .links import Links, link
+from .method import Audience, Fit, Model, Setup
+
+DAMPING = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected(Model):
+    """A baseline rating, plus the weighted mean of its errors on neighbours."""
+
+    baseline: Model
+
+    def errors(self, audience: Audience) -> np.ndarray:
+        history = audience.history
+        return (history.value - self.baseline.ratings(audience, history.user, history.item)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class ItemCorrected(Corrected):
+    links: Links
+
+    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        history = audience.history
+        errors, rated = history.matrix(self.errors(audience)), history.matrix(np.ones(len(history.item), np.float32))
+        ratings = self.baseline.ratings(audience, rows, items)
+        for part in np.array_split(np.flatnonzero(items >= 0), len(rows) // 20_000 + 1):
+            near = self.links.matrix[items[part]]
+            ratings[part] += near.multiply(errors[rows[part]]).sum(axis=1) / (near.multiply(rated[rows[part]]).sum(axis=1) + DAMPING)
+        return ratings
+
+
+def rank_by_items(setup: Setup, neighbours: int = 100, shrink: float = 10.0) -> Links:
+    data = setup.data
+    by_item = data.matrix(data.strength).T.tocsr()
+    # Each item listens to its own nearest, so a popular one cannot be everyone's neighbour.
+    return link(nearest_rows(by_item, by_item, int(neighbours), shrink, np.arange(data.shape[1])).T.tocsr(), data)
+
+
+def fit(setup: Setup, neighbours: int = 100, shrink: float = 10.0) -> Fit:
+    data, ranker = setup.data, rank_by_items(setup, neighbours, shrink)
+    if not data.scale:
+        return Fit("item_knn", ranker, ranker)
+    residuals = fit_biases(data).residuals(data)
+    by_item = data.matrix(residuals / (residuals.std() or 1)).T.tocsr()
+    links = link(nearest_rows(by_item, by_item, 3 * int(neighbours), 3 * shrink, np.arange(data.shape[1])), data)
+    return Fit("item_knn", ranker, ItemCorrected(fit_bias(setup).rater, links))

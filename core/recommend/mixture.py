@@ -1,0 +1,40 @@
+"""Ranking models that are made of others, or of the user's own history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .interactions import Interactions
+from .method import Audience, Model
+
+
+@dataclass(frozen=True, eq=False)
+class BuyAgain(Model):
+    """What the user chose before, the more often the higher."""
+
+    popularity: np.ndarray
+
+    def scores(self, audience: Audience) -> np.ndarray:
+        history = audience.history
+        return history.matrix(history.strength * (1 + 0.5 * self.popularity[history.item] / self.popularity.max())).toarray()
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Model):
+    """A weighted sum of the members' scores."""
+
+    members: tuple[Model, ...]
+    weights: tuple[float, ...]
+
+    def scores(self, audience: Audience) -> np.ndarray:
+        total = self.members[0].scores(audience) * np.float32(self.weights[0])
+        for member, weight in zip(self.members[1:], self.weights[1:]):
+            total += member.scores(audience) * np.float32(weight)
+        return total
+
+    def related(self, items: np.ndarray) -> np.ndarray | None:
+        return next((near for member in self.members if (near := member.related(items)) is not None), None)
+
+    def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray | None:
+        parts = [weight * part for member, weight in zip(self.members, self.weights) if (part := member.influence(history, items)) is not None]
+        return np.sum(parts, axis=0) if parts else None

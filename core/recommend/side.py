@@ -1,0 +1,81 @@
+"""Side tables of items and users: their ids, titles and features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..errors import InputError, listed, quoted
+from ..tables.names import fold, match_names
+from ..tables.values import as_frame, kind_of, to_measure, to_text
+from .interactions import Ids
+from .linalg import truncated_svd
+from .roles import SUFFIXES, USUAL
+
+TITLES = ("title", "name", "productname", "itemname", "movietitle", "description")
+MAX_TOKENS, COLUMN_WIDTH, MAX_WIDTH = 3000, 24, 40
+
+
+@dataclass(frozen=True)
+class SideTable:
+    ids: pd.Series
+    columns: pd.DataFrame
+
+    def only(self, names: list[str]) -> "SideTable":
+        return SideTable(self.ids, self.columns[names])
+
+    def aligned(self, known: Ids) -> pd.DataFrame:
+        """A row for each known id; the first, where the table repeats one."""
+        positions = pd.Series(known.find(self.ids))
+        first = positions[(positions >= 0) & ~positions.duplicated()]
+        return self.columns.iloc[first.index].set_axis(first.to_numpy()).reindex(range(len(known)))
+
+    def titles(self, known: Ids) -> np.ndarray | None:
+        names = {fold(name): name for name in self.columns}
+        name = next((names[title] for title in TITLES if title in names), None)
+        return None if name is None else to_text(self.only([name]).aligned(known)[name]).fillna("").to_numpy(object)
+
+
+def side_table(table: pd.DataFrame, role: str, id_column: str, used: pd.Series) -> SideTable:
+    """Its ids are in the column named as in the ratings, else in one with a usual name, else in the first."""
+    table = as_frame(table)
+    usual = [stem + suffix for stem in (*USUAL[role], "") for suffix in SUFFIXES[:5]]
+    name = match_names([id_column], table.columns).get(id_column) or next((n for n in table.columns if fold(n) in usual), table.columns[0])
+    sample = to_text(used.dropna().iloc[:: max(1, len(used) // 2000)])
+    if len(sample) and sample.isin(to_text(table[name])).mean() < 0.2:
+        raise InputError(f"The table of {role}s does not match the ratings: its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3])}.")
+    return SideTable(table[name], table.drop(columns=name))
+
+
+def column_features(column: pd.Series, seed: int) -> np.ndarray:
+    """A number standardised; categories, `a|b` lists and words as weighted counts, reduced by SVD."""
+    kind = kind_of(column)
+    if kind in ("number", "date"):
+        values = pd.Series(to_measure(column, kind)[0]).rank(pct=True).fillna(0.5).to_numpy()
+        return ((values - values.mean()) * 2)[:, None] if np.ptp(values) else np.empty((len(column), 0))
+    text = to_text(column).fillna("").str.lower().reset_index(drop=True)
+    is_list = text.str.contains("|", regex=False).mean() > 0.05 or text.nunique() <= max(30, len(text) / 20)
+    tokens = (text.str.split(r"\s*[|;,]\s*", regex=True) if is_list else text.str.findall(r"\w\w+")).explode().dropna()
+    counts = tokens[tokens != ""].value_counts()
+    common = counts[(counts > 1) & (counts < len(text))].head(MAX_TOKENS)
+    places = common.index.get_indexer(tokens)
+    weights = np.log1p(len(text) / common.to_numpy())[places[places >= 0]].astype(np.float32)
+    matrix = sparse.csr_array((weights, (tokens.index[places >= 0], places[places >= 0])), shape=(len(text), len(common)))
+    return _narrowed(sparse.diags_array(1 / np.maximum(np.sqrt(matrix.multiply(matrix).sum(axis=1)), 1e-9)) @ matrix, COLUMN_WIDTH, seed)
+
+
+def _narrowed(matrix: "sparse.csr_array | np.ndarray", width: int, seed: int) -> np.ndarray:
+    if matrix.shape[1] <= width:  # pyright: ignore[reportOptionalSubscript]
+        return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    left, values, _ = truncated_svd(matrix, width, seed)
+    return left * values
+
+
+def joined(blocks: list[np.ndarray], seed: int) -> np.ndarray | None:
+    blocks = [block for block in blocks if block.shape[1]]
+    return _narrowed(np.hstack(blocks), MAX_WIDTH, seed).astype(np.float32) if blocks else None
+
+
+def features_of(table: SideTable | None, known: Ids, seed: int) -> np.ndarray | None:
+    return None if table is None else joined([column_features(column, seed) for _, column in table.aligned(known).items()], seed)

@@ -1,0 +1,60 @@
+"""Users are alike when they choose the same items, or rate them alike. A user is offered what those like them chose."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from .bias import fit as fit_bias
+from .interactions import Interactions
+from .item_knn import DAMPING, Corrected
+from .linalg import nearest_rows
+from .method import Audience, Fit, Model, Setup
+
+USERS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Peers(Model):
+    data: Interactions
+    neighbours: int
+    shrink: float
+
+    def _peers(self, history: Interactions, positions: np.ndarray) -> sparse.csr_array:
+        return nearest_rows(history.matrix(history.strength), self.data.matrix(self.data.strength), self.neighbours, self.shrink, positions)
+
+    def scores(self, audience: Audience) -> np.ndarray:
+        return (self._peers(audience.history, audience.positions) @ self.data.matrix(self.data.strength)).toarray()
+
+    def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
+        """How much of each item's score comes from peers who share that entry of the history."""
+        peers = self._peers(history, np.array([-1]))
+        theirs = self.data.matrix(self.data.strength)[peers.indices]
+        return (theirs[:, items].toarray().T * peers.data) @ theirs[:, history.item].toarray() * history.strength
+
+
+@dataclass(frozen=True, eq=False)
+class PeerCorrected(Corrected):
+    peers: Peers
+
+    @cached_property
+    def _fitted_errors(self) -> sparse.csr_array:
+        data = self.peers.data
+        return data.matrix(self.errors(Audience(np.arange(data.shape[0]), data)))
+
+    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        theirs, data = self._fitted_errors, self.peers.data
+        shrink = 3 * self.peers.shrink * float(theirs.data.var() or 1)
+        near = nearest_rows(audience.history.matrix(self.errors(audience)), theirs, 4 * self.peers.neighbours, shrink, audience.positions)
+        ratings, rated = self.baseline.ratings(audience, rows, items), data.matrix(np.ones(len(data.item), np.float32))
+        for start in range(0, near.shape[0], USERS_AT_ONCE):
+            pairs, block = np.flatnonzero((rows // USERS_AT_ONCE == start // USERS_AT_ONCE) & (items >= 0)), near[start : start + USERS_AT_ONCE]
+            total, weight = ((block @ side).toarray()[rows[pairs] - start, items[pairs]] for side in (theirs, rated))
+            ratings[pairs] += total / (weight + DAMPING)
+        return ratings
+
+
+def fit(setup: Setup, neighbours: int = 50, shrink: float = 10.0) -> Fit:
+    peers = Peers(setup.data, int(neighbours), shrink)
+    return Fit("user_knn", peers, PeerCorrected(fit_bias(setup).rater, peers) if setup.data.scale else peers)
