@@ -164,5 +164,6 @@ def _check_reachable(url: str) -> None:
             else str(error) or type(error).__name__
         )
         raise InputError(
-            f"The Prefect server at {redacted(url)} cannot be reached: {reason}. Start it, or unset PREFECT_API_URL to use an embedded one."
+            f"The Prefect server at {redacted(url)} cannot be reached: {reason}. Start it, "
+            "or unset PREFECT_API_URL to use an embedded one."
         )

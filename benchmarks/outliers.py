@@ -9,11 +9,10 @@ import warnings
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, IsolationForest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
-from timing import DATA, best_of, ratio_line
-
 from sluicegate.core.anomaly import AnomalyModel
 from sluicegate.core.evaluate.thresholds import sweep
 from sluicegate.core.outliers import OutlierDetector
+from timing import DATA, best_of, ratio_line
 
 
 def adbench(seeds):
@@ -23,7 +22,10 @@ def adbench(seeds):
         for seed in range(seeds):
             rng, X, y = np.random.default_rng(seed), data["X"].astype(float), data["y"].astype(int)
             anomalies = max(10, round(y.mean() * min(len(y), 10_000)))
-            picks = (rng.permutation(np.flatnonzero(y == label))[:count] for label, count in ((1, anomalies), (0, 10_000 - anomalies)))
+            picks = (
+                rng.permutation(np.flatnonzero(y == label))[:count]
+                for label, count in ((1, anomalies), (0, 10_000 - anomalies))
+            )
             rows = rng.permutation(np.concatenate(list(picks)))
             yield number % 2, seed, X[rows], y[rows]
 
@@ -32,7 +34,10 @@ def show(title, results):
     print(title)
     for name, rows in results.items():
         rows = np.array(rows)
-        parts = [" / ".join(f"{value:.3f}" for value in rows[mask, 1:].mean(axis=0)) for mask in (rows[:, 0] >= 0, rows[:, 0] == 0, rows[:, 0] == 1)]
+        parts = [
+            " / ".join(f"{value:.3f}" for value in rows[mask, 1:].mean(axis=0))
+            for mask in (rows[:, 0] >= 0, rows[:, 0] == 0, rows[:, 0] == 1)
+        ]
         print(f"  {name:<28} all {parts[0]}   first half {parts[1]}   second half {parts[2]}", flush=True)
 
 
@@ -67,7 +72,9 @@ def labelled(options):
         flagged = AnomalyModel(random_state=seed).fit(X[fit], y[fit]).predict(X[~fit]) == -1
         results["sluicegate"].append((half, f1_score(y[~fit], flagged)))
         if options.peers:
-            trees = ExtraTreesClassifier(300, bootstrap=True, oob_score=True, random_state=seed, n_jobs=-1).fit(X[fit], y[fit])
+            trees = ExtraTreesClassifier(300, bootstrap=True, oob_score=True, random_state=seed, n_jobs=-1).fit(
+                X[fit], y[fit]
+            )
             threshold = sweep(y[fit] == 1, trees.oob_decision_function_[:, 1], np.where(y[fit], 1, 0.25)).choose()
             results["extra trees"].append((half, f1_score(y[~fit], trees.predict_proba(X[~fit])[:, 1] > threshold)))
     show("With labels: test F1 (target .875)", {name: rows for name, rows in results.items() if rows})
@@ -78,9 +85,15 @@ def unseen(options):
     results = {"with labels": [], "label-free": []}
     for half, seed, X, y in adbench(options.seeds):
         fit, rng = fitting_rows(y), np.random.default_rng(seed)
-        novel, columns = X[~fit & (y == 0)][:300].copy(), rng.choice(np.flatnonzero(X[y == 0].std(axis=0) > 0), 2, replace=False)
+        novel, columns = (
+            X[~fit & (y == 0)][:300].copy(),
+            rng.choice(np.flatnonzero(X[y == 0].std(axis=0) > 0), 2, replace=False),
+        )
         novel[:, columns] += 6 * X[y == 0][:, columns].std(axis=0) * rng.choice([-1, 1], 2)
-        models = AnomalyModel(random_state=seed).fit(X[fit], y[fit]), AnomalyModel(random_state=seed).fit(X[fit & (y == 0)])
+        models = (
+            AnomalyModel(random_state=seed).fit(X[fit], y[fit]),
+            AnomalyModel(random_state=seed).fit(X[fit & (y == 0)]),
+        )
         for name, model in zip(results, models):
             results[name].append((half, np.mean(model.predict(novel) == -1)))
     show("Recall on a kind of anomaly that the labels lack (target 90% of the label-free model's)", results)
@@ -94,7 +107,11 @@ def clean_tables(seeds):
             yield "normal", 50 + 5 * correlated, rng
             yield "lognormal", np.exp(correlated / correlated.std(axis=0) * rng.uniform(0.3, 1.2, width)), rng
             yield "count", rng.poisson(rng.choice([0.5, 2, 10, 100], width), size).astype(float), rng
-            yield "mixture", 50 + rng.normal(size=size) + 5 * rng.normal(size=(3, width))[rng.choice(3, rows, p=[0.6, 0.3, 0.1])], rng
+            yield (
+                "mixture",
+                50 + rng.normal(size=size) + 5 * rng.normal(size=(3, width))[rng.choice(3, rows, p=[0.6, 0.3, 0.1])],
+                rng,
+            )
 
 
 def clean(options):
@@ -105,7 +122,10 @@ def clean(options):
             from pyod.models.iforest import IForest
 
             shares.setdefault("PyOD's default, all", []).append(IForest().fit(X).labels_.mean())
-    print("Rows removed from clean tables (target under 0.2%): " + ", ".join(f"{kind} {np.mean(s):.3%}" for kind, s in shares.items()))
+    print(
+        "Rows removed from clean tables (target under 0.2%): "
+        + ", ".join(f"{kind} {np.mean(s):.3%}" for kind, s in shares.items())
+    )
 
 
 def planted(options):
@@ -115,10 +135,16 @@ def planted(options):
         rows = rng.choice(len(X), len(X) // 100, replace=False)
         columns = rng.integers(X.shape[1], size=len(rows))
         moved = X[rows, columns] + rng.uniform(10, 50, len(rows)) * X.std(axis=0)[columns]
-        X[rows, columns] = np.where((rng.random(len(rows)) < 0.5) & (X[rows, columns] != 0), 100 * X[rows, columns], moved)
+        X[rows, columns] = np.where(
+            (rng.random(len(rows)) < 0.5) & (X[rows, columns] != 0), 100 * X[rows, columns], moved
+        )
         found.setdefault(kind, []).extend(OutlierDetector().fit(X).flags_[rows])
     means = {kind: np.mean(flags) for kind, flags in found.items()}
-    print("Planted gross errors found (target 95%): " + ", ".join(f"{kind} {mean:.1%}" for kind, mean in means.items()) + f"; all {np.mean(list(means.values())):.1%}")
+    print(
+        "Planted gross errors found (target 95%): "
+        + ", ".join(f"{kind} {mean:.1%}" for kind, mean in means.items())
+        + f"; all {np.mean(list(means.values())):.1%}"
+    )
 
 
 def neighbour_peers(X):
@@ -146,7 +172,9 @@ def speed(options):
         "coniferest": best_of(lambda: coniferest.isoforest.IsolationForest(random_seed=0).fit(X).score_samples(X))[0],
         "scikit-learn": best_of(lambda: IsolationForest(n_jobs=-1).fit(X).score_samples(X), 1)[0],
     }
-    ratio_line("Isolation forest, 1M x 10", best_of(lambda: OutlierDetector("isolation_forest").fit(X), 4)[0], peers, "3x")
+    ratio_line(
+        "Isolation forest, 1M x 10", best_of(lambda: OutlierDetector("isolation_forest").fit(X), 4)[0], peers, "3x"
+    )
     for rows, width in ((100_000, 10), (50_000, 50)):
         for shape, spread in (("20 clusters", 4), ("one cloud", 0)):
             X = rng.normal(size=(rows, width)) + spread * rng.normal(size=(20, width))[rng.integers(20, size=rows)]

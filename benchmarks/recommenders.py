@@ -9,15 +9,18 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from threadpoolctl import threadpool_limits
-from timing import DATA, best_of, ratio_line
-
 from sluicegate.core.recommend import METHODS, Recommender
 from sluicegate.core.recommend.interactions import to_interactions
 from sluicegate.core.recommend.method import Setup
 from sluicegate.core.recommend.suspects import find_suspects
+from threadpoolctl import threadpool_limits
+from timing import DATA, best_of, ratio_line
 
-FILES = {"movielens-small": "movielens-small/ratings.csv", "insteval": "insteval.csv", "lastfm": "lastfm/user_artists.dat"}
+FILES = {
+    "movielens-small": "movielens-small/ratings.csv",
+    "insteval": "insteval.csv",
+    "lastfm": "lastfm/user_artists.dat",
+}
 
 
 def load(name):
@@ -39,8 +42,15 @@ def synthetic(count, seed=0):
     item = np.minimum(np.where(rng.random(len(user)) < 0.3, item // 20 * 20 + user % 20, item), n_items - 1)
     user, item = np.divmod(rng.permutation(pd.unique(user * n_items + item))[:count], n_items)
     tastes, traits = (rng.normal(0, 0.48, (size, 8)).astype(np.float32) for size in (n_users, n_items))
-    stars = 3.5 + rng.normal(0, 0.3, n_users)[user] + rng.normal(0, 0.4, n_items)[item] + (tastes[user] * traits[item]).sum(axis=1)
-    return pd.DataFrame({"user": user, "item": item, "rating": np.clip(np.rint(stars + rng.normal(0, 0.6, len(user))), 1, 5)})
+    stars = (
+        3.5
+        + rng.normal(0, 0.3, n_users)[user]
+        + rng.normal(0, 0.4, n_items)[item]
+        + (tastes[user] * traits[item]).sum(axis=1)
+    )
+    return pd.DataFrame(
+        {"user": user, "item": item, "rating": np.clip(np.rint(stars + rng.normal(0, 0.6, len(user))), 1, 5)}
+    )
 
 
 def ndcg(lists, relevant):
@@ -60,7 +70,9 @@ def as_matrix(train, values):
 
 
 def as_lists(items, users):
-    return pd.DataFrame({"user": np.repeat(users, 10), "item": items.ravel(), "rank": np.tile(np.arange(1, 11), len(users))})
+    return pd.DataFrame(
+        {"user": np.repeat(users, 10), "item": items.ravel(), "rank": np.tile(np.arange(1, 11), len(users))}
+    )
 
 
 def implicit_als(matrix, **settings):
@@ -75,7 +87,9 @@ def implicit_als(matrix, **settings):
 def ranking_peers(train, relevant, explicit):
     """Tuned on the test fold itself, which flatters them."""
     train = train.assign(item=(codes := pd.factorize(train["item"]))[0])
-    matrix = as_matrix(train, train["rating"] / 4 if explicit else np.log1p(train["rating"]) / np.log1p(train["rating"]).mean())
+    matrix = as_matrix(
+        train, train["rating"] / 4 if explicit else np.log1p(train["rating"]) / np.log1p(train["rating"]).mean()
+    )
     users = np.intersect1d(relevant["user"], train["user"])
 
     def quality(items):
@@ -91,7 +105,9 @@ def ranking_peers(train, relevant, explicit):
         return quality(np.argsort(-scores, axis=1)[:, :10])
 
     tuned = max(als(factors=f, regularization=r, alpha=a) for f in (32, 64) for r in (10, 30, 100) for a in (2, 5, 15))
-    return {"implicit ALS": als(), "tuned": tuned} | ({"EASE tuned": max(map(ease, (100, 200, 400)))} if explicit else {})
+    return {"implicit ALS": als(), "tuned": tuned} | (
+        {"EASE tuned": max(map(ease, (100, 200, 400)))} if explicit else {}
+    )
 
 
 def surprise_rmse(train, test):
@@ -99,7 +115,11 @@ def surprise_rmse(train, test):
 
     data = surprise.Dataset.load_from_df(train, surprise.Reader(rating_scale=(0.5, 5))).build_full_trainset()
     models = {"Surprise SVD": surprise.SVD(random_state=0), "Surprise baseline": surprise.BaselineOnly(verbose=False)}
-    return {name: rmse([model.predict(u, i).est for u, i in zip(test["user"], test["item"])], test) for name, model in models.items() if model.fit(data)}
+    return {
+        name: rmse([model.predict(u, i).est for u, i in zip(test["user"], test["item"])], test)
+        for name, model in models.items()
+        if model.fit(data)
+    }
 
 
 def accuracy(options):
@@ -112,7 +132,9 @@ def accuracy(options):
             quality = ndcg(model.recommend(relevant["user"].unique()), relevant)
             print(f"{name}, {model.model_.method}: {error}NDCG@10 {quality:.4f}, fitted in {seconds:.1f} s", flush=True)
         if options.peers:
-            peers = (surprise_rmse(train, test) if explicit else {}) | (ranking_peers(train, relevant, explicit) if name != "insteval" else {})
+            peers = (surprise_rmse(train, test) if explicit else {}) | (
+                ranking_peers(train, relevant, explicit) if name != "insteval" else {}
+            )
             print("  peers: " + ", ".join(f"{peer} {value:.4f}" for peer, value in peers.items()), flush=True)
 
 
@@ -125,22 +147,39 @@ def with_shills(table, attack, rng):
         chances = stats["size"] / stats["size"].sum() if attack == "popular fillers" else None
         items = rng.choice(stats.index, size, replace=False, p=chances)
         items[:5] = stats["size"].nlargest(5).index if attack == "bandwagon" else items[:5]
-        stars = rng.normal(table["rating"].mean(), 1, size) if attack == "random" else stats.loc[items, "mean"] + rng.normal(0, 0.5, size)
-        fakes.append(pd.DataFrame({"user": user, "item": [*items, target], "rating": [*np.clip(np.rint(stars), 1, 5), 5]}))
+        stars = (
+            rng.normal(table["rating"].mean(), 1, size)
+            if attack == "random"
+            else stats.loc[items, "mean"] + rng.normal(0, 0.5, size)
+        )
+        fakes.append(
+            pd.DataFrame({"user": user, "item": [*items, target], "rating": [*np.clip(np.rint(stars), 1, 5), 5]})
+        )
     return pd.concat([table, *fakes], ignore_index=True)
 
 
 def shilling(options):
-    for name, table in {"movielens-small": load("movielens-small"), "insteval": load("insteval"), "synthetic": synthetic(200_000)}.items():
+    for name, table in {
+        "movielens-small": load("movielens-small"),
+        "insteval": load("insteval"),
+        "synthetic": synthetic(200_000),
+    }.items():
         for attack in ("random", "average", "bandwagon", "popular fillers"):
             caught, wronged = [], []
             for seed in range(5):
                 attacked = with_shills(table, attack, np.random.default_rng(seed))
                 data = to_interactions(attacked, (attacked["rating"].min(), 5))
-                flagged, fake = np.isin(np.arange(data.shape[0]), list(find_suspects(data, 0))), data.users.values > table["user"].max()
+                flagged, fake = (
+                    np.isin(np.arange(data.shape[0]), list(find_suspects(data, 0))),
+                    data.users.values > table["user"].max(),
+                )
                 caught.append(flagged[fake].mean())
                 wronged.append(flagged[~fake].mean())
-            print(f"{name}, {attack}: {np.mean(caught):.0%} of shills caught, {np.mean(wronged):.2%} of real users removed", flush=True)
+            print(
+                f"{name}, {attack}: {np.mean(caught):.0%} of shills caught, "
+                f"{np.mean(wronged):.2%} of real users removed",
+                flush=True,
+            )
 
 
 def speed(options):
@@ -159,19 +198,39 @@ def speed(options):
     def one_hot(table):
         columns = np.column_stack([table["user"], table["item"] + train["user"].max() + 1]).ravel()
         width = train["user"].max() + train["item"].max() + 2
-        return sparse.csr_matrix((np.ones(len(columns)), columns, np.arange(0, len(columns) + 1, 2)), shape=(len(table), width))
+        return sparse.csr_matrix(
+            (np.ones(len(columns)), columns, np.arange(0, len(columns) + 1, 2)), shape=(len(table), width)
+        )
 
     seconds, model = ours("bayesian", train, (1, 5))
-    theirs, peer = best_of(lambda: myfm.MyFMRegressor(rank=15).fit(one_hot(train), train["rating"].to_numpy(), n_iter=60, n_kept_samples=48), 1)
-    ratio_line(f"bayesian, RMSE {rmse(model.predict(test), test):.4f} against {rmse(peer.predict(one_hot(test)), test):.4f}", seconds, {"myfm": theirs}, "15x")
+    theirs, peer = best_of(
+        lambda: myfm.MyFMRegressor(rank=15).fit(
+            one_hot(train), train["rating"].to_numpy(), n_iter=60, n_kept_samples=48
+        ),
+        1,
+    )
+    ratio_line(
+        f"bayesian, RMSE {rmse(model.predict(test), test):.4f} against {rmse(peer.predict(one_hot(test)), test):.4f}",
+        seconds,
+        {"myfm": theirs},
+        "15x",
+    )
 
     dataset = cornac.data.Dataset.from_uir(list(train.itertuples(index=False)), seed=0)
     theirs, peer = best_of(lambda: cornac.models.MF(k=14, max_iter=20, seed=0).fit(dataset))
     u, i = test["user"].map(dataset.uid_map).to_numpy(), test["item"].map(dataset.iid_map).to_numpy()
-    their_error = rmse(peer.global_mean + peer.u_biases[u] + peer.i_biases[i] + (peer.u_factors[u] * peer.i_factors[i]).sum(axis=1), test)
+    their_error = rmse(
+        peer.global_mean + peer.u_biases[u] + peer.i_biases[i] + (peer.u_factors[u] * peer.i_factors[i]).sum(axis=1),
+        test,
+    )
     for settings in ({}, {"epochs": 10, "rate": 0.05, "penalty": 0.05}):
         seconds, model = ours("sgd", train, (1, 5), **settings)
-        ratio_line(f"sgd {settings or ''}, RMSE {rmse(model.predict(test), test):.4f} against {their_error:.4f}", seconds, {"Cornac": theirs}, "2x")
+        ratio_line(
+            f"sgd {settings or ''}, RMSE {rmse(model.predict(test), test):.4f} against {their_error:.4f}",
+            seconds,
+            {"Cornac": theirs},
+            "2x",
+        )
 
     events, users = train[["user", "item"]], np.unique(test["user"])
     matrix = as_matrix(train, np.ones(len(train)))
@@ -179,7 +238,12 @@ def speed(options):
     theirs, peer = best_of(lambda: implicit_als(matrix, factors=48, regularization=100, alpha=5, iterations=10))
     their_seconds, (items, _) = best_of(lambda: peer.recommend(users, matrix[users]))
     our_seconds, lists = best_of(lambda: model.recommend(users))
-    ratio_line(f"implicit als, NDCG {ndcg(lists, test):.4f} against {ndcg(as_lists(items, users), test):.4f}", seconds, {"implicit": theirs}, "2x")
+    ratio_line(
+        f"implicit als, NDCG {ndcg(lists, test):.4f} against {ndcg(as_lists(items, users), test):.4f}",
+        seconds,
+        {"implicit": theirs},
+        "2x",
+    )
     ratio_line(f"Top 10 for {len(users):,} users", our_seconds, {"implicit": their_seconds}, "3x")
 
 

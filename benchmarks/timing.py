@@ -22,4 +22,7 @@ def ratio_line(title, ours, peers, target=None):
     name = min(peers, key=peers.get)
     others = "".join(f"; {other} {seconds:.3g} s" for other, seconds in peers.items() if other != name)
     wanted = f" (target {target})" if target else ""
-    print(f"{title}: {ours:.3g} s against {name} {peers[name]:.3g} s = {peers[name] / ours:.1f}x{wanted}{others}", flush=True)
+    print(
+        f"{title}: {ours:.3g} s against {name} {peers[name]:.3g} s = {peers[name] / ours:.1f}x{wanted}{others}",
+        flush=True,
+    )

@@ -26,7 +26,7 @@ inline: Any = numba.njit(inline="always", fastmath=REORDER, error_model="numpy")
 
 def thread_count() -> int:
     """All cores, unless NUMBA_NUM_THREADS says otherwise."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # pyright: ignore[reportAttributeAccessIssue]
+    return int(numba.config.NUMBA_NUM_THREADS)  # pyright: ignore[reportAttributeAccessIssue, reportPrivateImportUsage]
 
 
 @cache

@@ -29,4 +29,4 @@ def pipeline_flow(function: Callable[[Any], Any]) -> Flow[..., Any]:
         name = {"rejected": "Rejected", "unchanged": "Unchanged"}.get(result.status, "Completed")
         return Completed(name=name, message=result.message, data=result)
 
-    return flow(ending_in_a_state, name=function.__name__, flow_run_name=_run_name, persist_result=False)
+    return flow(name=function.__name__, flow_run_name=_run_name, persist_result=False)(ending_in_a_state)

@@ -140,7 +140,8 @@ class ContractStore:
         data, seen, stray, _ = _read_rows(list(numbered(self._blocked).values())[-1])
         if all(check in ("rule", "suite", "age") for check, _ in data["faults"]) and data["faults"]:
             raise InputError(
-                f"The batch breaks a rule that a person wrote, which accepting never moves. Change the rule in {self.path}."
+                "The batch breaks a rule that a person wrote, which accepting never moves. "
+                f"Change the rule in {self.path}."
             )
         profile = data["profile"] and Profile.model_validate(data["profile"])
         columns = {name: ColumnTerms.model_validate(terms) for name, terms in data["columns"].items()}

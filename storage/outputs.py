@@ -128,7 +128,8 @@ def _write_workbook(rows: pd.DataFrame, path: Path) -> None:
         or any((c.str.len() > EXCEL_CHARACTERS).any() for c in texts)
     ):
         raise InputError(
-            f"Excel holds {EXCEL_ROWS:,} rows, {EXCEL_COLUMNS:,} columns and {EXCEL_CHARACTERS:,} characters in a cell, "
+            f"Excel holds {EXCEL_ROWS:,} rows, "
+            f"{EXCEL_COLUMNS:,} columns and {EXCEL_CHARACTERS:,} characters in a cell, "
             "and this table has more. Write .csv or .parquet."
         )
     rows = rows.copy()

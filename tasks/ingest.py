@@ -40,6 +40,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
         raise InputError(f"{redacted(config.source)}: It has a header and no rows. Check the export that wrote it.")
     review = apply_decisions(table, [read_decisions(path) for path in decision_files(run.runs, config.decisions)])
     say(
-        f"Read {counted(len(table), 'row')} and {counted(table.values.shape[1], 'column')} from {redacted(config.source)}."
+        f"Read {counted(len(table), 'row')} and {counted(table.values.shape[1], 'column')} from "
+        f"{redacted(config.source)}."
     )
     return Ingested(review, contract if table.supplement else contract.read_as(table.reading), digest.hexdigest())

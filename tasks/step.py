@@ -28,7 +28,7 @@ def step(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Make a function a Prefect task whose tables are neither hashed, walked nor stored."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        as_task = task(function, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        as_task = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(function)
 
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -95,7 +95,8 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
             store.clear_block()
     drifts = sum(finding.effect == "drift" for finding in outcome.findings)
     say(
-        f"The gate passed the batch: {counted(len(checked.quarantined), 'row')} quarantined, {counted(drifts, 'remark')}."
+        f"The gate passed the batch: {counted(len(checked.quarantined), 'row')} quarantined, "
+        f"{counted(drifts, 'remark')}."
     )
     frame = outcome.frame.drop(index=list(checked.quarantined)) if checked.quarantined else outcome.frame
     notes = (f"This first batch made the contract, {store.path}.",) if first and not supplement else ()

@@ -26,7 +26,9 @@ MANY_ANOMALIES = 5
 NOVELTY_RATES, NOVELTY_COST = (0.01, 0.005, 0.002, 0.001, 0.0), 0.008
 
 
-def _distances(views: list[View], points: np.ndarray, among: np.ndarray, folds: np.ndarray, k: int, seed: int) -> tuple[list[Scorer], list[np.ndarray]]:
+def _distances(
+    views: list[View], points: np.ndarray, among: np.ndarray, folds: np.ndarray, k: int, seed: int
+) -> tuple[list[Scorer], list[np.ndarray]]:
     """In each view, a scorer of the distance to the rows `among`, and every row's distance to those of other folds."""
     among = among[sample_rows(len(among), REFERENCE_ROWS, seed)]
     members: list[Scorer] = []
@@ -36,7 +38,9 @@ def _distances(views: list[View], points: np.ndarray, among: np.ndarray, folds: 
         members.append(Viewed(view, Neighbourly(build_index(seen[among]), k)))
         for fold in np.unique(folds):
             others = among[folds[among] != fold]
-            distances[folds == fold] = Neighbourly(build_index(seen[others if len(others) else among]), k).score(seen[folds == fold])
+            distances[folds == fold] = Neighbourly(build_index(seen[others if len(others) else among]), k).score(
+                seen[folds == fold]
+            )
         scores.append(distances)
     return members, scores
 
@@ -52,7 +56,9 @@ class Guided(Scorer):
 
     def score(self, points: np.ndarray) -> np.ndarray:
         away = self.normal.each(points)
-        return _join(self.votes.score(_features(points, away, self.anomalous.each(points))), away.mean(axis=1), self.limit)
+        return _join(
+            self.votes.score(_features(points, away, self.anomalous.each(points))), away.mean(axis=1), self.limit
+        )
 
 
 def _features(points: np.ndarray, away: np.ndarray, toward: np.ndarray) -> np.ndarray:
@@ -73,7 +79,11 @@ def fit(setup: Setup) -> Fit:
     strangeness = away.mean(axis=1)
     scorer: Scorer = normal
     if truth.sum() < MANY_ANOMALIES:
-        why = f"{truth.sum()} labelled anomalies are too few to learn from" if truth.any() else "there are no labelled anomalies"
+        why = (
+            f"{truth.sum()} labelled anomalies are too few to learn from"
+            if truth.any()
+            else "there are no labelled anomalies"
+        )
         setup.notes.append(f"It models the normal rows alone, by their neighbours in three views, because {why}.")
         held_out = strangeness
     else:
@@ -81,7 +91,10 @@ def fit(setup: Setup) -> Fit:
         votes, shares = fit_votes(_features(points, away, toward), truth, folds, seed)
         limit = _novelty_limit(truth, shares, strangeness)
         scorer, held_out = Guided(normal, anomalous, votes, limit), _join(shares, strangeness, limit)
-        setup.notes.append(f"It adds a classifier to the model of normal rows, because there are {truth.sum():,} labelled anomalies to learn from.")
+        setup.notes.append(
+            "It adds a classifier to the model of normal rows, "
+            f"because there are {truth.sum():,} labelled anomalies to learn from."
+        )
     scores = scorer.score(setup.points) if len(rows) < len(setup.points) else np.empty(len(rows))
     scores[rows] = held_out
     return Fit(scorer, scores, upper_fence(scores))

@@ -75,7 +75,8 @@ class Features(Frozen):
 def with_transforms(features: Features, normal: np.ndarray) -> Features:
     space, sample = features.space, normal[sample_rows(len(normal), 5000)]
     chosen = {
-        int(column): choose_transform(raw_values(space, sample, column)) for column in np.flatnonzero(space.numeric)
+        int(column): choose_transform(raw_values(space, sample, column))
+        for column in np.flatnonzero(space.numeric).tolist()
     }
     derived = (Derived(column, transform=transform) for column, transform in chosen.items() if transform)
     return replace(features, transforms=tuple(feature.standardised(space, sample) for feature in derived))
@@ -88,7 +89,7 @@ def with_ratios(features: Features, normal: np.ndarray, validation: np.ndarray, 
     validation, truth = validation[rows], truth[rows]
     least = {
         int(column): float(raw_values(space, normal, column).min())
-        for column in np.flatnonzero(np.isfinite(space.fences.above))
+        for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist()
     }
     positive = [column for column in least if least[column] > 1e-9 * space.dense.scale[column]]
     if truth.sum() < 3 or len(positive) < 2:

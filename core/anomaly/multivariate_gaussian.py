@@ -24,7 +24,8 @@ def fit(setup: Setup) -> Fit:
     rows, width = setup.points.shape
     if rows <= width:
         raise InputError(
-            f"multivariate_gaussian needs more rows than features, and has {rows} sample(s) of {width} features. Use the method gaussian."
+            f"multivariate_gaussian needs more rows than features, and has {rows} sample(s) of {width} features. "
+            "Use the method gaussian."
         )
     shape = ellipsoid(setup.points, LEAST_VARIANCE)
     scorer = MultivariateGaussian(shape, float(0.5 * width * np.log(2 * np.pi) - np.linalg.slogdet(shape.whitening)[1]))

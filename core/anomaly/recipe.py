@@ -86,7 +86,7 @@ class AnomalyRecipe(Recipe):
         both = pd.concat([examples.normal.head(1), examples.validation])
         constant = [
             name
-            for name in both
+            for name in both.columns
             if both[name].nunique(dropna=False) == examples.normal[name].nunique(dropna=False) == 1
         ]
         examples = replace(examples, normal=examples.normal.drop(columns=constant))

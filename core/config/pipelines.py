@@ -10,7 +10,12 @@ from .addresses import default_name, is_database, redacted
 from .reading import ReadOptions
 
 if TYPE_CHECKING:
-    OutlierMethod = CleaningMethod = AnomalyMethod = SelectionMethod = PredictorMethod = RecommenderMethod = str
+    OutlierMethod = str
+    CleaningMethod = str
+    AnomalyMethod = str
+    SelectionMethod = str
+    PredictorMethod = str
+    RecommenderMethod = str
 else:
     OutlierMethod = Literal[outliers.METHODS.names]
     CleaningMethod = Literal[(*(name for name in outliers.METHODS.names if name != "supervised"), "none")]
@@ -54,14 +59,16 @@ class PipelineConfig(Options):
 
     source: Address = Field(description="A file, folder, glob, URL or database URL.")
     name: Name | None = Field(
-        None, description="The pipeline's name. Default: the source's stem, less a trailing date."
+        default=None, description="The pipeline's name. Default: the source's stem, less a trailing date."
     )
-    workspace: str | None = Field(None, description="Where contracts, runs and models are kept.")
+    workspace: str | None = Field(default=None, description="Where contracts, runs and models are kept.")
     suite: str | None = Field(
-        None, description="Your own Great Expectations suite, as JSON. It is kept with the contract."
+        default=None, description="Your own Great Expectations suite, as JSON. It is kept with the contract."
     )
-    decisions: str | None = Field(None, description="A quarantine or decisions file with rows marked keep or drop.")
-    seed: int = Field(0, ge=0, lt=2**31, description="Fixes the split and every random choice.")
+    decisions: str | None = Field(
+        default=None, description="A quarantine or decisions file with rows marked keep or drop."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**31, description="Fixes the split and every random choice.")
     read: ReadOptions = ReadOptions()
 
     @property
@@ -76,25 +83,29 @@ class CleanConfig(PipelineConfig):
 
     flow: ClassVar[str] = "clean"
 
-    out: Address | None = Field(None, description="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a database URL.")
-    out_table: str | None = Field(None, description="The table to write to in a database. Default: NAME_clean.")
-    method: OutlierMethod = Field("auto", description="How to find outliers.")
-    action: Literal["quarantine", "flag", "clip", "impute"] = Field(
-        "quarantine", description="What to do with an outlier."
+    out: Address | None = Field(
+        default=None, description="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a database URL."
     )
-    group_by: str | None = Field(None, description="Also judge each value within its group in this column.")
-    time: str | None = Field(None, description="Also judge each value against its neighbours in this column's order.")
-    label: str | None = Field(None, description="The column that marks known outliers, for the method supervised.")
-    ignore: list[str] = Field([], description="Columns that play no part in finding outliers.")
+    out_table: str | None = Field(default=None, description="The table to write to in a database. Default: NAME_clean.")
+    method: OutlierMethod = Field(default="auto", description="How to find outliers.")
+    action: Literal["quarantine", "flag", "clip", "impute"] = Field(
+        default="quarantine", description="What to do with an outlier."
+    )
+    group_by: str | None = Field(default=None, description="Also judge each value within its group in this column.")
+    time: str | None = Field(
+        default=None, description="Also judge each value against its neighbours in this column's order."
+    )
+    label: str | None = Field(
+        default=None, description="The column that marks known outliers, for the method supervised."
+    )
+    ignore: list[str] = Field(default=[], description="Columns that play no part in finding outliers.")
     threshold: float | None = Field(
-        None, description="The score above which a row is an outlier. Default: from the data."
+        default=None, description="The score above which a row is an outlier. Default: from the data."
     )
 
 
 class RetrainConfig(PipelineConfig):
     kind: ClassVar[str]
-
-    outliers: CleaningMethod = Field("auto", description="How to clean the training rows.")
 
 
 class AnomalyConfig(RetrainConfig):
@@ -103,17 +114,20 @@ class AnomalyConfig(RetrainConfig):
     flow: ClassVar[str] = "retrain_anomaly"
     kind: ClassVar[str] = "anomaly"
 
-    label: str | None = Field(None, description="The column that is 1 for an anomaly and 0 for a normal row.")
-    method: AnomalyMethod = Field("auto", description="The kind of model.")
+    label: str | None = Field(default=None, description="The column that is 1 for an anomaly and 0 for a normal row.")
+    outliers: CleaningMethod = Field(default="auto", description="How to clean the training rows.")
+    method: AnomalyMethod = Field(default="auto", description="The kind of model.")
     time: str | None = Field(
-        None, description="Hold out stretches of this column's order. Default: a sorted date column."
+        default=None, description="Hold out stretches of this column's order. Default: a sorted date column."
     )
-    ignore: list[str] = Field([], description="Columns not to learn from.")
-    false_alarm_rate: Share = Field(0.01, description="With no labels, the share of normal rows that may be flagged.")
-    precision: Share | None = Field(None, description="Set the threshold for this precision, not the best F1.")
-    recall: Share | None = Field(None, description="Set the threshold for this recall, not the best F1.")
-    gaussianize: bool = Field(True, description="Make skewed features more Gaussian.")
-    ratios: bool = Field(True, description="Add ratios of columns that help on validation.")
+    ignore: list[str] = Field(default=[], description="Columns not to learn from.")
+    false_alarm_rate: Share = Field(
+        default=0.01, description="With no labels, the share of normal rows that may be flagged."
+    )
+    precision: Share | None = Field(default=None, description="Set the threshold for this precision, not the best F1.")
+    recall: Share | None = Field(default=None, description="Set the threshold for this recall, not the best F1.")
+    gaussianize: bool = Field(default=True, description="Make skewed features more Gaussian.")
+    ratios: bool = Field(default=True, description="Add ratios of columns that help on validation.")
 
     @model_validator(mode="after")
     def _goal_needs_labels(self) -> Self:
@@ -128,17 +142,21 @@ class RecommenderConfig(RetrainConfig):
     flow: ClassVar[str] = "retrain_recommender"
     kind: ClassVar[str] = "recommender"
 
-    outliers: Literal["auto", "none"] = Field("auto", description="Whether to set bot-like and shilling users aside.")  # pyright: ignore
-    user: str | None = Field(None, description="The user column, if its name is not a usual one.")
-    item: str | None = Field(None, description="The item column, if its name is not a usual one.")
-    rating: str | None = Field(None, description="The column of ratings or counts, or none.")
-    time: str | None = Field(None, description="The time column, or none.")
-    method: RecommenderMethod = Field("auto", description="The kind of model.")
+    outliers: Literal["auto", "none"] = Field(
+        default="auto", description="Whether to set bot-like and shilling users aside."
+    )  # pyright: ignore
+    user: str | None = Field(default=None, description="The user column, if its name is not a usual one.")
+    item: str | None = Field(default=None, description="The item column, if its name is not a usual one.")
+    rating: str | None = Field(default=None, description="The column of ratings or counts, or none.")
+    time: str | None = Field(default=None, description="The time column, or none.")
+    method: RecommenderMethod = Field(default="auto", description="The kind of model.")
     feedback: Literal["auto", "explicit", "implicit"] = Field(
-        "auto", description="Whether the numbers are ratings or counts."
+        default="auto", description="Whether the numbers are ratings or counts."
     )
-    half_life_days: float | None = Field(None, gt=0, description="Count an interaction for half after this many days.")
-    settings: dict[str, float] = Field({}, description="Settings of the method, such as factors=32.")
+    half_life_days: float | None = Field(
+        default=None, gt=0, description="Count an interaction for half after this many days."
+    )
+    settings: dict[str, float] = Field(default={}, description="Settings of the method, such as factors=32.")
 
 
 class PredictorConfig(RetrainConfig):
@@ -149,23 +167,28 @@ class PredictorConfig(RetrainConfig):
 
     target: str = Field(description="The column to predict.")
     task: Literal["auto", "regression", "classification"] = Field(
-        "auto", description="Whether the target is a number or a class."
+        default="auto", description="Whether the target is a number or a class."
     )
-    method: PredictorMethod = Field("auto", description="The kind of model.")
-    settings: dict[str, float] = Field({}, description="Settings of the method, such as penalty=1.")
-    selection: SelectionMethod = Field("auto", description="How to choose columns.")
-    n_features: int | None = Field(None, ge=0, description="Keep exactly this many columns.")
+    method: PredictorMethod = Field(default="auto", description="The kind of model.")
+    settings: dict[str, float] = Field(default={}, description="Settings of the method, such as penalty=1.")
+    outliers: CleaningMethod = Field(default="auto", description="How to clean the training rows.")
+    selection: SelectionMethod = Field(default="auto", description="How to choose columns.")
+    n_features: int | None = Field(default=None, ge=0, description="Keep exactly this many columns.")
     criterion: Literal["ebic", "bic", "aic", "cv"] | float = Field(
-        "ebic", description="ebic, bic, aic, cv, or the price of a feature."
+        default="ebic", description="ebic, bic, aic, cv, or the price of a feature."
     )
-    selection_threshold: float | None = Field(None, ge=0, description="The threshold of association or weights.")
-    group: str | None = Field(None, description="Hold out whole groups of this column.")
-    time: str | None = Field(None, description="Hold out the newest fifth by this column.")
-    ignore: list[str] = Field([], description="Columns not to learn from.")
-    positive: str | None = Field(None, description="The class that precision and recall are about. Default: the rarer.")
-    best_f1: bool = Field(False, description="Set the threshold for the best F1, not at one half.")
-    precision: Share | None = Field(None, description="Set the threshold for this precision.")
-    recall: Share | None = Field(None, description="Set the threshold for this recall.")
+    selection_threshold: float | None = Field(
+        default=None, ge=0, description="The threshold of association or weights."
+    )
+    group: str | None = Field(default=None, description="Hold out whole groups of this column.")
+    time: str | None = Field(default=None, description="Hold out the newest fifth by this column.")
+    ignore: list[str] = Field(default=[], description="Columns not to learn from.")
+    positive: str | None = Field(
+        default=None, description="The class that precision and recall are about. Default: the rarer."
+    )
+    best_f1: bool = Field(default=False, description="Set the threshold for the best F1, not at one half.")
+    precision: Share | None = Field(default=None, description="Set the threshold for this precision.")
+    recall: Share | None = Field(default=None, description="Set the threshold for this recall.")
 
 
 CONFIGS: dict[str, type[PipelineConfig]] = {

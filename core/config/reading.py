@@ -11,20 +11,30 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
 
     format: Literal["csv", "excel", "parquet", "json"] | None = Field(
-        None, description="The file format, if its name and content mislead."
+        default=None, description="The file format, if its name and content mislead."
     )
-    encoding: str | None = Field(None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
-    separator: str | None = Field(None, description="The field separator: one character, 'tab' or 'space'.")
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="Whether 01/02/2024 has the day or month first.")
-    header_row: int | None = Field(None, ge=0, description="The row of column names, from 1; 0 if there is none.")
-    keep_footer: bool = Field(False, description="Read closing rows that look like totals or footnotes as data.")
-    sheet: str | None = Field(None, description="The sheet of a workbook. Default: the largest visible one.")
-    table: str | None = Field(None, description="The table to read from a database URL.")
-    query: str | None = Field(None, description="The SQL query to read from a database URL.")
-    types: dict[str, Literal["number", "date", "text"]] = Field({}, description="Column types, such as zip=text.")
-    missing: list[str] = Field([], description="More spellings of a missing value.")
-    detect_codes: bool = Field(True, description="Treat recurring codes such as -200 or 9999 as missing values.")
+    encoding: str | None = Field(default=None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    separator: str | None = Field(default=None, description="The field separator: one character, 'tab' or 'space'.")
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        default=None, description="Whether 01/02/2024 has the day or month first."
+    )
+    header_row: int | None = Field(
+        default=None, ge=0, description="The row of column names, from 1; 0 if there is none."
+    )
+    keep_footer: bool = Field(
+        default=False, description="Read closing rows that look like totals or footnotes as data."
+    )
+    sheet: str | None = Field(default=None, description="The sheet of a workbook. Default: the largest visible one.")
+    table: str | None = Field(default=None, description="The table to read from a database URL.")
+    query: str | None = Field(default=None, description="The SQL query to read from a database URL.")
+    types: dict[str, Literal["number", "date", "text"]] = Field(
+        default={}, description="Column types, such as zip=text."
+    )
+    missing: list[str] = Field(default=[], description="More spellings of a missing value.")
+    detect_codes: bool = Field(
+        default=True, description="Treat recurring codes such as -200 or 9999 as missing values."
+    )
 
     @field_validator("separator")
     @classmethod

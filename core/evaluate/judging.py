@@ -94,5 +94,6 @@ def _decay(live: Contender, rival: Rival, assessment: Assessment) -> list[str]:
     if loss <= max(0.2 * abs(then), 4 * float(np.nanstd(lead.resampled()))):
         return []
     return [
-        f"look into why {rival.label} has {name} {figure(now)} on these rows and had {figure(then)} in its own test: either the world or the labels changed"
+        f"look into why {rival.label} has {name} {figure(now)} on these rows and had {figure(then)} in its own "
+        "test: either the world or the labels changed"
     ]

@@ -110,7 +110,8 @@ def decide(
     if floor.worse or (baseline.must_beat and not floor.better):
         return verdict(
             False,
-            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} ({floor.against(baseline.label)})",
+            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} "
+            f"({floor.against(baseline.label)})",
         )
     passes = f"it {'beats' if floor.better else 'matches'} {baseline.label} ({floor.against(baseline.label)})"
     if live is None:
@@ -134,7 +135,10 @@ def decide(
                 overrule,
             )
     lead = live.comparisons[0]
-    clause = f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead.against(live.label)}, on {counted(live.count, live.unit)})"
+    clause = (
+        f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead.against(live.label)}, "
+        f"on {counted(live.count, live.unit)})"
+    )
     top = anchor or live
     replaces = bool(top.obstacle) and not top.excused if not top.comparisons else top.comparisons[0].better
     return verdict(True, clause + (", though the evidence is thin" if live.thin else ""), becomes_anchor=replaces)

@@ -21,13 +21,21 @@ class Bags(Scorer):
 
     def score(self, points: np.ndarray) -> np.ndarray:
         scores = np.empty(len(points))
-        in_parallel(_nearest_in_bags, len(points), np.require(points, np.float32, ["C", "W"]), self.members, scores, least=2048)
+        in_parallel(
+            _nearest_in_bags, len(points), np.require(points, np.float32, ["C", "W"]), self.members, scores, least=2048
+        )
         return scores
 
 
 def fill_bags(points: np.ndarray, seed: int) -> Bags:
     rng = np.random.default_rng(seed)
-    rows = np.stack([np.resize(rng.choice(len(points), min(BAG_SIZE, len(points) // 4 + 1), replace=False), BAG_SIZE) for _ in range(BAGS)], axis=1)
+    rows = np.stack(
+        [
+            np.resize(rng.choice(len(points), min(BAG_SIZE, len(points) // 4 + 1), replace=False), BAG_SIZE)
+            for _ in range(BAGS)
+        ],
+        axis=1,
+    )
     return Bags(np.ascontiguousarray(points[rows.ravel()].T, np.float32))
 
 

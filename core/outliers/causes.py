@@ -42,13 +42,14 @@ def likely_cause(
             low, high = sorted((0.8 * median, 1.25 * median))
         power = np.rint(np.log10(values[0] / median)) if values[0] * median > 0 else 0
         # In a column that spans a power of ten, any value could be moved into range.
-        if (
-            power
-            and low * high > 0
-            and max(low / high, high / low) < 10
-            and low <= values[0] / 10**power <= high
-        ):
+        if power and low * high > 0 and max(low / high, high / low) < 10 and low <= values[0] / 10**power <= high:
             return "a slipped decimal point"
     if company and len(numbers) > 1:
         return "rows from another source"
-    return "a real rare event" if lasting or len(numbers) > 1 else "rows from another source" if company and space.fences.spreads[numbers[0]] else ""
+    return (
+        "a real rare event"
+        if lasting or len(numbers) > 1
+        else "rows from another source"
+        if company and space.fences.spreads[numbers[0]]
+        else ""
+    )

@@ -53,7 +53,10 @@ def odd_in_group(
             limit = max(REACH, _tail_limit(sign * deviations[known]))
             for row in np.flatnonzero(sign * deviations > limit).tolist():
                 usual = figure(space.value(column, medians[row]))
-                reason = f"{space.describe(column, observed[row])} is far {'above' if sign > 0 else 'below'} the median {usual} of {names[groups[row]]}"
+                reason = (
+                    f"{space.describe(column, observed[row])} is far {'above' if sign > 0 else 'below'} the median "
+                    f"{usual} of {names[groups[row]]}"
+                )
                 found.append(Oddity(row, column, medians[row], sign * deviations[row] / limit, "local", reason))
     return found, judged
 

@@ -44,20 +44,25 @@ def combine(members: list[Scorer], scores: list[np.ndarray]) -> tuple[Ensemble, 
 def _core(points: np.ndarray, ranked: np.ndarray, seed: int) -> np.ndarray:
     """The rows that a first, rough ensemble finds most ordinary."""
     whitened = Whitened(trimmed(points, 0.8, 1e-2)).of(points)
-    scores = [np.linalg.norm(ranked - np.median(ranked, axis=0), axis=1), *(fill_bags(view, seed).score(view) for view in (ranked, whitened))]
+    scores = [
+        np.linalg.norm(ranked - np.median(ranked, axis=0), axis=1),
+        *(fill_bags(view, seed).score(view) for view in (ranked, whitened)),
+    ]
     rough = combine([], scores)[1].mean(axis=1)
     return np.flatnonzero(rough <= np.quantile(rough, CORE_SHARE))
 
 
 def fit_ensemble(setup: Setup) -> tuple[Ensemble, np.ndarray]:
-    """Every detector is fitted to the core alone, so that outliers neither bend the covariance nor serve as neighbours."""
+    """Every detector is fitted to the core alone, so outliers neither bend the covariance nor serve as neighbours."""
     rows = setup.sample(SAMPLE_ROWS, "Fitted the ensemble")
     points, seed = setup.points[rows], setup.seed
     ranks = learn_ranks(points)
     core = _core(points, ranks.of(points), seed)
     shape = ellipsoid(points[core], 1e-3)
     softened = Whitened(shape, softened=True)
-    members: list[Scorer] = [Viewed(view, fill_bags(view.of(points[core]), seed + 1)) for view in (Whitened(shape), softened)]
+    members: list[Scorer] = [
+        Viewed(view, fill_bags(view.of(points[core]), seed + 1)) for view in (Whitened(shape), softened)
+    ]
     scores = [member.score(points) for member in members]
     near, distances = fit_distances(ranks.of(points), core[sample_rows(len(core), REFERENCE_ROWS, seed)], NEIGHBOURS)
     ensemble, standard = combine([*members, Viewed(ranks, near)], [*scores, distances])

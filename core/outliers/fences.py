@@ -23,7 +23,9 @@ def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 
 def _below_gap(ordered: np.ndarray, centre: float, most: float = 0.06) -> np.ndarray:
-    """Without the values past a wide empty gap, if they are few or at most the share `most`: they would mask each other."""
+    """Without the values past a wide empty gap, if they are few or at most the share `most`: they would mask each
+    other.
+    """
     start = int(np.ceil((1 - max(most, min(0.2, FEW / len(ordered)))) * len(ordered))) - 1
     heights = ordered[start:] - centre
     wide = np.flatnonzero((heights[1:] > 2.5 * heights[:-1]) & (heights[:-1] > 0))
@@ -108,7 +110,9 @@ def _fence(values: np.ndarray) -> tuple[float, ...]:
         if len(others) < 10:
             return NO_FENCE
         ordered = np.sort(np.append(others, [median] * (len(others) // 4)))
-    origin, unit = _bend(-_below_gap(-_below_gap(ordered, median)[::-1], -median)[::-1]) if len(steps) > 3 else (0.0, 0.0)
+    origin, unit = (
+        _bend(-_below_gap(-_below_gap(ordered, median)[::-1], -median)[::-1]) if len(steps) > 3 else (0.0, 0.0)
+    )
     straight = _straighten(ordered, origin, unit)
     centre = float(np.median(straight))
     scales = [tail_scale(-straight[::-1], -centre), tail_scale(straight, centre)]

@@ -13,7 +13,10 @@ def fit(setup: Setup) -> Fit:
     lower, median, upper = np.quantile(setup.points, [0.25, 0.5, 0.75], axis=0)
     box = np.where(upper > lower, upper - lower, setup.points.std(axis=0))
     # A long side widens its fence, and a short side keeps the plain one.
-    below, above = (np.where(measured_columns(setup), np.maximum(box, 2 * half), np.inf) for half in (median - lower, upper - median))
+    below, above = (
+        np.where(measured_columns(setup), np.maximum(box, 2 * half), np.inf)
+        for half in (median - lower, upper - median)
+    )
     scorer = Columnwise(lower, upper, below, above)
     scores = scorer.score(setup.points)
     return Fit(scorer, scores, max(FAR_OUT, upper_fence(scores, 4.0, most=0.2)))

@@ -20,6 +20,8 @@ def fit(setup: Setup) -> Fit:
         warnings.simplefilter("ignore")  # fewer distinct rows than clusters is no fault
         model = KMeans(int(np.clip(len(sample) // 20, 1, CLUSTERS)), n_init=3, random_state=setup.seed).fit(sample)  # pyright: ignore
     sizes = np.bincount(model.predict(sample), minlength=len(model.cluster_centers_))
-    scorer = Neighbourly(build_index(model.cluster_centers_[(sizes >= max(TINY * len(sample), 3)) | (sizes == sizes.max())]), 1)
+    scorer = Neighbourly(
+        build_index(model.cluster_centers_[(sizes >= max(TINY * len(sample), 3)) | (sizes == sizes.max())]), 1
+    )
     scores = scorer.score(setup.points)
     return Fit(scorer, scores, distance_fence(scores))

@@ -38,9 +38,7 @@ def score_all(
 
 
 def fit_distances(points: np.ndarray, reference: np.ndarray, k: int) -> tuple[Neighbourly, np.ndarray]:
-    scorer = Neighbourly(
-        build_index(points[reference]), max(1, min(k, len(reference) - 1))
-    )
+    scorer = Neighbourly(build_index(points[reference]), max(1, min(k, len(reference) - 1)))
     return scorer, score_all(scorer, points, reference, scorer.index.nearest_others(scorer.k))
 
 
@@ -49,7 +47,10 @@ def index_of(setup: Setup) -> tuple[np.ndarray, Index, int, tuple[np.ndarray, np
     rows, width = setup.points.shape
     limit = rows if rows * rows * width <= MAX_WORK else max(10_000, MAX_WORK // (rows * width))
     reference = setup.sample(limit, "Looked for neighbours")
-    index, k = build_index(setup.points if limit >= rows else setup.points[reference]), max(1, min(setup.n_neighbors, len(reference) - 1))
+    index, k = (
+        build_index(setup.points if limit >= rows else setup.points[reference]),
+        max(1, min(setup.n_neighbors, len(reference) - 1)),
+    )
     return reference, index, k, index.nearest_others(k)
 
 

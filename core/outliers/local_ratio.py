@@ -14,7 +14,11 @@ LEAST_RATIO = 2.0
 def distance_floor(distances: np.ndarray, setup: Setup) -> float:
     """A least local distance, or a row beside thirty copies of another would be endlessly sparser than they are."""
     typical = float(np.median(distances[:, -1]))
-    return 0.05 * typical if typical > 0 else 0.2 * max(float(distances.max()), float(np.linalg.norm(setup.points[:10_000].std(axis=0))), 1e-9)
+    return (
+        0.05 * typical
+        if typical > 0
+        else 0.2 * max(float(distances.max()), float(np.linalg.norm(setup.points[:10_000].std(axis=0))), 1e-9)
+    )
 
 
 def ratio_fence(scores: np.ndarray) -> float:

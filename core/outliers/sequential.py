@@ -22,7 +22,10 @@ def without_outliers(ordered: np.ndarray, significance: float) -> np.ndarray:
     values = ordered - np.median(ordered)
     middle, count = len(values) // 2, len(values)
     # Sums grow outward from the middle, so that removing a huge value leaves no rounding error behind.
-    sums, squares = (np.concatenate([-np.cumsum(v[:middle][::-1])[::-1], [0], np.cumsum(v[middle:])]).tolist() for v in (values, values**2))
+    sums, squares = (
+        np.concatenate([-np.cumsum(v[:middle][::-1])[::-1], [0], np.cumsum(v[middle:])]).tolist()
+        for v in (values, values**2)
+    )
     steps = min(int(MOST * count), max(0, count - 3), 5000)
     low, high, kept = 0, count, (0, count)
     for limit in critical_values(count - np.arange(steps), significance):

@@ -69,7 +69,10 @@ class Space(Frozen):
         if upper == lower:
             return f"{self.describe(index, point)} is far {side}"
         distance = abs(point[index] - median) / ((upper - lower) / 1.349)
-        return f"{self.describe(index, point)} is {figure(round(distance, int(distance < 10)))} robust standard deviations {side}"
+        return (
+            f"{self.describe(index, point)} is {figure(round(distance, int(distance < 10)))} robust standard "
+            f"deviations {side}"
+        )
 
     def drivers(self, score: Callable[[np.ndarray], np.ndarray], points: np.ndarray, most: int = 3) -> list[list[int]]:
         """For each row, the columns that lower its score most when set to their usual value."""
@@ -112,9 +115,11 @@ class Space(Frozen):
 
 
 def _fill_from_others(points: np.ndarray, gaps: np.ndarray, covariance: np.ndarray, ends: np.ndarray) -> None:
-    """Put in each gap what the row's other values predict, so that a gap does not break the relations between columns."""
+    """Put in each gap what the row's other values predict, so that it does not break the relations between columns."""
     rows = np.flatnonzero(gaps.any(axis=1))
-    patterns = pd.factorize(np.ascontiguousarray(np.packbits(gaps[rows], axis=1)).view(f"S{-(-gaps.shape[1] // 8)}").ravel())[0]
+    patterns = pd.factorize(
+        np.ascontiguousarray(np.packbits(gaps[rows], axis=1)).view(f"S{-(-gaps.shape[1] // 8)}").ravel()
+    )[0]
     precision = np.linalg.inv(covariance)
     for members in np.split(rows[np.argsort(patterns, kind="stable")], np.cumsum(np.bincount(patterns))[:-1]):
         missing = gaps[members[0]]
@@ -134,7 +139,9 @@ def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.
     observed = points if gaps is None else np.where(gaps, np.nan, points)
     sample = observed[sample_rows(len(points), 20_000)]
     sample = np.where(np.isnan(sample).all(axis=0), 0, sample)
-    quantiles = (np.quantile if gaps is None else np.nanquantile)(sample, [0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995], axis=0)
+    quantiles = (np.quantile if gaps is None else np.nanquantile)(
+        sample, [0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995], axis=0
+    )
     covariance = None
     if sample.shape[1] <= MAX_RELATED:
         present = 1.0 - np.isnan(sample)

@@ -37,12 +37,17 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
 
     def grow(fold: int) -> tuple[list[Tree], np.ndarray]:
         held = (folds == fold) if (folds != fold).any() else np.zeros(len(folds), bool)
-        model: Any = ExtraTreesClassifier(TREES_PER_FOLD, criterion="entropy", max_features=0.3, max_depth=30, random_state=seed + fold)  # pyright: ignore
+        settings: dict[str, Any] = {"criterion": "entropy", "max_features": 0.3, "max_depth": 30}
+        model: Any = ExtraTreesClassifier(TREES_PER_FOLD, random_state=seed + fold, **settings)
         model.fit(points[~held], truth[~held])
         trees = [_tree(each.tree_, model.classes_) for each in model.estimators_]
         scores = Votes(plant(trees, points.shape[1], np.float32)).score(points[folds == fold])
-        if len(scores) and not np.allclose(scores[:50], model.predict_proba(points[folds == fold][:50]) @ model.classes_):
-            raise RuntimeError("This version of scikit-learn lays out its trees in a way that sluicegate does not know.")
+        if len(scores) and not np.allclose(
+            scores[:50], model.predict_proba(points[folds == fold][:50]) @ model.classes_
+        ):
+            raise RuntimeError(
+                "This version of scikit-learn lays out its trees in a way that sluicegate does not know."
+            )
         return trees, scores
 
     grown, scores = each_in_parallel(grow, range(FOLDS)), np.empty(len(truth))
@@ -52,12 +57,21 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
 
 
 def _tree(tree: Any, classes: np.ndarray) -> Tree:
-    return Tree(tree.feature, tree.threshold, tree.children_left, tree.children_right, np.zeros(tree.node_count, bool), tree.value[:, 0] @ classes)
+    return Tree(
+        tree.feature,
+        tree.threshold,
+        tree.children_left,
+        tree.children_right,
+        np.zeros(tree.node_count, bool),
+        tree.value[:, 0] @ classes,
+    )
 
 
 def labelled_rows(setup: Setup) -> np.ndarray:
     if setup.labels is None or not (setup.labels == 1).any() or not (setup.labels != 1).any():
-        raise InputError("The method supervised needs labels: 1 for each known outlier, and 0 or nothing for other rows.")
+        raise InputError(
+            "The method supervised needs labels: 1 for each known outlier, and 0 or nothing for other rows."
+        )
     known = np.flatnonzero(~np.isnan(setup.labels)) if (setup.labels == 0).any() else np.arange(len(setup.labels))
     if len(known) > MAX_ROWS:
         setup.notes.append(f"Trained the classifier on a sample of about {MAX_ROWS:,} of the {len(known):,} rows.")

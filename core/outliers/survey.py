@@ -116,7 +116,11 @@ def survey_table(
     limit = float(fitted.threshold if threshold is None else threshold)
     flags, scores = fitted.scores > limit, fitted.scores
     # A filled gap is a guess, so only a value that is there can make its row an outlier.
-    guessed = np.flatnonzero(flags)[np.isnan(observed[flags][:, space.numeric]).any(axis=1)] if method != "supervised" else np.empty(0, int)
+    guessed = (
+        np.flatnonzero(flags)[np.isnan(observed[flags][:, space.numeric]).any(axis=1)]
+        if method != "supervised"
+        else np.empty(0, int)
+    )
     excused = guessed[~(np.abs(space.fences.deviations(observed[guessed])) > FAR).any(axis=1)]
     flags[excused], scores[excused] = False, limit
     times = _times(frame, time) if time or (method == "auto" and time is None) else None

@@ -57,7 +57,9 @@ def learn_ranks(points: np.ndarray) -> Ranked:
     places = np.searchsorted(targets, np.linspace(targets[0], targets[-1], KNOTS)).clip(0, count - 1)
     knots, levels = [], []
     for ordered in np.sort(points.T, axis=1):
-        ranks = ndtri((np.searchsorted(ordered, ordered, "left") + np.searchsorted(ordered, ordered, "right")) / 2 / count)
+        ranks = ndtri(
+            (np.searchsorted(ordered, ordered, "left") + np.searchsorted(ordered, ordered, "right")) / 2 / count
+        )
         knots.append(ordered[places])
         levels.append((ranks[places] - ranks.mean()) / (ranks.std() if ordered[0] < ordered[-1] else 1))
     return Ranked(np.array(knots), np.array(levels))
@@ -69,4 +71,6 @@ class Viewed(Scorer):
     scorer: Scorer
 
     def score(self, points: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.scorer.score(self.view.of(part)) for part in np.array_split(points, len(points) // ROWS_AT_ONCE + 1)])
+        return np.concatenate(
+            [self.scorer.score(self.view.of(part)) for part in np.array_split(points, len(points) // ROWS_AT_ONCE + 1)]
+        )

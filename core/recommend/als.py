@@ -39,7 +39,14 @@ def usual_penalty(data: Interactions) -> float:
     return float(np.sqrt(len(data.item)) / 10)
 
 
-def fit_events(data: Interactions, seed: int, factors: int = 48, penalty: float | None = None, confidence: float = 4.0, sweeps: int = 10) -> Factors:
+def fit_events(
+    data: Interactions,
+    seed: int,
+    factors: int = 48,
+    penalty: float | None = None,
+    confidence: float = 4.0,
+    sweeps: int = 10,
+) -> Factors:
     extra, (item_starts, raters, order) = np.float32(confidence) * data.strength, data.by_item
     rng, width = np.random.default_rng(seed), -(-int(factors) // LANES) * LANES
     users, items = (0.05 * rng.standard_normal((count, width), np.float32) for count in data.shape)

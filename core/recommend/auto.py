@@ -31,7 +31,9 @@ def _ranker(setup: Setup, name: str, settings: tuple[float, ...]) -> Model:
         return ease.fit_ease(data, settings[0] * ease.usual_penalty(data))
     if name == "als":
         with one_blas_thread():
-            return als.fit_events(data, setup.seed, penalty=settings[0] * als.usual_penalty(data), confidence=settings[1])
+            return als.fit_events(
+                data, setup.seed, penalty=settings[0] * als.usual_penalty(data), confidence=settings[1]
+            )
     if name == "item_knn":
         return item_knn.rank_by_items(setup)
     return BuyAgain(popular.popularity(data)) if name == "buy again" else popular.fit(setup).ranker
@@ -63,15 +65,25 @@ def _choose_rankers(holdout: Holdout, notes: list[str]) -> dict[Candidate, float
             leader = (quality, candidate, scores) if leader is None or quality > leader[0] else leader
         assert leader
         best[leader[1]] = leader[0], np.multiply(leader[2], np.float32(_unit(leader[2])), out=leader[2])
-    notes.append("Validation NDCG@20: " + ", ".join(f"{name} {quality:.3f}" for (name, _), (quality, _) in best.items()) + ".")
+    notes.append(
+        "Validation NDCG@20: " + ", ".join(f"{name} {quality:.3f}" for (name, _), (quality, _) in best.items()) + "."
+    )
     first = max(best, key=lambda candidate: best[candidate][0])
     shares, (quality, total) = {first: 1.0}, best[first]
     for _ in range(2):
-        trials = {(other, share): holdout.ndcg((1 - share) * total + share * best[other][1]) for other in best if other not in shares for share in SHARES}
+        trials = {
+            (other, share): holdout.ndcg((1 - share) * total + share * best[other][1])
+            for other in best
+            if other not in shares
+            for share in SHARES
+        }
         if not trials or max(trials.values()) < LEAST_GAIN * quality:
             break
         (other, share), quality = max(trials.items(), key=lambda trial: trial[1])
-        shares, total = {name: (1 - share) * part for name, part in shares.items()} | {other: share}, (1 - share) * total + share * best[other][1]
+        shares, total = (
+            {name: (1 - share) * part for name, part in shares.items()} | {other: share},
+            (1 - share) * total + share * best[other][1],
+        )
     return shares
 
 
@@ -82,8 +94,13 @@ def _choose(setup: Setup) -> dict[str, Any]:
         return {"rankers": {("item_knn", ()): 1.0}, "rater": "bias"}
     choices: dict[str, Any] = {"rankers": _choose_rankers(holdout, setup.notes), "rater": "bias"}
     if setup.data.scale:
-        errors = {"bias": holdout.rmse(bias.fit(holdout.setup).rater), "bayesian": holdout.rmse(bayesian.fit(holdout.setup, sweeps=20).rater)}
-        setup.notes.append("Validation RMSE: " + ", ".join(f"{name} {error:.4g}" for name, error in errors.items()) + ".")
+        errors = {
+            "bias": holdout.rmse(bias.fit(holdout.setup).rater),
+            "bayesian": holdout.rmse(bayesian.fit(holdout.setup, sweeps=20).rater),
+        }
+        setup.notes.append(
+            "Validation RMSE: " + ", ".join(f"{name} {error:.4g}" for name, error in errors.items()) + "."
+        )
         # The longer chain of the real fit gains a little more.
         choices["rater"] = "bayesian" if errors["bayesian"] < 1.005 * errors["bias"] else "bias"
     return choices

@@ -42,7 +42,9 @@ class Side:
         centre = scales[:, None] * (self.axes.T @ (self.known_hints.T @ vectors))
         residuals = vectors - self.known_hints @ (self.axes @ centre).astype(np.float32)
         scatter = 2 * np.eye(LANES) + residuals.T @ residuals + self.shrinkage * centre.T @ centre
-        bartlett = np.tril(rng.standard_normal((LANES, LANES)), -1) + np.diag(np.sqrt(rng.chisquare(LANES + len(vectors) - np.arange(LANES))))
+        bartlett = np.tril(rng.standard_normal((LANES, LANES)), -1) + np.diag(
+            np.sqrt(rng.chisquare(LANES + len(vectors) - np.arange(LANES)))
+        )
         root = np.linalg.cholesky(np.linalg.inv(scatter)) @ bartlett
         self.precision = root @ root.T
         weights = centre + np.sqrt(scales)[:, None] * rng.standard_normal(centre.shape) @ np.linalg.inv(root)
@@ -79,10 +81,20 @@ def sample(setup: Setup, sweeps: int) -> Factors:
     targets, (item_starts, raters, order) = ((data.value - mean) / spread).astype(np.float32), data.by_item
     layouts = (data.starts, data.item, targets), (item_starts, raters, targets[order])
     users, items = (
-        Side(np.append(starts, starts[-1]), others, values, hints, np.float32(0.1) * rng.standard_normal((len(hints), LANES), np.float32))
+        Side(
+            np.append(starts, starts[-1]),
+            others,
+            values,
+            hints,
+            np.float32(0.1) * rng.standard_normal((len(hints), LANES), np.float32),
+        )
         for (starts, others, values), hints in zip(layouts, _hints(data, setup))
     )
-    checked = rng.permutation(len(targets))[:NOISE_SAMPLE] if len(targets) <= NOISE_SAMPLE else np.sort(rng.integers(len(targets), size=NOISE_SAMPLE))
+    checked = (
+        rng.permutation(len(targets))[:NOISE_SAMPLE]
+        if len(targets) <= NOISE_SAMPLE
+        else np.sort(rng.integers(len(targets), size=NOISE_SAMPLE))
+    )
     who, what, truth = data.user[checked], data.item[checked], targets[checked]
     # Factors turn slowly as the chain runs, so they are averaged over short stretches, which are then set side by side.
     stretch_of = np.arange(-(sweeps // 5), sweeps - sweeps // 5) * SNAPSHOTS // (sweeps - sweeps // 5)
@@ -93,7 +105,9 @@ def sample(setup: Setup, sweeps: int) -> Factors:
             side.draw_prior(rng)
             side.draw_vectors(other, noise_precision, rng)
             if stretch >= 0:
-                total[stretch] += np.where(np.diff(side.starts)[:, None] > 0, side.vectors, side.means) / np.sum(stretch_of == stretch)
+                total[stretch] += np.where(np.diff(side.starts)[:, None] > 0, side.vectors, side.means) / np.sum(
+                    stretch_of == stretch
+                )
         mine, its = users.vectors.take(who, axis=0), items.vectors.take(what, axis=0)
         errors = truth - mine[:, 0] - its[:, 0] - np.einsum("ij,ij->i", mine[:, 1:], its[:, 1:])
         noise_precision = min(100.0, rng.gamma(1 + len(errors) / 2, 1 / (1 + float(errors @ errors) / 2)))
@@ -102,8 +116,9 @@ def sample(setup: Setup, sweeps: int) -> Factors:
     item_table = np.column_stack([np.ones(len(item_tastes)), item_tastes])
     # A new user's prior is the spread of the known ones.
     covariance = np.atleast_2d(np.cov(user_table.T / spread)) * 1.5 + 0.002 * np.eye(user_table.shape[1])
-    tables = (part.astype(np.float32) for part in (user_table, item_table, mean + spread * sums[1][:, :, 0].mean(axis=0)))
-    return Factors(*tables, np.linalg.inv(covariance) / noise_precision, 1)  # pyright: ignore[reportArgumentType]
+    offsets = mean + spread * sums[1][:, :, 0].mean(axis=0)
+    user_table, item_table, offsets = (part.astype(np.float32) for part in (user_table, item_table, offsets))
+    return Factors(user_table, item_table, offsets, np.linalg.inv(covariance) / noise_precision, 1)
 
 
 def fit(setup: Setup, sweeps: int = 60) -> Fit:

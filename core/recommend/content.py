@@ -22,7 +22,9 @@ def _ridge(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, penal
 
 def pooled(user_features: np.ndarray | None, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """What each user's vector is expected to be, before their own history is read."""
-    features = np.ones((len(vectors), 1)) if user_features is None else np.column_stack([np.ones(len(vectors)), user_features])
+    features = (
+        np.ones((len(vectors), 1)) if user_features is None else np.column_stack([np.ones(len(vectors)), user_features])
+    )
     return features @ _ridge(features, vectors, weights, 3.0)
 
 
@@ -41,7 +43,7 @@ def _solve_users(data: Interactions, features: np.ndarray, targets: np.ndarray) 
     width, solved = features.shape[1], []
     rows, columns = np.triu_indices(width)
     products, rated = features[:, rows] * features[:, columns], data.matrix(np.ones(len(targets), np.float32))
-    pulls = data.matrix(targets) @ features
+    pulls = np.asarray(data.matrix(targets) @ features)
     for start in range(0, data.shape[0], USERS_AT_ONCE):
         part = slice(start, start + USERS_AT_ONCE)
         grams = np.empty((len(pulls[part]), width, width))
@@ -63,11 +65,15 @@ def rate_by_features(setup: Setup) -> Factors:
     expected = pooled(setup.user_features, _solve_users(data, features, targets), rated / (rated + 10))
     for part in np.array_split(np.arange(len(targets)), len(targets) // 200_000 + 1):
         targets[part] -= np.einsum("ij,ij->i", expected[data.user[part]], features[data.item[part]])
-    return assemble(expected + _solve_users(data, features, targets), features[:, 1:], offsets, PENALTY, mean, biased=True)
+    return assemble(
+        expected + _solve_users(data, features, targets), features[:, 1:], offsets, PENALTY, mean, biased=True
+    )
 
 
 def fit(setup: Setup) -> Fit:
     if setup.item_features is None:
-        raise InputError("The method content needs a table of items with features, such as genres. Give one with --items.")
+        raise InputError(
+            "The method content needs a table of items with features, such as genres. Give one with --items."
+        )
     ranker = rank_by_features(setup)
     return Fit("content", ranker, rate_by_features(setup) if setup.data.scale else ranker)

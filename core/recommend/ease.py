@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from .bias import fit as fit_bias
-from .interactions import Interactions
+from .interactions import Interactions, Sparse
 from .links import tie_break
 from .method import Audience, Fit, Model, Setup
 
@@ -39,12 +38,22 @@ class Ease(Model):
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
         mine, theirs = (np.searchsorted(self.head, side).clip(max=len(self.head) - 1) for side in (history.item, items))
-        return self.weights[np.ix_(mine, theirs)].T * (self.head[theirs] == items)[:, None] * (self.head[mine] == history.item) * history.strength
+        return (
+            self.weights[np.ix_(mine, theirs)].T
+            * (self.head[theirs] == items)[:, None]
+            * (self.head[mine] == history.item)
+            * history.strength
+        )
 
 
-def _hat(matrix: sparse.csr_array, gram: np.ndarray, penalty: float) -> np.ndarray:
+def _hat(matrix: Sparse, gram: np.ndarray, penalty: float) -> np.ndarray:
     """I - penalty * (X'X + penalty I)⁻¹, through whichever side of X is shorter."""
-    factor, _ = lapack.spotrf(gram + np.float32(penalty) * np.eye(len(gram), dtype=np.float32), lower=True, overwrite_a=True)  # pyright: ignore
+    factor = cholesky(
+        gram + np.float32(penalty) * np.eye(len(gram), dtype=np.float32),
+        lower=True,
+        overwrite_a=True,
+        check_finite=False,
+    )
     if len(gram) < matrix.shape[1]:
         half = solve_triangular(factor, matrix.toarray(), lower=True, check_finite=False)
         return half.T @ half
@@ -63,7 +72,11 @@ def fit_ease(data: Interactions, penalty: float) -> Ease:
     for start in range(0, side.shape[0], 4096):
         block = side[start : start + 4096]
         # A dense product does more sums, and many times as many a second.
-        gram += (dense := block.toarray()).T @ dense if block.nnz > 0.02 * np.prod(block.shape) else (block.T @ block).toarray()
+        gram += (
+            (dense := block.toarray()).T @ dense
+            if block.nnz > 0.02 * np.prod(block.shape)
+            else (block.T @ block).toarray()
+        )
     weights = _hat(matrix, gram, penalty)
     weights /= np.maximum(1 - weights.diagonal(), 1e-6) * (np.maximum(counts[head], 1) ** EVENNESS).astype(np.float32)
     np.fill_diagonal(weights, 0)

@@ -34,7 +34,15 @@ class Recommender(BaseEstimator):
         self.settings = settings
         self.random_state = random_state
 
-    def fit(self, ratings: Any, y: None = None, *, items: pd.DataFrame | None = None, users: pd.DataFrame | None = None, matrix: bool = False) -> Self:
+    def fit(
+        self,
+        ratings: Any,
+        y: None = None,
+        *,
+        items: pd.DataFrame | None = None,
+        users: pd.DataFrame | None = None,
+        matrix: bool = False,
+    ) -> Self:
         """`ratings` has the columns user, item, and optionally rating and time; or it is a user-by-item `matrix`.
 
         `items` and `users` are tables of ids with features, such as genres, text and numbers.
@@ -43,8 +51,21 @@ class Recommender(BaseEstimator):
         roles = find_roles(frame)
         scale = find_scale(frame[roles.rating] if roles.rating else None, self.feedback)
         given = {"item": (items, roles.item), "user": (users, roles.user)}
-        side = {role: side_table(table, role, name, frame[name]) for role, (table, name) in given.items() if table is not None}
-        plan = Plan(self.method, scale, None, self.half_life_days, self.random_state or 0, self.settings or {}, side.get("item"), side)
+        side = {
+            role: side_table(table, role, name, frame[name])
+            for role, (table, name) in given.items()
+            if table is not None
+        }
+        plan = Plan(
+            self.method,
+            scale,
+            None,
+            self.half_life_days,
+            self.random_state or 0,
+            self.settings or {},
+            side.get("item"),
+            side,
+        )
         self.model_, _, self.notes_ = train(roles.of(frame), plan)
         return self
 

@@ -40,7 +40,7 @@ class Factors(Model):
 
     def vectors(self, audience: Audience) -> np.ndarray:
         vectors = self.users[audience.positions]
-        for row in np.flatnonzero((audience.positions < 0) & (np.diff(audience.history.starts) > 0)):
+        for row in np.flatnonzero((audience.positions < 0) & (np.diff(audience.history.starts) > 0)).tolist():
             matrix, pulls = self._system(audience.history, row)
             vectors[row] += np.linalg.solve(matrix, pulls.sum(axis=0))
         return vectors
@@ -86,5 +86,7 @@ def assemble(
     users, items = (np.vstack([side, np.zeros(side.shape[1])]) for side in (users, items))
     items = np.column_stack([np.ones(len(items)), items]) if biased else items
     precision = penalty if isinstance(penalty, np.ndarray) else penalty * np.eye(items.shape[1])
-    arrays = (np.ascontiguousarray(part, np.float32) for part in (users, items, np.append(offsets, cold_offset)))
-    return Factors(*arrays, precision, int(biased))  # pyright: ignore[reportArgumentType]
+    users, items, offsets = (
+        np.ascontiguousarray(part, np.float32) for part in (users, items, np.append(offsets, cold_offset))
+    )
+    return Factors(users, items, offsets, precision, int(biased))

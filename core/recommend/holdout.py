@@ -31,7 +31,9 @@ class Holdout:
     def users(self) -> np.ndarray:
         """A sample of those who liked a held-out item."""
         users = np.flatnonzero(np.bincount(self.held.user[self.held.liked]))
-        return users[sample_rows(len(users), int(np.clip(MAX_SCORES // self.held.shape[1], 200, MAX_USERS)), self.setup.seed)]
+        return users[
+            sample_rows(len(users), int(np.clip(MAX_SCORES // self.held.shape[1], 200, MAX_USERS)), self.setup.seed)
+        ]
 
     @cached_property
     def audience(self) -> Audience:
@@ -63,4 +65,6 @@ def hold_out(setup: Setup) -> Holdout:
     held = latest_fifth(data.user, ties if data.time is None else data.time, ties)
     # An entry stands for all of a pair's events. Where they count, one event is held out and the others stay.
     rest = replace(data, value=data.value - held) if data.repeats else data
-    return Holdout(replace(setup, data=rest.where(rest.value > 0 if data.repeats else ~held), notes=[]), data.where(held))
+    return Holdout(
+        replace(setup, data=rest.where(rest.value > 0 if data.repeats else ~held), notes=[]), data.where(held)
+    )

@@ -14,6 +14,8 @@ from ..tables.values import kind_of, to_labels, to_measure, to_numbers, to_order
 
 REPEAT_SHARE = 0.05
 LIKED = 0.75
+# A `csr_array`. SciPy has no annotations, and what a type checker infers of its products is wrong.
+Sparse = Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,7 @@ class Interactions(Frozen):
             strength = np.log1p(self.value) / self.reference
         return (strength if self.weight is None else strength * self.weight).astype(np.float32)
 
-    def matrix(self, values: np.ndarray) -> sparse.csr_array:
+    def matrix(self, values: np.ndarray) -> Sparse:
         return sparse.csr_array((values, self.item, self.starts), shape=self.shape)
 
     @cached_property

@@ -34,7 +34,9 @@ class ItemCorrected(Corrected):
         ratings = self.baseline.ratings(audience, rows, items)
         for part in np.array_split(np.flatnonzero(items >= 0), len(rows) // 20_000 + 1):
             near = self.links.matrix[items[part]]
-            ratings[part] += near.multiply(errors[rows[part]]).sum(axis=1) / (near.multiply(rated[rows[part]]).sum(axis=1) + DAMPING)
+            ratings[part] += near.multiply(errors[rows[part]]).sum(axis=1) / (
+                near.multiply(rated[rows[part]]).sum(axis=1) + DAMPING
+            )
         return ratings
 
 

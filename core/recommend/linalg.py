@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..threads import each_in_parallel
+from .interactions import Sparse
 from .ranking import top_items
 
 CELLS_AT_ONCE = 1 << 22
@@ -19,7 +20,10 @@ def truncated_svd(matrix: Any, rank: int, seed: int, passes: int = 2) -> tuple[n
         basis = _orthonormal(matrix.T @ _orthonormal(matrix @ basis))
     image = np.asarray(matrix @ basis)
     squares, rotation = np.linalg.eigh(image.T.astype(float) @ image)
-    values, rotation = np.sqrt(np.maximum(squares[::-1][:rank], 0)).astype(np.float32), rotation[:, ::-1][:, :rank].astype(np.float32)
+    values, rotation = (
+        np.sqrt(np.maximum(squares[::-1][:rank], 0)).astype(np.float32),
+        rotation[:, ::-1][:, :rank].astype(np.float32),
+    )
     return image @ rotation / np.maximum(values, 1e-6 * values[0] + 1e-30), values, basis @ rotation
 
 
@@ -35,10 +39,12 @@ def strongest(scores: np.ndarray, count: int) -> sparse.csr_array:
     scores[scores <= 0] = -np.inf
     columns, values = top_items(scores, count)
     useful = columns >= 0
-    return sparse.csr_array((values[useful], columns[useful], np.append(0, np.cumsum(useful.sum(axis=1)))), shape=scores.shape)
+    return sparse.csr_array(
+        (values[useful], columns[useful], np.append(0, np.cumsum(useful.sum(axis=1)))), shape=scores.shape
+    )
 
 
-def nearest_rows(queries: Any, rows: Any, count: int, shrink: float, own: np.ndarray) -> sparse.csr_array:
+def nearest_rows(queries: Any, rows: Any, count: int, shrink: float, own: np.ndarray) -> Sparse:
     """For each query, the shrunk cosines of its `count` nearest rows, leaving out row `own[query]`."""
     query_norms, norms = (np.sqrt(side.multiply(side).sum(axis=1)).astype(np.float32) for side in (queries, rows))
     flipped = rows.T.tocsr()

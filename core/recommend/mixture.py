@@ -16,7 +16,9 @@ class BuyAgain(Model):
 
     def scores(self, audience: Audience) -> np.ndarray:
         history = audience.history
-        return history.matrix(history.strength * (1 + 0.5 * self.popularity[history.item] / self.popularity.max())).toarray()
+        return history.matrix(
+            history.strength * (1 + 0.5 * self.popularity[history.item] / self.popularity.max())
+        ).toarray()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,5 +38,9 @@ class Mixture(Model):
         return next((near for member in self.members if (near := member.related(items)) is not None), None)
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray | None:
-        parts = [weight * part for member, weight in zip(self.members, self.weights) if (part := member.influence(history, items)) is not None]
+        parts = [
+            weight * part
+            for member, weight in zip(self.members, self.weights)
+            if (part := member.influence(history, items)) is not None
+        ]
         return np.sum(parts, axis=0) if parts else None

@@ -67,7 +67,11 @@ class FrozenRecommender(Frozen):
         rows, users = pd.factorize(pairs["user"], use_na_sentinel=False)
         audience, items = self.audience(pd.Series(users), history), self.data.items.find(pairs["item"])
         ratings = self.rater.ratings(audience, rows, items)
-        if self.content_rater is not None and self.data.scale and (unrated := (items >= 0) & (self.counts[items] == 0)).any():
+        if (
+            self.content_rater is not None
+            and self.data.scale
+            and (unrated := (items >= 0) & (self.counts[items] == 0)).any()
+        ):
             ratings[unrated] = self.content_rater.ratings(audience, rows[unrated], items[unrated])
         stranger = (np.diff(audience.history.starts) == 0)[rows]
         usual = self.item_means if self.data.scale else np.append(self.popularity, 0)
@@ -131,7 +135,8 @@ class FrozenRecommender(Frozen):
         positions = self.data.items.find(ids)
         if (positions < 0).any():
             raise InputError(
-                f"Unknown item {listed(ids[positions < 0], 5)}. Known items look like {listed(self.data.items.values[:3])}."
+                f"Unknown item {listed(ids[positions < 0], 5)}. "
+                f"Known items look like {listed(self.data.items.values[:3])}."
             )
         return positions
 

@@ -16,7 +16,10 @@ TINY = np.float32(1e-9)
 
 def _start(data: Interactions, rank: int, size: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(seed)
-    users, items = (np.float32(np.sqrt(size / rank)) * rng.uniform(0.5, 1.5, (count, rank)).astype(np.float32) for count in data.shape)
+    users, items = (
+        np.float32(np.sqrt(size / rank)) * rng.uniform(0.5, 1.5, (count, rank)).astype(np.float32)
+        for count in data.shape
+    )
     return users, items
 
 
@@ -26,7 +29,10 @@ def _of_events(data: Interactions, rank: int, sweeps: int, seed: int) -> Factors
     for _ in range(2 * sweeps):
         users *= matrix @ items / (users @ (items.T @ items) + TINY)
         items *= matrix.T @ users / (items @ (users.T @ users) + TINY)
-    return replace(assemble(users, items, np.zeros(len(items)), items.T.astype(float) @ items + 1e-3 * np.eye(rank)), confidence=1e-6)
+    return replace(
+        assemble(users, items, np.zeros(len(items)), items.T.astype(float) @ items + 1e-3 * np.eye(rank)),
+        confidence=1e-6,
+    )
 
 
 def _of_ratings(data: Interactions, low: float, high: float, rank: int, sweeps: int, seed: int) -> Factors:
@@ -38,7 +44,9 @@ def _of_ratings(data: Interactions, low: float, high: float, rank: int, sweeps: 
     for _ in range(sweeps):
         for own, other, flip in ((users, items, False), (items, users, True)):
             guessed = data.matrix(np.einsum("ij,ij->i", users[data.user], items[data.item]))
-            own *= ((known.T if flip else known) @ other + penalty * flat) / ((guessed.T if flip else guessed) @ other + penalty * own + TINY)
+            own *= ((known.T if flip else known) @ other + penalty * flat) / (
+                (guessed.T if flip else guessed) @ other + penalty * own + TINY
+            )
     model = assemble(users * (high - low), items, np.full(len(items), low), float(penalty), low)
     model.users[-1], model.items[-1] = flat * (high - low), flat
     return model

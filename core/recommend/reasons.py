@@ -35,7 +35,8 @@ def reasons_for(model: "FrozenRecommender", audience: Audience, lists: np.ndarra
                 reasons.append("you chose it before")
             elif sway is not None and sway[place, best] > 0:
                 reasons.append(
-                    f"{'because' if model.counts[item] else 'new, and like what'} you {verb}{'' if model.counts[item] else ':'} {name(history.item[best])}"
+                    f"{'because' if model.counts[item] else 'new, and like what'} you "
+                    f"{verb}{'' if model.counts[item] else ':'} {name(history.item[best])}"
                 )
             else:
                 reasons.append(

@@ -99,7 +99,8 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
     user, item = found["user"], found["item"]
     if user is None or item is None:
         raise InputError(
-            f"Cannot tell which column holds the {'user' if user is None else 'item'}. The columns are {listed(frame.columns, 30)}. "
+            f"Cannot tell which column holds the {'user' if user is None else 'item'}. "
+            f"The columns are {listed(frame.columns, 30)}. "
             "Name them with --user and --item, and if there are any, --rating and --time."
         )
     if user == item:

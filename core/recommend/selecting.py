@@ -24,26 +24,36 @@ def _placing(holdout: Holdout, items: np.ndarray | None, users: np.ndarray | Non
     return np.bincount(relevant.user, beaten) / np.diff(relevant.starts)
 
 
-def choose_side_columns(data: Interactions, tables: dict[str, SideTable], seed: int) -> tuple[dict[str, list[str]], dict[str, str]]:
+def choose_side_columns(
+    data: Interactions, tables: dict[str, SideTable], seed: int
+) -> tuple[dict[str, list[str]], dict[str, str]]:
     """Forward selection, items first. Returns the kept columns by role, and a reason for every column."""
     holdout = hold_out(Setup(data, seed, user_features=np.arange(data.shape[0])))
     sampled = holdout.setup.user_features
     kept: dict[str, dict[str, np.ndarray]] = {"item": {}, "user": {}}
     if len(holdout.users) < 10:
-        return {role: list(table.columns) for role, table in tables.items()}, {}
+        return {role: list(table.columns.columns) for role, table in tables.items()}, {}
 
     def placing(role: str, extra: list[np.ndarray]) -> np.ndarray:
-        return _placing(holdout, *(joined([*kept[side].values(), *(extra if side == role else [])], seed) for side in kept))
+        return _placing(
+            holdout, *(joined([*kept[side].values(), *(extra if side == role else [])], seed) for side in kept)
+        )
 
     reasons, current = {}, placing("item", [])
     for role, ids, rows in (("item", data.items, slice(None)), ("user", data.users, sampled)):
-        blocks = {str(name): column_features(column, seed)[rows] for name, column in tables[role].aligned(ids).items()} if role in tables else {}
+        blocks = (
+            {str(name): column_features(column, seed)[rows] for name, column in tables[role].aligned(ids).items()}
+            if role in tables
+            else {}
+        )
         while blocks:
             gains = {name: placing(role, [block]) - current for name, block in blocks.items()}
             name = max(gains, key=lambda name: gains[name].mean())
             if gains[name].mean() < max(LEAST_GAIN, 2.5 * gains[name].std() / np.sqrt(len(current))):
                 break
-            reasons[f"{role}s: {name}"] = f"kept: it lifts held-out items by {100 * gains[name].mean():.1f}% of the catalogue"
+            reasons[f"{role}s: {name}"] = (
+                f"kept: it lifts held-out items by {100 * gains[name].mean():.1f}% of the catalogue"
+            )
             kept[role][name], current = blocks.pop(name), current + gains[name]
         reasons |= {f"{role}s: {name}": "dropped: it does not help on validation" for name in blocks}
     return {role: list(kept[role]) for role in tables}, reasons

@@ -44,7 +44,9 @@ def _descend(
 
 
 @kernel
-def _into_blocks(user: np.ndarray, item: np.ndarray, target: np.ndarray, shape: tuple[int, int], stride: int) -> tuple[np.ndarray, ...]:
+def _into_blocks(
+    user: np.ndarray, item: np.ndarray, target: np.ndarray, shape: tuple[int, int], stride: int
+) -> tuple[np.ndarray, ...]:
     """Sort the entries by block, visiting them `stride` apart so that each block comes out shuffled."""
     count, edges = len(user), np.zeros(GROUPS * GROUPS + 1, np.int64)
     blocks = np.empty(count, np.uint8)
@@ -67,18 +69,35 @@ def fit(setup: Setup, epochs: int = 20, rate: float = 0.03, penalty: float = 0.0
     data, rng = setup.data, np.random.default_rng(setup.seed)
     user, item, values = data.user, data.item, data.value
     if not data.scale:
-        user, item = np.tile(user, 1 + NEGATIVES), np.append(item, rng.integers(data.shape[1], size=NEGATIVES * len(item), dtype=np.int32))
+        user, item = (
+            np.tile(user, 1 + NEGATIVES),
+            np.append(item, rng.integers(data.shape[1], size=NEGATIVES * len(item), dtype=np.int32)),
+        )
         values, penalty = (np.arange(len(user)) < len(values)).astype(np.float32), penalty / 4
     mean, spread = float(values.mean()), float(values.std()) or 1.0
-    stride = next(step for step in range(int(0.618 * len(user)), 2 * len(user) + 2) if np.gcd(step, len(user)) == 1) % len(user)
+    stride = next(
+        step for step in range(int(0.618 * len(user)), 2 * len(user) + 2) if np.gcd(step, len(user)) == 1
+    ) % len(user)
     blocks = _into_blocks(user, item, (values - np.float32(mean)) / np.float32(spread), data.shape, stride)
     users, items = (aligned(np.float32(0.1) * rng.standard_normal((count, LANES), np.float32)) for count in data.shape)
     users[:, :2], items[:, :2] = (0, 1), (1, 0)
     for epoch in range(int(epochs)):
         pace = np.float32(rate * (1 - 0.9 * epoch / epochs))
         for stratum in range(GROUPS):
-            in_parallel(_descend, GROUPS, stratum, *blocks, users, items, pace, np.float32(penalty), least=1 if len(user) > 50_000 else GROUPS)
+            in_parallel(
+                _descend,
+                GROUPS,
+                stratum,
+                *blocks,
+                users,
+                items,
+                pace,
+                np.float32(penalty),
+                least=1 if len(user) > 50_000 else GROUPS,
+            )
     unrated = np.bincount(data.item, minlength=len(items)) == 0
     items[unrated, 1:] = 0
-    model = assemble(spread * np.delete(users, 1, axis=1), items[:, 2:], mean + spread * items[:, 1], 4.0, mean, biased=True)
+    model = assemble(
+        spread * np.delete(users, 1, axis=1), items[:, 2:], mean + spread * items[:, 1], 4.0, mean, biased=True
+    )
     return Fit("sgd", model, model)

@@ -32,7 +32,7 @@ class SideTable:
         return self.columns.iloc[first.index].set_axis(first.to_numpy()).reindex(range(len(known)))
 
     def titles(self, known: Ids) -> np.ndarray | None:
-        names = {fold(name): name for name in self.columns}
+        names = {fold(name): name for name in self.columns.columns}
         name = next((names[title] for title in TITLES if title in names), None)
         return None if name is None else to_text(self.only([name]).aligned(known)[name]).fillna("").to_numpy(object)
 
@@ -41,10 +41,15 @@ def side_table(table: pd.DataFrame, role: str, id_column: str, used: pd.Series) 
     """Its ids are in the column named as in the ratings, else in one with a usual name, else in the first."""
     table = as_frame(table)
     usual = [stem + suffix for stem in (*USUAL[role], "") for suffix in SUFFIXES[:5]]
-    name = match_names([id_column], table.columns).get(id_column) or next((n for n in table.columns if fold(n) in usual), table.columns[0])
+    name = match_names([id_column], table.columns).get(id_column) or next(
+        (n for n in table.columns if fold(n) in usual), table.columns[0]
+    )
     sample = to_text(used.dropna().iloc[:: max(1, len(used) // 2000)])
     if len(sample) and sample.isin(to_text(table[name])).mean() < 0.2:
-        raise InputError(f"The table of {role}s does not match the ratings: its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3])}.")
+        raise InputError(
+            f"The table of {role}s does not match the ratings: "
+            f"its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3])}."
+        )
     return SideTable(table[name], table.drop(columns=name))
 
 
@@ -59,10 +64,16 @@ def column_features(column: pd.Series, seed: int) -> np.ndarray:
     tokens = (text.str.split(r"\s*[|;,]\s*", regex=True) if is_list else text.str.findall(r"\w\w+")).explode().dropna()
     counts = tokens[tokens != ""].value_counts()
     common = counts[(counts > 1) & (counts < len(text))].head(MAX_TOKENS)
-    places = common.index.get_indexer(tokens)
+    places = common.index.get_indexer(pd.Index(tokens))
     weights = np.log1p(len(text) / common.to_numpy())[places[places >= 0]].astype(np.float32)
-    matrix = sparse.csr_array((weights, (tokens.index[places >= 0], places[places >= 0])), shape=(len(text), len(common)))
-    return _narrowed(sparse.diags_array(1 / np.maximum(np.sqrt(matrix.multiply(matrix).sum(axis=1)), 1e-9)) @ matrix, COLUMN_WIDTH, seed)
+    matrix = sparse.csr_array(
+        (weights, (tokens.index[places >= 0], places[places >= 0])), shape=(len(text), len(common))
+    )
+    return _narrowed(
+        sparse.diags_array(1 / np.maximum(np.sqrt(matrix.multiply(matrix).sum(axis=1)), 1e-9)) @ matrix,
+        COLUMN_WIDTH,
+        seed,
+    )
 
 
 def _narrowed(matrix: "sparse.csr_array | np.ndarray", width: int, seed: int) -> np.ndarray:
@@ -78,4 +89,8 @@ def joined(blocks: list[np.ndarray], seed: int) -> np.ndarray | None:
 
 
 def features_of(table: SideTable | None, known: Ids, seed: int) -> np.ndarray | None:
-    return None if table is None else joined([column_features(column, seed) for _, column in table.aligned(known).items()], seed)
+    return (
+        None
+        if table is None
+        else joined([column_features(column, seed) for _, column in table.aligned(known).items()], seed)
+    )

@@ -42,7 +42,10 @@ def aligned(table: np.ndarray) -> np.ndarray:
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     table = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.gep(builder.bitcast(table.data, VECTOR.as_pointer()), [context.cast(builder, arguments[1], signature.args[1], types.intp)])
+    return builder.gep(
+        builder.bitcast(table.data, VECTOR.as_pointer()),
+        [context.cast(builder, arguments[1], signature.args[1], types.intp)],
+    )
 
 
 @intrinsic
@@ -77,7 +80,12 @@ def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """left * right + addend"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(VECTOR, [VECTOR] * 3), "llvm.fmuladd.v16f32"), arguments)
+        return builder.call(
+            cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(VECTOR, [VECTOR] * 3), "llvm.fmuladd.v16f32"
+            ),
+            arguments,
+        )
 
     return lanes(lanes, lanes, lanes), generate
 

@@ -17,4 +17,10 @@ def fit(setup: Setup, factors: int = 16) -> Fit:
     biases = fit_biases(data)
     left, values, right = truncated_svd(data.matrix(biases.residuals(data)), rank, setup.seed, passes=5)
     users = np.column_stack([biases.users, left * values])
-    return Fit("svd", ranker, assemble(users, right, biases.mean + biases.items, np.diag([8.0, *[1.0] * right.shape[1]]), biases.mean, biased=True))
+    return Fit(
+        "svd",
+        ranker,
+        assemble(
+            users, right, biases.mean + biases.items, np.diag([8.0, *[1.0] * right.shape[1]]), biases.mean, biased=True
+        ),
+    )

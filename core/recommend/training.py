@@ -32,9 +32,15 @@ class Plan:
 
     def interactions(self, ratings: pd.DataFrame) -> Interactions:
         """Items that nobody has rated are in the catalogue only where features can serve them."""
-        serves_new = self.method in ("auto", "content") and "item" in self.features and self.features["item"].columns.shape[1] > 0
+        serves_new = (
+            self.method in ("auto", "content")
+            and "item" in self.features
+            and self.features["item"].columns.shape[1] > 0
+        )
         more = self.features["item"].ids if serves_new else None
-        return to_interactions(ratings, self.scale, repeats=self.repeats, more_items=more, half_life_days=self.half_life_days)
+        return to_interactions(
+            ratings, self.scale, repeats=self.repeats, more_items=more, half_life_days=self.half_life_days
+        )
 
 
 def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float, float] | None:
@@ -48,16 +54,23 @@ def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float
 def train(ratings: pd.DataFrame, plan: Plan) -> tuple[FrozenRecommender, Fit, list[str]]:
     """`ratings` has the columns user, item, and optionally rating and time."""
     fit, data = METHODS.load(plan.method), plan.interactions(ratings)
-    features = [features_of(plan.features.get(role), ids, plan.seed) for role, ids in (("item", data.items), ("user", data.users))]
-    setup = Setup(data, plan.seed, *features)
+    item_features, user_features = [
+        features_of(plan.features.get(role), ids, plan.seed)
+        for role, ids in (("item", data.items), ("user", data.users))
+    ]
+    setup = Setup(data, plan.seed, item_features, user_features)
     try:
         fitted = fit(setup, **plan.settings)
     except TypeError as error:
         if "unexpected keyword" not in str(error):
             raise
-        raise InputError(f"The method {plan.method} does not take all of the settings {listed(plan.settings)}.") from None
+        raise InputError(
+            f"The method {plan.method} does not take all of the settings {listed(plan.settings)}."
+        ) from None
     titles = plan.catalogue and plan.catalogue.titles(data.items)
-    model = FrozenRecommender(fitted.name, data, fitted.ranker, fitted.rater, popularity(data), item_means(data, 0), novelty(data), titles)
+    model = FrozenRecommender(
+        fitted.name, data, fitted.ranker, fitted.rater, popularity(data), item_means(data, 0), novelty(data), titles
+    )
     if setup.item_features is not None and plan.method == "auto" and not model.counts.all():
         by_features = content.fit(setup)
         model = replace(model, content=by_features.ranker, content_rater=by_features.rater)

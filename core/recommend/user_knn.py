@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .bias import fit as fit_bias
-from .interactions import Interactions
+from .interactions import Interactions, Sparse
 from .item_knn import DAMPING, Corrected
 from .linalg import nearest_rows
 from .method import Audience, Fit, Model, Setup
@@ -21,8 +21,14 @@ class Peers(Model):
     neighbours: int
     shrink: float
 
-    def _peers(self, history: Interactions, positions: np.ndarray) -> sparse.csr_array:
-        return nearest_rows(history.matrix(history.strength), self.data.matrix(self.data.strength), self.neighbours, self.shrink, positions)
+    def _peers(self, history: Interactions, positions: np.ndarray) -> Sparse:
+        return nearest_rows(
+            history.matrix(history.strength),
+            self.data.matrix(self.data.strength),
+            self.neighbours,
+            self.shrink,
+            positions,
+        )
 
     def scores(self, audience: Audience) -> np.ndarray:
         return (self._peers(audience.history, audience.positions) @ self.data.matrix(self.data.strength)).toarray()
@@ -46,10 +52,19 @@ class PeerCorrected(Corrected):
     def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         theirs, data = self._fitted_errors, self.peers.data
         shrink = 3 * self.peers.shrink * float(theirs.data.var() or 1)
-        near = nearest_rows(audience.history.matrix(self.errors(audience)), theirs, 4 * self.peers.neighbours, shrink, audience.positions)
+        near = nearest_rows(
+            audience.history.matrix(self.errors(audience)),
+            theirs,
+            4 * self.peers.neighbours,
+            shrink,
+            audience.positions,
+        )
         ratings, rated = self.baseline.ratings(audience, rows, items), data.matrix(np.ones(len(data.item), np.float32))
         for start in range(0, near.shape[0], USERS_AT_ONCE):
-            pairs, block = np.flatnonzero((rows // USERS_AT_ONCE == start // USERS_AT_ONCE) & (items >= 0)), near[start : start + USERS_AT_ONCE]
+            pairs, block = (
+                np.flatnonzero((rows // USERS_AT_ONCE == start // USERS_AT_ONCE) & (items >= 0)),
+                near[start : start + USERS_AT_ONCE],
+            )
             total, weight = ((block @ side).toarray()[rows[pairs] - start, items[pairs]] for side in (theirs, rated))
             ratings[pairs] += total / (weight + DAMPING)
         return ratings

@@ -41,7 +41,8 @@ def climb(problem: Problem, options: Options, engine: Engine, adding: bool) -> C
             break
         change = "improving" if scores[best] <= score else "worsening"
         reasons[candidates[best]] = (
-            f"{'added' if adding else 'removed'} at step {len(path) + 1}, {change} {label} by {abs(score - scores[best]):.3g}"
+            f"{'added' if adding else 'removed'} at step {len(path) + 1}, "
+            f"{change} {label} by {abs(score - scores[best]):.3g}"
         )
         engine.move(candidates[best])
         score = float(scores[best])

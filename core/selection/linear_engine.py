@@ -1,7 +1,7 @@
 """Least squares by the sweep operator: adding or removing a column is a rank-one update of the cross-products."""
 
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import dger  # pyright: ignore[reportAttributeAccessIssue]
 
 from .engine import Engine
 from .moments import centred, cross_products

@@ -151,7 +151,9 @@ def pose(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[Probl
     encoded = encoder.transform(frame)
     dense = learn_dense(encoded, encoder, max_labels=MAX_LABELS, for_weights=True)
     owners = np.array([encoder.features[source].column for source in dense.source], dtype=object)
-    groups = {name: columns for name, columns in pd.Series(owners).groupby(owners, sort=False).indices.items()}
+    groups = {
+        name: np.asarray(columns) for name, columns in pd.Series(owners).groupby(owners, sort=False).indices.items()
+    }
     names = [name for name in encoder.columns if name in groups]
     dropped |= {name: "is constant" for name in encoder.columns if name not in groups}
     text = {feature.column for feature in encoder.features if feature.kind == "text"}

@@ -39,7 +39,7 @@ def _basis(columns: np.ndarray) -> np.ndarray:
 
 def ranked(problem: Problem, *merits: np.ndarray) -> list[int]:
     """Best first: by the first merit, then the next, then by name."""
-    return np.lexsort((problem.names, *(-np.round(merit, 12) for merit in reversed(merits)))).tolist()
+    return np.lexsort((np.array(problem.names), *(-np.round(merit, 12) for merit in reversed(merits)))).tolist()
 
 
 def strongest(problem: Problem, count: int) -> list[int]:

@@ -1,6 +1,6 @@
 """Arrow's compute functions, and the few conversions that the parsers share."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pyarrow.compute
 # Arrow generates these functions when it is imported, so a type checker cannot see them.
 pc: Any = pyarrow.compute
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = Any
 
 
 def as_cells(values: Any) -> Cells:

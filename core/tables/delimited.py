@@ -162,7 +162,7 @@ def _split_aligned(lines: list[str]) -> Grid:
     length = max(map(len, filled))
     body = [line for line in filled if "  " in line.strip()] or filled
     marks = np.array([[character != " " for character in line.ljust(length)] for line in body[:5000]])
-    used = marks.any(axis=0)
+    used = np.count_nonzero(marks, axis=0) > 0
     starts = [0, *(np.flatnonzero(used[1:] & ~used[:-1]) + 1)[int(not used[0]) :], length]
     # A gutter with nothing under it in the header, or nothing below the header, is a space inside a cell.
     starts = [0, *(a for a, b in pairwise(starts[1:]) if marks[0, a:b].any() and marks[1:, a:b].any()), length]

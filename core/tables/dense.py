@@ -14,7 +14,9 @@ LIMIT = 1e12
 
 @dataclass(frozen=True, eq=False)
 class Dense(Frozen):
-    """Output column `j` comes from input `source[j]`: its number, a flag for its gaps, or a flag for category `role[j]`."""
+    """Output column `j` comes from input `source[j]`: its number, a flag for its gaps, or a flag for category
+    `role[j]`.
+    """
 
     source: np.ndarray
     role: np.ndarray

@@ -117,7 +117,9 @@ def _category(name: str, column: pd.Series) -> list[Feature] | str:
     counts = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
     if len(labels) == 1 and counts[0] == len(column):
         return "is constant"
-    order = np.lexsort((labels.astype(str) if len(labels) < 10_000 else np.arange(len(labels)), -counts))[:MAX_LABELS]
+    order: list[int] = np.lexsort((labels.astype(str) if len(labels) < 10_000 else np.arange(len(labels)), -counts))[
+        :MAX_LABELS
+    ].tolist()
     common = [index for index in order if counts[index] > 1 or len(labels) <= 10]
     if counts[common].sum() < 0.2 * counts.sum():
         return "has too many different values"

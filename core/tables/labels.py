@@ -37,7 +37,8 @@ def to_flags(column: pd.Series) -> np.ndarray:
     else:
         name = f"Column {quoted(column.name)}" if column.name is not None else "y"
         raise InputError(
-            f"{name} holds {listed(labels, 6)}. A label must be 1 for an anomaly and 0 for a normal row, or words such as yes and no."
+            f"{name} holds {listed(labels, 6)}. A label must be 1 for an anomaly and 0 for a normal row, "
+            "or words such as yes and no."
         )
     return np.array([*flags, np.nan], dtype=float)[codes]
 
@@ -50,7 +51,8 @@ def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[
     kind, name = kind_of(column), f"The target {quoted(column.name)}" if column.name is not None else "y"
     if kind in ("empty", "date") or (kind == "text" and task == "regression"):
         raise InputError(
-            f"{name} is {kind if kind != 'date' else 'a date'}, so it cannot be predicted{' by regression' * (kind == 'text')}."
+            f"{name} is {kind if kind != 'date' else 'a date'}, "
+            f"so it cannot be predicted{' by regression' * (kind == 'text')}."
         )
     if kind == "number":
         values = to_measure(column, kind)[0]
@@ -66,13 +68,15 @@ def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[
         column = pd.Series(values)
     codes, labels = to_labels(column)
     # `Yes` and `yes` are one class, spelt the commoner way.
-    spelling = {
-        labels[index].casefold(): labels[index] for index in np.argsort(np.bincount(codes[codes >= 0]), kind="stable")
+    spelling: dict[str, str] = {
+        str(labels[index]).casefold(): str(labels[index])
+        for index in np.argsort(np.bincount(codes[codes >= 0]), kind="stable").tolist()
     }
     classes = sorted(spelling.values(), key=float if kind == "number" else None)
     if len(classes) > MAX_CLASSES:
         raise InputError(
-            f"{name} has {len(classes):,} different values; the limit for classes is {MAX_CLASSES}. Is it the right column?"
+            f"{name} has {len(classes):,} different values; the limit for classes is {MAX_CLASSES}. "
+            "Is it the right column?"
         )
     return np.array([*(classes.index(spelling[label.casefold()]) for label in labels), np.nan], dtype=float)[
         codes

@@ -22,7 +22,7 @@ BOOKKEEPING = ("source_file", "source_row", "reason", "decision", ROW_ID)
 
 
 def row_ids(table: Table, positions: np.ndarray) -> list[str]:
-    """From the row's values, so that it is known again in any later source. The letter keeps it text in a spreadsheet."""
+    """From the row's values, so it is known again in any later source. The letter keeps it text in a spreadsheet."""
     return [f"r{key:016x}" for key in hash_rows(table.values)[positions].tolist()] if len(positions) else []
 
 
@@ -154,7 +154,7 @@ def with_cells(table: Table, changes: Mapping[str, pd.Series]) -> Table:
     reading = table.reading.model_copy(update={"columns": table.reading.columns | retyped.reading.columns})
     return replace(
         table,
-        values=table.values.assign(**dict(retyped.values.items())),
+        values=table.values.assign(**{name: retyped.values[name] for name in changes}),
         cells=table.cells | retyped.cells,
         reading=reading,
     )  # pyright: ignore[reportCallIssue]

@@ -41,7 +41,8 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
             found.append(f"{figure(code)} is a missing-value code, kept as written and a gap to checks and models,")
         if cells is not None and missing > cells.null_count:
             found.append(
-                f"Missing values spelt {listed(sorted(set(cells.filter(values.isna().to_numpy()).drop_null()[:1000].to_pylist())), 4)}"
+                "Missing values spelt "
+                f"{listed(sorted(set(cells.filter(values.isna().to_numpy()).drop_null()[:1000].to_pylist())), 4)}"
             )
         if cells is not None and reading.kind == "text" and np.all(matches(cells.drop_null()[:1000], r"^\s*\d+\s*$")):
             found.append("Digits kept as text, for their leading zeros or their length,")
@@ -53,7 +54,8 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
     if table.malformed:
         row, why = next(iter(table.malformed.items()))
         decisions.append(
-            f"{counted(len(table.malformed), 'row')} cannot be lined up with the header, such as row {table.rows[row]}: {why}."
+            f"{counted(len(table.malformed), 'row')} cannot be lined up with the header, "
+            f"such as row {table.rows[row]}: {why}."
         )
     given = [f"{name} {quoted(value)}" for name, value in table.reading.options.given().items()]
     return columns, decisions + ([f"Options given: {', '.join(given)}."] if given else [])

@@ -61,7 +61,10 @@ def kind_of(column: pd.Series) -> Kind:
 def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Floats with NaN for gaps, and which cells are unreadable. Infinity is unreadable."""
     if types.is_numeric_dtype(column):
-        values, unreadable = np.ascontiguousarray(column.to_numpy("float64", na_value=np.nan)), np.zeros(len(column), bool)
+        values, unreadable = (
+            np.ascontiguousarray(column.to_numpy("float64", na_value=np.nan)),
+            np.zeros(len(column), bool),
+        )
     else:
         values, unreadable = parse_numbers(_cells(column))
     if (infinite := np.isinf(values)).any():

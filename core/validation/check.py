@@ -98,7 +98,7 @@ def _observe(case: Case, findings: list[Finding]) -> Observation:
     columns = dict(case.batch.columns)
     for name in (finding.columns[0] for finding in blocks if finding.check == "unreadable"):
         share = float(case.batch.unreadable[name][case.judged].mean())
-        if share > 0.5 or kind_of(case.batch.source[name]) == "text" and share > 0.3:
+        if share > 0.5 or (kind_of(case.batch.source[name]) == "text" and share > 0.3):
             columns[name] = ColumnTerms(kind="text")
         else:
             columns[name] = columns[name].model_copy(update={"max_unreadable": min(1.0, round(1.5 * share + 0.01, 2))})

@@ -24,17 +24,17 @@ class ColumnTerms(Editable):
     missing_codes: list[float] = []
     gaps_accepted: bool = False
     may_be_constant: bool = False
-    max_unreadable: float = Field(0.05, ge=0, le=1)
+    max_unreadable: float = Field(default=0.05, ge=0, le=1)
 
 
 class Limits(Editable):
-    size_factor: float = Field(20, gt=1)
-    steady_size_factor: float = Field(6, gt=1)
-    min_volume: float = Field(0.05, ge=0)
-    steady_min_volume: float = Field(0.6, ge=0)
-    duplicate_rise: float = Field(0.25, gt=0)
-    max_quarantined: float = Field(0.05, ge=0, le=1)
-    max_age_days: float | None = Field(None, gt=0)
+    size_factor: float = Field(default=20, gt=1)
+    steady_size_factor: float = Field(default=6, gt=1)
+    min_volume: float = Field(default=0.05, ge=0)
+    steady_min_volume: float = Field(default=0.6, ge=0)
+    duplicate_rise: float = Field(default=0.25, gt=0)
+    max_quarantined: float = Field(default=0.05, ge=0, le=1)
+    max_age_days: float | None = Field(default=None, gt=0)
 
 
 class Suite(BaseModel):

@@ -112,7 +112,10 @@ def _recoded(case: Case, name: str, now: ColumnProfile, past: list[ColumnProfile
     if not vanished or not 1 / 3 < sum(arrived.values()) / sum(vanished.values()) < 3:
         return None
     old, new = (max(side, key=lambda label: side[label]) for side in (vanished, arrived))
-    message = f"Column {quoted(name)}: {quoted(old)} had {vanished[old]:.0%} of the rows and is gone, and the new {quoted(new)} has {arrived[new]:.0%}."
+    message = (
+        f"Column {quoted(name)}: {quoted(old)} had {vanished[old]:.0%} of the rows and is gone, "
+        f"and the new {quoted(new)} has {arrived[new]:.0%}."
+    )
     column = case.frame[name]
     labels = [float(label) for label in arrived] if now.quantiles else list(arrived)
     return Finding("block", "recoded", message, (name,), column.index[column.isin(labels)].to_numpy())

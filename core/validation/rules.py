@@ -136,7 +136,10 @@ def _categories(case: Case, result: RuleResult) -> Finding:
     name, known = result.rule["kwargs"]["column"], result.rule["kwargs"]["value_set"]
     column = case.frame[name].dropna()
     new = column[~column.isin(known)]
-    message = f"Column {quoted(name)}: {counted(len(new), 'row')} with new values, {listed(new.unique(), 5)}; it had {listed(known, 5)}."
+    message = (
+        f"Column {quoted(name)}: {counted(len(new), 'row')} with new values, {listed(new.unique(), 5)}; "
+        f"it had {listed(known, 5)}."
+    )
     return Finding("drift", "categories", message, (name,))
 
 
@@ -164,7 +167,10 @@ def _key(case: Case, result: RuleResult) -> Finding:
     copies = case.batch.frame[name].iloc[result.rows]
     later = copies[copies.duplicated()]
     rows = later.index.to_numpy()
-    message = f"Column {quoted(name)}: {counted(len(rows), 'row')} with the key of an earlier row, such as {quoted(later.iloc[0])}; keys were unique."
+    message = (
+        f"Column {quoted(name)}: {counted(len(rows), 'row')} with the key of an earlier row, "
+        f"such as {quoted(later.iloc[0])}; keys were unique."
+    )
     if case.growth.new[rows].sum() > max(1, case.limits.max_quarantined * len(case.judged)):
         return Finding("block", "key", message, (name,), rows)
     return Finding(

@@ -32,7 +32,10 @@ def check_sizes(case: Case) -> Iterator[Finding]:
                 expected, basis = fault
                 ratio = now.size / expected
                 moved = f"{figure(round(max(ratio, 1 / ratio)))} times {'larger' if ratio > 1 else 'smaller'}"
-                message = f"Column {quoted(name)}: values are about {moved} than {basis} (typically {figure(now.size)}, expected about {figure(expected)})."
+                message = (
+                    f"Column {quoted(name)}: values are about {moved} than {basis} (typically {figure(now.size)}, "
+                    f"expected about {figure(expected)})."
+                )
                 rows = np.flatnonzero(scope & (values > 0) & _nearer(values, now.size, expected))
                 yield Finding("block", "size", message, (name,), rows)
                 break

@@ -29,7 +29,10 @@ def check_cells(case: Case, malformed: Mapping[int, str]) -> Iterator[Finding]:
         terms, cells = case.batch.columns[name], case.batch.source[name].iloc[rows]
         if not len(rows) or (case.contract.terms.columns and name not in case.contract.terms.columns):
             continue
-        found = f"Column {quoted(name)}: {counted(len(rows), 'value')} cannot be read as a {terms.kind}, such as {quoted(cells.iloc[0])}"
+        found = (
+            f"Column {quoted(name)}: {counted(len(rows), 'value')} cannot be read as a {terms.kind}, "
+            f"such as {quoted(cells.iloc[0])}"
+        )
         if case.are_few(rows[case.growth.new[rows]], terms.max_unreadable):
             reasons = tuple(f"{name} {quoted(cell)} is not a {terms.kind}" for cell in cells)
             yield Finding("quarantine", "unreadable", f"{found}.", (name,), rows, reasons)
@@ -52,7 +55,10 @@ def check_columns(case: Case) -> Iterator[Finding]:
     for name, terms in case.batch.columns.items():
         if terms.missing_codes and terms.missing_codes != (known[name].missing_codes if name in known else []):
             count = int(case.batch.source[name].isin(terms.missing_codes).sum())
-            message = f"Column {quoted(name)}: {figure(terms.missing_codes[-1])} is taken as a missing-value code ({counted(count, 'cell')})."
+            message = (
+                f"Column {quoted(name)}: {figure(terms.missing_codes[-1])} is taken as a missing-value code "
+                f"({counted(count, 'cell')})."
+            )
             yield Finding("drift", "code", message, (name,))
 
 
@@ -133,7 +139,10 @@ def check_freshness(case: Case, now: datetime | None) -> Iterator[Finding]:
         )
         steps = np.diff(past)
         if newest is not None and past and (steps >= 0).all() and newest < past[-1] + 0.1 * min(steps, default=0):
-            message = f"Column {quoted(name)} is stale: its newest date is {day(newest)}, and the last batch reached {day(past[-1])}."
+            message = (
+                f"Column {quoted(name)} is stale: its newest date is {day(newest)}, "
+                f"and the last batch reached {day(past[-1])}."
+            )
             yield Finding("drift", "stale", message, (name,))
     allowed = case.limits.max_age_days
     if (

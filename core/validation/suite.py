@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from itertools import pairwise
 from statistics import median
 from typing import Any
 
@@ -83,7 +84,7 @@ def keeps_growing(history: History, name: str) -> bool:
 def is_counter(history: History, name: str) -> bool:
     """Running numbers and timestamps: rising within each batch, or from each to the next."""
     past = history.with_values(name)
-    in_step = len(past) > 2 and all((a.high or 0) < (b.low or 0) for a, b in zip(past, past[1:], strict=False))
+    in_step = len(past) > 2 and all((a.high or 0) < (b.low or 0) for a, b in pairwise(past))
     return in_step or (any(p.rising for p in past) and all(p.rising or p.low == p.high for p in past))
 
 

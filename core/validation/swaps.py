@@ -52,7 +52,8 @@ def check_swaps(case: Case) -> Iterator[Finding]:
                 continue
             pair = names[one], names[other]
             message = (
-                f"Columns {quoted(pair[0])} and {quoted(pair[1])} look swapped: each has the values that the other had. "
+                f"Columns {quoted(pair[0])} and {quoted(pair[1])} look swapped: "
+                "each has the values that the other had. "
                 f"For the first, {change_of(nows[one], pasts[pair[0]][-1])}."
             )
             yield Finding("block", "swap", message, pair, np.flatnonzero(case.judged))
