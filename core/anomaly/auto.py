@@ -4,6 +4,7 @@ The classifier sees the features and the ensemble's scores. A row that is strang
 flagged whatever the classifier says, which catches kinds of anomaly that the labels lack.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,27 +18,50 @@ from ..outliers.mahalanobis import ellipsoid
 from ..outliers.method import Fit, Scorer, Setup
 from ..outliers.neighbours import build_index
 from ..outliers.supervised import Votes, deal, fit_votes, labelled_rows
-from ..outliers.views import View, Viewed, Whitened, learn_ranks
+from ..outliers.views import ROWS_AT_ONCE, View, Viewed, Whitened, learn_ranks
 from ..sampling import sample_rows
 
 REFERENCE_ROWS, NEIGHBOURS = 8192, 3
 MANY_ANOMALIES = 5
+# With fewer rows for each feature, the rows that a model was fitted to look more ordinary than new ones.
+AMPLE_ROWS = 50
 # False-alarm rates to try for the strangest rows, and the F1 that catching unknown kinds may cost.
 NOVELTY_RATES, NOVELTY_COST = (0.01, 0.005, 0.002, 0.001, 0.0), 0.008
 
 
+def _views(points: np.ndarray, normal: np.ndarray, folds: np.ndarray) -> list[tuple[View, Callable[[int], np.ndarray]]]:
+    """Each view of the `normal` rows, with the points as it shows them when it has not learned from one fold."""
+    whitened = Whitened(ellipsoid(points[normal], 1e-2))
+
+    def refitted(fold: int) -> np.ndarray:
+        others = normal & (folds != fold)
+        return (Whitened(ellipsoid(points[others], 1e-2)) if others.any() else whitened).of(points)
+
+    def fixed(view: View) -> tuple[View, Callable[[int], np.ndarray]]:
+        seen = view.of(points)
+        return view, lambda fold: seen
+
+    ample = normal.sum() >= AMPLE_ROWS * points.shape[1]
+    return [fixed(View()), fixed(whitened) if ample else (whitened, refitted), fixed(learn_ranks(points[normal]))]
+
+
 def _distances(
-    views: list[View], points: np.ndarray, among: np.ndarray, folds: np.ndarray, k: int, seed: int
+    views: list[tuple[View, Callable[[int], np.ndarray]]],
+    points: np.ndarray,
+    among: np.ndarray,
+    folds: np.ndarray,
+    k: int,
+    seed: int,
 ) -> tuple[list[Scorer], list[np.ndarray]]:
     """In each view, a scorer of the distance to the rows `among`, and every row's distance to those of other folds."""
     among = among[sample_rows(len(among), REFERENCE_ROWS, seed)]
     members: list[Scorer] = []
     scores = []
-    for view in views:
-        seen, distances = view.of(points), np.zeros(len(points))
-        members.append(Viewed(view, Neighbourly(build_index(seen[among]), k)))
+    for view, without in views:
+        distances = np.zeros(len(points))
+        members.append(Viewed(view, Neighbourly(build_index(view.of(points[among])), k)))
         for fold in np.unique(folds):
-            others = among[folds[among] != fold]
+            seen, others = without(fold), among[folds[among] != fold]
             distances[folds == fold] = Neighbourly(build_index(seen[others if len(others) else among]), k).score(
                 seen[folds == fold]
             )
@@ -55,6 +79,9 @@ class Guided(Scorer):
     limit: float
 
     def score(self, points: np.ndarray) -> np.ndarray:
+        return np.concatenate([self._score(part) for part in np.array_split(points, len(points) // ROWS_AT_ONCE + 1)])
+
+    def _score(self, points: np.ndarray) -> np.ndarray:
         away = self.normal.each(points)
         return _join(
             self.votes.score(_features(points, away, self.anomalous.each(points))), away.mean(axis=1), self.limit
@@ -74,13 +101,13 @@ def fit(setup: Setup) -> Fit:
     points, seed = setup.points[rows], setup.seed
     truth = np.zeros(len(rows), bool) if setup.labels is None else setup.labels[rows] == 1
     folds = deal(truth, None if setup.stretches is None else setup.stretches[rows], seed)
-    views = [View(), Whitened(ellipsoid(points[~truth], 1e-2)), learn_ranks(points[~truth])]
+    views = _views(points, ~truth, folds)
     normal, away = combine(*_distances(views, points, np.flatnonzero(~truth), folds, NEIGHBOURS, seed))
     strangeness = away.mean(axis=1)
     scorer: Scorer = normal
     if truth.sum() < MANY_ANOMALIES:
         why = (
-            f"{truth.sum()} labelled anomalies are too few to learn from"
+            f"it takes {MANY_ANOMALIES} labelled anomalies to learn from, and it has {truth.sum()}"
             if truth.any()
             else "there are no labelled anomalies"
         )

@@ -57,8 +57,8 @@ class AnomalyModel(Detecting):
                 normal = np.random.default_rng(seed).permutation(np.flatnonzero(~anomalous))
                 held[normal[: len(normal) // 4]] = True
             examples = Examples(frame[~held], frame[held], anomalous[held])
-        features, _ = learn_features(examples, gaussianize=self.gaussianize, ratios=self.ratios)
         goal = Goal(self.false_alarm_rate, self.precision, self.recall, self.epsilon)
+        features, _ = learn_features(examples, gaussianize=self.gaussianize, ratios=self.ratios)
         self.model_, self.curve_, self.notes_ = train(examples, features, self.method, goal, seed)
         self.threshold_ = self.model_.threshold
         self.epsilon_ = float(np.exp(-max(self.threshold_, -700)))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..frozen import Frozen
 from ..outliers.method import Scorer
+from ..outliers.reasons import MAX_NAMED, explain
 from ..tables.values import as_frame
 from .features import Features
 
@@ -34,16 +35,17 @@ class FrozenAnomalyModel(Frozen):
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
         """Each row's score, its verdict, the features that drove it, and for an anomaly the reason in words."""
         space = self.features.space
-        points = space.points(as_frame(data))
+        points, gaps = space.points_and_gaps(as_frame(data))
         scores = self.score_points(points)
         flagged = scores > self.threshold
         names = np.array([space.name(index) for index in range(points.shape[1])], dtype=object)
-        drivers = names[np.abs(points - space.quantiles[2]).argmax(axis=1)]
+        # Probing the model for every row would cost many times the scoring, so a normal row names its farthest value.
+        offsets = np.abs(points - space.quantiles[2])
+        drivers = names[(offsets if gaps is None else np.where(gaps, -1, offsets)).argmax(axis=1)]
         reasons = np.full(len(points), "", dtype=object)
-        for row, (columns, _, reason) in zip(
-            np.flatnonzero(flagged), space.explain(self.score_points, points[flagged])
-        ):
-            drivers[row], reasons[row] = ", ".join(names[columns]), reason
+        blames = explain(space, self.score_points, points[flagged], None if gaps is None else gaps[flagged])
+        for row, blame in zip(np.flatnonzero(flagged), blames):
+            drivers[row], reasons[row] = ", ".join(names[blame.columns[:MAX_NAMED]]), blame.reason
         return pd.DataFrame({"anomaly_score": scores, "is_anomaly": flagged, "drivers": drivers, "reason": reasons})
 
     def with_codes(self, codes: dict[str, list[float]]) -> "FrozenAnomalyModel":

@@ -1,16 +1,19 @@
 """Fit an anomaly model on normal rows, and set its threshold on validation rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, counted, listed
+from ..errors import InputError, listed
 from ..evaluate.thresholds import Sweep, sweep
 from ..outliers.fences import learn_fences
-from ..outliers.method import Setup
+from ..outliers.method import Fit, Setup
 from ..outliers.space import learn_space
+from ..outliers.supervised import deal
 from . import METHODS
+from .auto import AMPLE_ROWS
 from .features import Features, with_ratios, with_transforms
 from .model import FrozenAnomalyModel
 
@@ -37,6 +40,15 @@ class Goal:
     precision: float | None = None
     recall: float | None = None
     epsilon: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("false_alarm_rate", "precision", "recall"):
+            if (share := getattr(self, name)) is not None and not 0 < share <= 1:
+                raise InputError(f"{name} must be above 0 and at most 1, and is {share}.")
+        if self.epsilon is not None and not self.epsilon > 0:
+            raise InputError(f"epsilon is a density, so it must be above 0, and is {self.epsilon}.")
+        if sum(wanted is not None for wanted in (self.precision, self.recall, self.epsilon)) > 1:
+            raise InputError("Give only one of precision, recall and epsilon: each sets the threshold.")
 
 
 def learn_features(
@@ -84,14 +96,39 @@ def train(
             raise InputError(f"epsilon is a density, so it needs one of the methods {listed(DENSITIES)}.")
         threshold, basis = -float(np.log(goal.epsilon)), "as given"
     elif curve:
-        wanted = "the wanted precision" if goal.precision else "the wanted recall" if goal.recall else "the best F1"
-        threshold = curve.choose(goal.precision, goal.recall)
-        basis = f"for {wanted} on {counted(int(truth.sum()), 'validation anomaly').replace('lys', 'lies')}"
+        threshold, basis = curve.choose(goal.precision, goal.recall), _basis(curve, goal, int(truth.sum()))
+    elif goal.precision or goal.recall:
+        raise InputError("A wanted precision or recall needs labelled anomalies to measure it by, and there are none.")
     else:
+        pool = scores if len(validation) else np.empty(0)
         # Few validation rows cannot place a rare quantile, so then the fitted rows help.
-        pool = scores if len(scores) * goal.false_alarm_rate >= 10 else np.append(scores, fitted.scores)
+        if len(pool) * goal.false_alarm_rate < 10:
+            pool = np.append(pool, fitted.scores if method == "auto" else _as_if_new(fit, setup, fitted))
         threshold = float(np.quantile(pool, 1 - goal.false_alarm_rate, method="higher")) + offset
         basis = f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as there are no labelled anomalies"
     epsilon = f" (epsilon {np.exp(-threshold):.3g})" if method in DENSITIES and abs(threshold) < 700 else ""
     notes = [*setup.notes, f"The threshold is {threshold:.4g}{epsilon}, set {basis}."]
     return FrozenAnomalyModel(method, features, fitted.scorer, threshold, offset), curve, notes
+
+
+def _basis(curve: Sweep, goal: Goal, anomalies: int) -> str:
+    evidence = f"on {anomalies:,} validation {'anomaly' if anomalies == 1 else 'anomalies'}"
+    if goal.precision and (best := curve.precision.max()) < goal.precision:
+        return f"for the highest precision {evidence}, {best:.3g}, as the wanted {goal.precision:g} is out of reach"
+    return (
+        f"for the {'wanted precision' if goal.precision else 'wanted recall' if goal.recall else 'best F1'} {evidence}"
+    )
+
+
+def _as_if_new(fit: Callable[[Setup], Fit], setup: Setup, fitted: Fit) -> np.ndarray:
+    """The scores of the fitted rows. Where they are few enough to flatter the model, by fits that left them out."""
+    rows, width = setup.points.shape
+    if not 10 <= rows < AMPLE_ROWS * width:
+        return fitted.scores
+    folds, scores = deal(np.zeros(rows, bool), setup.stretches, setup.seed), np.empty(rows)
+    try:
+        for held in (folds == fold for fold in np.unique(folds)):
+            scores[held] = fit(replace(setup, points=setup.points[~held], notes=[])).scorer.score(setup.points[held])
+    except InputError:
+        return fitted.scores  # the method needs more rows than a fold leaves
+    return scores

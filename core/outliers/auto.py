@@ -19,6 +19,9 @@ class Automatic(Scorer):
     def score(self, points: np.ndarray) -> np.ndarray:
         return _combine(self.ensemble.score(points), self.evidence.score(points))
 
+    def grounds(self, threshold: float) -> Scorer:
+        return self.evidence if threshold >= 1 else self
+
 
 def squash(ranking: np.ndarray) -> np.ndarray:
     return 0.5 + np.arctan(ranking / 2) / np.pi

@@ -46,10 +46,6 @@ def likely_cause(
             return "a slipped decimal point"
     if company and len(numbers) > 1:
         return "rows from another source"
-    return (
-        "a real rare event"
-        if lasting or len(numbers) > 1
-        else "rows from another source"
-        if company and space.fences.spreads[numbers[0]]
-        else ""
-    )
+    if lasting or len(numbers) > 1:
+        return "a real rare event"
+    return "rows from another source" if company and space.fences.spreads[numbers[0]] else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from .fences import upper_fence
+from .fences import stretched
 from .method import Fit, Scorer, Setup
 
 FALSE_ALARMS = 0.0005
@@ -41,4 +41,4 @@ def fit_standard_scores(setup: Setup, centre: np.ndarray, scale: np.ndarray) -> 
     scorer = Columnwise(centre, centre, scale, scale)
     scores = scorer.score(setup.points)
     normal = -float(ndtri(FALSE_ALARMS / 2 / max(1, np.isfinite(scale).sum())))
-    return Fit(scorer, scores, max(normal, upper_fence(scores, 4.0, most=0.3)))
+    return Fit(scorer, scores, stretched(scores, normal, 4.0, most=0.3))

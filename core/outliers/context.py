@@ -26,6 +26,7 @@ class Oddity:
     strength: float
     kind: str
     reason: str
+    grouped: bool = False
 
 
 def group_deviations(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +58,7 @@ def odd_in_group(
                     f"{space.describe(column, observed[row])} is far {'above' if sign > 0 else 'below'} the median "
                     f"{usual} of {names[groups[row]]}"
                 )
-                found.append(Oddity(row, column, medians[row], sign * deviations[row] / limit, "local", reason))
+                found.append(Oddity(row, column, medians[row], sign * deviations[row] / limit, "local", reason, True))
     return found, judged
 
 
@@ -66,24 +67,37 @@ def _tail_limit(deviations: np.ndarray) -> float:
     return float(np.sinh(upper_fence(np.arcsinh(deviations / 2), 4.5)) * 2)
 
 
-def odd_in_time(space: Space, observed: np.ndarray, order: np.ndarray, groups: np.ndarray) -> Iterator[Oddity]:
+def odd_in_time(
+    space: Space, observed: np.ndarray, order: np.ndarray, groups: np.ndarray, times: np.ndarray
+) -> Iterator[Oddity]:
     """`order` sorts the rows by group, then time."""
     for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist():
         rows = order[~np.isnan(observed[:, column][order])]
-        if len(rows) >= 50:
-            values, breaks = observed[:, column][rows], np.diff(groups[rows]) != 0
+        if len(rows) < 50:
+            continue
+        values, breaks = observed[:, column][rows], np.diff(groups[rows]) != 0
+        together = (times[rows][1:] == times[rows][:-1]) & ~breaks
+        # Rows that share a time may be readings with a coarse clock, if they follow on from each other. Otherwise
+        # they are records, such as the lines of an order, and their sequence means nothing.
+        if together.mean() > 0.5 and not (
+            _is_smooth(values, breaks) and np.diff(values)[together].astype(bool).mean() > 0.2
+        ):
+            continue
+        if _is_smooth(values, breaks):
             yield from _spikes(space, observed, column, rows, values, breaks)
-            yield from _stuck_runs(space, observed, column, rows, values, breaks)
+        yield from _stuck_runs(space, observed, column, rows, values, breaks)
+
+
+def _is_smooth(values: np.ndarray, breaks: np.ndarray) -> bool:
+    """Whether one value says much about the next."""
+    steps = np.abs(np.diff(values))[~breaks]
+    return bool(len(steps) and np.quantile(steps, 0.8) <= np.quantile(np.abs(values - np.median(values)), 0.8) / 2**0.5)
 
 
 def _spikes(
     space: Space, observed: np.ndarray, column: int, rows: np.ndarray, values: np.ndarray, breaks: np.ndarray
 ) -> Iterator[Oddity]:
     steps = np.abs(np.diff(values))[~breaks]
-    if not len(steps) or np.quantile(steps, 0.8) > 0.5 * np.quantile(np.abs(values - np.median(values)), 0.8) * np.sqrt(
-        2
-    ):
-        return  # the past says little about the next value
     expected = median_filter(values, WINDOW, mode="mirror")
     gaps = np.abs(values - expected)
     # A value is held against the steps that the series takes, both overall and just then.
@@ -92,7 +106,7 @@ def _spikes(
     near_break = np.convolve(np.append(breaks, False), np.ones(WINDOW), "same") > 0
     for position in np.flatnonzero((gaps > limit) & ~near_break).tolist():
         row, usual = int(rows[position]), figure(space.value(column, expected[position]))
-        reason = f"{space.describe(column, observed[row])} is far from the {usual} of the rows just before and after"
+        reason = f"{space.describe(column, observed[row])} is far from the median {usual} of the rows around it in time"
         yield Oddity(row, column, expected[position], gaps[position] / limit[position], "local", reason)
 
 
@@ -111,5 +125,8 @@ def _stuck_runs(
         if (others > length / 4).sum() >= 2 or others.sum() > 0.2 * (len(values) - length):
             continue
         reason = f"{space.describe(column, observed[rows[start]])} does not change for {length:,} rows"
-        for row in rows[start + 1 : start + length].tolist():
-            yield Oddity(row, column, float(np.median(values)), length / limit, "collective", reason)
+        # The true values are taken to run straight from the last live reading to the next.
+        stop = start + length
+        after = values[stop] if stop < len(values) and not breaks[stop - 1] else value
+        for row, expected in zip(rows[start + 1 : stop].tolist(), np.linspace(value, after, length + 1)[1:].tolist()):
+            yield Oddity(row, column, expected, length / limit, "collective", reason)

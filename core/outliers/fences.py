@@ -17,9 +17,13 @@ FEW = 15
 SAMPLE_VALUES = 50_000
 
 
-def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Never one of the two largest values, so that in a short column they cannot vouch for themselves."""
-    return ordered[np.minimum((levels * len(ordered)).astype(int), max(len(ordered) - 3, len(ordered) // 2))]
+def _quantiles(ordered: np.ndarray, levels: np.ndarray, cut: int = 0) -> np.ndarray:
+    """Never one of the two largest values, so that in a short column they cannot vouch for themselves.
+
+    `cut` values have been taken off the top already, and count among those two.
+    """
+    last = max(len(ordered) - 3 + min(cut, 2), len(ordered) // 2)
+    return ordered[np.minimum((levels * len(ordered)).astype(int), last)]
 
 
 def _below_gap(ordered: np.ndarray, centre: float, most: float = 0.06) -> np.ndarray:
@@ -35,7 +39,9 @@ def _below_gap(ordered: np.ndarray, centre: float, most: float = 0.06) -> np.nda
 def tail_scale(ordered: np.ndarray, centre: float, most: float = 0.06) -> float:
     """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail."""
     body = _below_gap(ordered, centre, most)
-    return float(np.max((_quantiles(body, LEVELS) - centre) / NORMAL)) * (1 + 6 / len(body))
+    # Few values often understate their spread, and a dozen can do so several times over.
+    doubt = 1 + 6 / len(body) + (13 / max(len(body), 8)) ** 3
+    return float(np.max((_quantiles(body, LEVELS, len(ordered) - len(body)) - centre) / NORMAL)) * doubt
 
 
 def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) -> float:
@@ -46,11 +52,19 @@ def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) ->
     return centre + reach * scale if scale > 0 else float(scores.max())
 
 
+def stretched(scores: np.ndarray, textbook: float, reach: float, most: float) -> float:
+    """A method's own limit for normal data, raised where the scores have a longer tail, but never across a gap."""
+    fence = upper_fence(scores, reach, most)
+    tail = np.append(scores[scores <= textbook].max(initial=0), np.sort(scores[scores > textbook]))
+    jumps = np.flatnonzero((tail[1:] > 1.6 * tail[:-1]) & (np.arange(len(tail) - 1, 0, -1) <= most * len(scores)))
+    return max(textbook, min(fence, float(tail[jumps[0] : jumps[0] + 2].mean())) if len(jumps) else fence)
+
+
 def distance_fence(distances: np.ndarray) -> float:
     """As `upper_fence`, for scores that spread in proportion to their size. Exact copies say nothing of spread."""
     apart = distances[distances > 1e-9]
     if len(apart) < max(3, len(distances) / 20):
-        return float(distances.max())
+        return min(float(distances.max()), 2 * REACH)
     return min(float(np.exp(upper_fence(np.log(apart), 4.0))), upper_fence(apart, 2 * REACH))
 
 
@@ -118,10 +132,13 @@ def _fence(values: np.ndarray) -> tuple[float, ...]:
     scales = [tail_scale(-straight[::-1], -centre), tail_scale(straight, centre)]
     if unit:
         # A logarithm is generous far out. If the values themselves stop short, as in a mixture, they set the limit.
-        side, ends = int(unit > 0), _quantiles((ordered if unit > 0 else -ordered[::-1]), np.array([0.93, 0.98]))
-        farthest = np.sign(unit) * (ends[1] + LONGEST_TAIL * (ends[1] - ends[0]) * (1 + 200 / len(ordered)))
-        reach = abs(float(_straighten(np.array([farthest]), origin, unit)[0]) - centre)
-        scales[side] = min(0.92 * scales[side], max(reach / REACH, 0.6 * scales[side]))
+        side, outward = int(unit > 0), ordered if unit > 0 else -ordered[::-1]
+        near, end = _quantiles(outward, np.array([0.93, 0.98]))
+        farthest, least = end + LONGEST_TAIL * (end - near) * (1 + 200 / len(ordered)), 0.6 * scales[side]
+        if len(ordered) < 50:  # too few to show a tail, so their range stands in
+            farthest, least = end + 2 * LONGEST_TAIL * (end - outward[0]), 0.0
+        reach = abs(float(_straighten(np.array([np.sign(unit) * farthest]), origin, unit)[0]) - centre)
+        scales[side] = min(0.92 * scales[side], max(reach / REACH, least))
     # Counts move in whole steps, and a side with no tail of its own borrows from the other.
     step = float(np.ptp(_straighten(median + np.array([0, np.sign(unit or 1) * steps.min()]), origin, unit)))
     below, above = (max(scale, 0.5 * max(scales), 0.7 * step) for scale in scales)

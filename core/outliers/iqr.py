@@ -3,7 +3,7 @@
 import numpy as np
 
 from .columnwise import Columnwise, measured_columns
-from .fences import upper_fence
+from .fences import stretched
 from .method import Fit, Setup
 
 FAR_OUT = 3.0
@@ -19,4 +19,4 @@ def fit(setup: Setup) -> Fit:
     )
     scorer = Columnwise(lower, upper, below, above)
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, max(FAR_OUT, upper_fence(scores, 4.0, most=0.2)))
+    return Fit(scorer, scores, stretched(scores, FAR_OUT, 4.0, most=0.2))

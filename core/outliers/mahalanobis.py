@@ -6,11 +6,13 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from .columnwise import FALSE_ALARMS
-from .fences import upper_fence
+from .fences import stretched
 from .method import Fit, Scorer, Setup
 
 MAX_ROWS = 20_000
 ROWS_AT_ONCE = 65_536
+# The square of a larger value would leave no digits for the variances of the other columns.
+LARGEST = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +26,16 @@ class Ellipsoid(Scorer):
         return np.sqrt(np.concatenate([np.einsum("ij,ij->i", part, part) for part in whitened]))
 
 
-def ellipsoid(points: np.ndarray, ridge: float = 1e-6) -> Ellipsoid:
+def ellipsoid(points: np.ndarray, ridge: float | np.ndarray = 1e-6) -> Ellipsoid:
     """The ridge keeps constant and collinear columns from making the covariance singular."""
+    points = np.clip(points, -LARGEST, LARGEST)
     centre = points.mean(axis=0)
-    variances, axes = np.linalg.eigh((points - centre).T @ (points - centre) / len(points))
-    return Ellipsoid(centre, axes / np.sqrt(np.maximum(variances, 0) + ridge))
+    covariance = (points - centre).T @ (points - centre) / len(points)
+    variances, axes = np.linalg.eigh(covariance + ridge * np.eye(len(centre)))
+    return Ellipsoid(centre, axes / np.sqrt(np.maximum(variances, np.min(ridge))))
 
 
-def trimmed(points: np.ndarray, keep: float, ridge: float, steps: int = 4) -> Ellipsoid:
+def trimmed(points: np.ndarray, keep: float, ridge: float | np.ndarray, steps: int = 4) -> Ellipsoid:
     """Fit to the nearest share `keep` of the rows, again and again: the concentration steps of the MCD estimator."""
     median = np.median(points, axis=0)
     spread = np.abs(points - median).mean(axis=0)
@@ -45,11 +49,19 @@ def trimmed(points: np.ndarray, keep: float, ridge: float, steps: int = 4) -> El
 def fit(setup: Setup) -> Fit:
     sample = setup.points[setup.sample(MAX_ROWS, "Estimated the covariance")]
     width = sample.shape[1]
-    # A column that is constant in the core rows, as a rare flag is, keeps some of its own variance.
-    ridge = 1e-6 if setup.numeric.all() and np.ptp(np.quantile(sample, [0.25, 0.75], axis=0), axis=0).all() else 0.05
+    # A column that is constant in the core rows, as a rare flag is, keeps its own variance.
+    level = np.ptp(np.quantile(sample, [0.2, 0.8], axis=0), axis=0) == 0
+    ridge = np.where(level | ~setup.numeric, np.clip(sample.var(axis=0), 0.05, 1), 1e-6)
+    # With few rows for each column, the rows that it was fitted to would look far more ordinary than the others.
+    few = len(sample) < 10 * width
+    ridge += few * (4 * width / len(sample)) ** 2
     distances = trimmed(sample, 0.75, ridge, steps=12).score(sample)
     core = distances**2 * chdtri(width, 0.5) <= chdtri(width, 0.025) * np.median(distances**2)
     shape = ellipsoid(sample[core], ridge)
-    scorer = Ellipsoid(shape.centre, shape.whitening * np.sqrt(chdtr(width + 2, chdtri(width, 0.025)) / 0.975))
+    # Both trimming and shrinking bias the distances. This puts them back on the scale of a normal's.
+    factor = np.sqrt(chdtr(width + 2, chdtri(width, 0.025)) / 0.975)
+    if few and (median := np.median(shape.score(sample))) > 0:
+        factor = np.sqrt(chdtri(width, 0.5)) / median
+    scorer = Ellipsoid(shape.centre, shape.whitening * factor)
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, max(np.sqrt(chdtri(width, FALSE_ALARMS)), upper_fence(scores, 3.5, most=0.3)))
+    return Fit(scorer, scores, stretched(scores, float(np.sqrt(chdtri(width, FALSE_ALARMS))), 3.5, most=0.3))

@@ -15,6 +15,10 @@ class Scorer(Frozen):
         """Higher is stranger. Each score depends on its own row alone."""
         raise NotImplementedError
 
+    def grounds(self, threshold: float) -> "Scorer":
+        """The part of this scorer that takes a row past `threshold`, which is the one to ask why."""
+        return self
+
 
 @dataclass(frozen=True)
 class Setup:

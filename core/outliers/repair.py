@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ..tables.values import to_numbers
 from .survey import Outlier
 
 
@@ -13,18 +14,26 @@ def repairs(frame: pd.DataFrame, outliers: Sequence[Outlier], action: str) -> pd
 
     `impute` puts in the median, or what the context expects. `clip` moves a value to the nearest end of the range
     of the other rows; one that is already within it, and odd only for its context, is imputed.
+    New values have no more decimals than the rest of their column.
     """
-    ordinary = frame.drop(index=frame.index[[outlier.row for outlier in outliers]])
-    names = {cell.column for outlier in outliers for cell in outlier.cells}
-    ranges = {
-        name: (ordinary[name].min(), ordinary[name].max(), bool((ordinary[name].dropna() % 1 == 0).all()))
-        for name in names
-    }
+    numbers = {name: to_numbers(frame[name])[0] for name in {c.column for outlier in outliers for c in outlier.cells}}
+    rows = [outlier.row for outlier in outliers]
+    usual = {name: _range_and_decimals(np.delete(values, rows)) for name, values in numbers.items()}
     changes = []
     for outlier in outliers:
         for cell in outlier.cells:
-            old, (low, high, whole) = frame[cell.column].iloc[outlier.row], ranges[cell.column]
-            new = float(np.clip(old, low, high)) if action == "clip" and not low <= old <= high else cell.typical
-            if not np.isnan(old) and (new := round(new) if whole else new) != old:
+            old, (low, high, decimals) = float(numbers[cell.column][outlier.row]), usual[cell.column]
+            clips = action == "clip" and not cell.local and not low <= old <= high
+            new = min(max(old, low), high) if clips else cell.typical
+            new = new if decimals is None else round(new, decimals)
+            if not np.isnan(old) and new != old:
                 changes.append((int(frame.index[outlier.row]), cell.column, old, new, outlier.sentence))
     return pd.DataFrame(changes, columns=["row", "column", "old", "new", "reason"])
+
+
+def _range_and_decimals(values: np.ndarray) -> tuple[float, float, int | None]:
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return -np.inf, np.inf, None
+    decimals = next((count for count in range(7) if (values.round(count) == values).all()), None)
+    return float(values.min()), float(values.max()), decimals

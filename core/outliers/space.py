@@ -1,7 +1,6 @@
 """The standardised space that detectors work in, and the way back to the user's columns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,14 @@ import pandas as pd
 from ..errors import figure, quoted
 from ..frozen import Frozen
 from ..sampling import sample_rows
-from ..tables.dense import NUMBER, Dense, learn_dense
+from ..tables.dense import LIMIT, NUMBER, Dense, learn_dense
 from ..tables.encoding import Encoder, learn_encoder
 from .fences import Fences, learn_fences
 
 MAX_LABELS = 12
-FAR = 3.5
-MAX_PROBED = 12
 MAX_RELATED = 200
+# In widths of the middle 90% of a column.
+WILD = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +34,15 @@ class Space(Frozen):
         return self.dense.role == NUMBER if self.encoder.features else np.zeros(1, bool)
 
     def points(self, frame: pd.DataFrame) -> np.ndarray:
+        return self.points_and_gaps(frame)[0]
+
+    def points_and_gaps(self, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | None]:
+        """The points, and which of their numbers are guesses, if any are."""
         if not self.encoder.features:
-            return np.zeros((len(frame), 1))
+            return np.zeros((len(frame), 1)), None
         matrix = self.encoder.transform(frame)
-        return self.filled(self.dense.transform(matrix), _gaps(matrix, self.dense))
+        gaps = _gaps(matrix, self.dense)
+        return self.filled(self.dense.transform(matrix), gaps), gaps
 
     def filled(self, points: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         if gaps is not None and self.covariance is not None:
@@ -57,61 +61,16 @@ class Space(Frozen):
         """Such as `pressure 912` or `plan "gold"`."""
         feature = self.encoder.features[self.dense.source[index]]
         if feature.kind != "text":
-            return f"{feature.name} {figure(self.value(index, point[index]))}"
+            beyond = "beyond " if abs(point[index]) >= LIMIT else ""
+            return f"{feature.name} {beyond}{figure(self.value(index, point[index]))}"
         roles = self.dense.role[(self.dense.source == self.dense.source[index]) & (point > 0.5)]
         return f"{feature.name} " + (
-            "(rare)" if not len(roles) else "(missing)" if roles[0] < 0 else quoted(feature.labels[roles[0]])
+            "(a less common value)"
+            if not len(roles)
+            else "(missing)"
+            if roles[0] < 0
+            else quoted(feature.labels[roles[0]])
         )
-
-    def describe_extreme(self, index: int, point: np.ndarray) -> str:
-        _, lower, median, upper, _ = self.quantiles[:, index]
-        side = f"{'above' if point[index] > median else 'below'} the median {figure(self.value(index, median))}"
-        if upper == lower:
-            return f"{self.describe(index, point)} is far {side}"
-        distance = abs(point[index] - median) / ((upper - lower) / 1.349)
-        return (
-            f"{self.describe(index, point)} is {figure(round(distance, int(distance < 10)))} robust standard "
-            f"deviations {side}"
-        )
-
-    def drivers(self, score: Callable[[np.ndarray], np.ndarray], points: np.ndarray, most: int = 3) -> list[list[int]]:
-        """For each row, the columns that lower its score most when set to their usual value."""
-        if not len(points) or not self.encoder.features:
-            return [[] for _ in points]
-        usual, sources = self.quantiles[2], self.dense.source
-        firsts = np.flatnonzero(np.diff(sources, prepend=-1))
-        distance = np.maximum.reduceat(np.abs(points - usual), firsts, axis=1)
-        suspects = np.argsort(-distance, axis=1, kind="stable")[:, :MAX_PROBED]
-        before = score(points)
-        drops = np.stack(
-            [before - score(np.where(sources == sources[firsts[s], None], usual, points)) for s in suspects.T], axis=1
-        )
-        # Where no single column helps, as when each is only odd beside the other, the farthest ones are named.
-        drops = np.where(drops.max(axis=1, keepdims=True) > 0, drops, np.take_along_axis(distance, suspects, axis=1))
-        ranks = np.argsort(-drops, axis=1, kind="stable")[:, :most]
-        return [
-            [int(firsts[columns[rank]]) for rank in order if drop[rank] >= 0.25 * drop[order[0]]]
-            for columns, drop, order in zip(suspects, drops, ranks)
-        ]
-
-    def explain(
-        self, score: Callable[[np.ndarray], np.ndarray], points: np.ndarray
-    ) -> list[tuple[list[int], bool, str]]:
-        """For each row: the columns to blame, whether they are extreme in themselves, and that in words."""
-        deviations = np.abs(self.fences.deviations(points)) if self.encoder.features else np.zeros(points.shape)
-        is_extreme = deviations.max(axis=1) > FAR
-        subtle = iter(self.drivers(score, points[~is_extreme]))
-        explained = []
-        for point, far, extreme in zip(points, deviations, is_extreme):
-            if extreme:
-                columns = [int(index) for index in np.argsort(-far)[:3] if far[index] > FAR]
-                text = "; ".join(self.describe_extreme(index, point) for index in columns)
-            else:
-                columns = next(subtle)
-                first, *rest = [self.describe(index, point) for index in columns] or ["the row"]
-                text = f"{first} is unusual beside " + (" and ".join(rest) or "the row's other values")
-            explained.append((columns, bool(extreme), text))
-        return explained
 
 
 def _fill_from_others(points: np.ndarray, gaps: np.ndarray, covariance: np.ndarray, ends: np.ndarray) -> None:
@@ -132,7 +91,7 @@ def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.
     """The space; the frame's points in it; the same with NaN for gaps; and why each other column was left out."""
     encoder, dropped = learn_encoder(frame, constants=constants)
     matrix = encoder.transform(frame)
-    dense = learn_dense(matrix, encoder, max_labels=MAX_LABELS, for_weights=False)
+    dense = _tamed(learn_dense(matrix, encoder, max_labels=MAX_LABELS, for_weights=False), matrix)
     points = dense.transform(matrix) if encoder.features else np.zeros((len(frame), 1))
     numeric = dense.role == NUMBER if encoder.features else np.zeros(1, bool)
     gaps = _gaps(matrix, dense)
@@ -151,6 +110,29 @@ def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.
         covariance = axes * np.maximum(variances, 0.02) @ axes.T
     space = Space(encoder, dense, learn_fences(observed, numeric), quantiles[1:-1], quantiles[[0, -1]], covariance)
     return space, space.filled(points, gaps), observed, dropped
+
+
+def _tamed(dense: Dense, matrix: np.ndarray) -> Dense:
+    """Standardise without the wild values. One 1e20 would squeeze the rest of its column into a point."""
+    centre, scale = dense.centre.copy(), dense.scale.copy()
+    rows = sample_rows(len(matrix), 10_000)
+    for index in np.flatnonzero(dense.role == NUMBER):
+        column = matrix[:, dense.source[index]]
+        offsets = np.sort(column[rows][~np.isnan(column[rows])]) - dense.fill[index]
+        if len(offsets) < 5:
+            continue
+        trim = max(1, len(offsets) // 20)
+        width = offsets[-1 - trim] - offsets[trim]
+        if not width and np.count_nonzero(offsets) > 2:  # mostly one value
+            width = np.median(np.abs(offsets[offsets != 0]))
+        if (
+            width
+            and max(np.fmax.reduce(column) - dense.fill[index], dense.fill[index] - np.fmin.reduce(column))
+            > WILD * width
+        ):
+            tame = offsets[np.abs(offsets) <= WILD * width]
+            centre[index], scale[index] = dense.fill[index] + tame.mean(), tame.std()
+    return replace(dense, centre=centre, scale=scale)
 
 
 def _gaps(matrix: np.ndarray, dense: Dense) -> np.ndarray | None:

@@ -1,11 +1,12 @@
 """Judge a whole table: score every row, flag the outliers, and on request say what each is and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
 from ..frozen import Frozen
 from ..tables.names import find_column
 from ..tables.values import to_labels, to_order
@@ -13,7 +14,8 @@ from . import METHODS
 from .causes import clustered, likely_cause
 from .context import Oddity, odd_in_group, odd_in_time
 from .method import Scorer, Setup
-from .space import FAR, Space, learn_space
+from .reasons import Blame, explain, rests_on_a_guess
+from .space import Space, learn_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,38 +61,45 @@ class Survey:
     # Each row's place in time, if the table has an order.
     moments: np.ndarray | None
     notes: tuple[str, ...]
+    # Which numbers of the flagged rows are filled gaps.
+    gaps: np.ndarray | None = None
+    # Every oddity of a row, by column. `oddities` holds the strongest.
+    odd_cells: dict[int, dict[int, Oddity]] = field(default_factory=dict)
 
     @cached_property
     def outliers(self) -> list[Outlier]:
         space, rows = self.detector.space, np.flatnonzero(self.flags)
-        together = clustered(self.points, self.flags)
         moments = set() if self.moments is None else set(self.moments[rows].tolist())
+        blames = explain(
+            space, self.detector.scorer.grounds(self.detector.threshold).score, self.points[rows], self.gaps
+        )
         found = []
-        for row, company, (columns, extreme, reason) in zip(
-            rows.tolist(), together, space.explain(self.detector.scorer.score, self.points[rows])
-        ):
-            oddity = self.oddities.get(row)
-            if oddity and (oddity.kind == "collective" or not extreme):
-                cell = Cell(space.name(oddity.column), space.value(oddity.column, oddity.expected), True)
-                cause = (
-                    "a stuck sensor"
-                    if oddity.kind == "collective"
-                    else likely_cause(space, [oddity.column], self.points[row], typical=oddity.expected)
-                )
-                found.append(Outlier(row, oddity.kind, cause, oddity.reason, (cell,)))
-                continue
-            lasting = self.moments is not None and bool({self.moments[row] - 1, self.moments[row] + 1} & moments)
-            cause = likely_cause(space, columns, self.points[row], company, lasting) if extreme or company else ""
-            kind = "collective" if cause == "rows from another source" else "global" if extreme else "local"
-            numbers = [column for column in columns if space.numeric[column]][: None if extreme else 1]
-            usual = space.quantiles[2].copy()
-            if oddity:
-                usual[oddity.column] = oddity.expected
-            cells = tuple(
-                Cell(space.name(column), space.value(column, usual[column]), not extreme) for column in numbers
-            )
-            found.append(Outlier(row, kind, cause, reason, cells))
+        for row, company, blame in zip(rows.tolist(), clustered(self.points, self.flags), blames):
+            oddity, point = self.oddities.get(row), self.points[row]
+            if oddity and oddity.kind == "collective":
+                kind, cause, reason = oddity.kind, "a stuck sensor", oddity.reason
+            elif oddity and (not blame.extreme or (oddity.grouped and blame.columns == [oddity.column])):
+                kind, reason = "global" if blame.extreme else oddity.kind, oddity.reason
+                cause = likely_cause(space, [oddity.column], point, typical=oddity.expected)
+            else:
+                lasting = self.moments is not None and bool({self.moments[row] - 1, self.moments[row] + 1} & moments)
+                cause = likely_cause(space, blame.columns, point, company, lasting) if blame.extreme or company else ""
+                kind = "collective" if cause == "rows from another source" else "global" if blame.extreme else "local"
+                reason = blame.reason
+            found.append(Outlier(row, kind, cause, reason, self._cells(row, blame)))
         return found
+
+    def _cells(self, row: int, blame: Blame) -> tuple[Cell, ...]:
+        space, odd = self.detector.space, self.odd_cells.get(row, {})
+        numbers = [column for column in blame.columns if space.numeric[column]]
+        typical = {column: space.quantiles[2, column] for column in numbers} if blame.extreme else {}
+        if numbers and not blame.extreme and not odd:
+            # The median would not fit the rest of the row either.
+            point, hole = self.points[[row]], np.arange(self.points.shape[1])[None] == numbers[0]
+            typical[numbers[0]] = space.filled(np.where(hole, space.quantiles[2], point), hole)[0, numbers[0]]
+        clippable = {c for c in numbers if blame.extreme and not (c in odd and odd[c].grouped)}
+        typical |= {column: oddity.expected for column, oddity in odd.items()}
+        return tuple(Cell(space.name(c), space.value(c, value), c not in clippable) for c, value in typical.items())
 
 
 def survey_table(
@@ -107,23 +116,24 @@ def survey_table(
 ) -> Survey:
     """With no `time`, `auto` takes the rows to be in time order if a date column is."""
     fit = METHODS.load(method)
+    if n_neighbors < 1:
+        raise InputError(f"n_neighbors must be at least 1, and is {n_neighbors}.")
     group_by = group_by and find_column(group_by, frame.columns, "group_by")
     time = time and find_column(time, frame.columns, "time")
-    features = frame.drop(columns=[name for name in (group_by, time) if name])
+    features = frame.drop(columns=[name for name in {group_by, time} if name])
     space, points, observed, _ = learn_space(features)
     setup = Setup(points, space.numeric, space.fences, n_neighbors, seed, labels, flags_only=flags_only)
     fitted = fit(setup)
     limit = float(fitted.threshold if threshold is None else threshold)
     flags, scores = fitted.scores > limit, fitted.scores
-    # A filled gap is a guess, so only a value that is there can make its row an outlier.
-    guessed = (
-        np.flatnonzero(flags)[np.isnan(observed[flags][:, space.numeric]).any(axis=1)]
-        if method != "supervised"
-        else np.empty(0, int)
-    )
-    excused = guessed[~(np.abs(space.fences.deviations(observed[guessed])) > FAR).any(axis=1)]
-    flags[excused], scores[excused] = False, limit
-    times = _times(frame, time) if time or (method == "auto" and time is None) else None
+    if method != "supervised" and observed is not points:
+        # A filled gap is a guess, so only the values that are there can make a row an outlier.
+        guessed = np.flatnonzero(flags)[np.isnan(observed[flags]).any(axis=1)]
+        score = fitted.scorer.grounds(limit).score
+        excused = guessed[rests_on_a_guess(space, score, points[guessed], np.isnan(observed[guessed]))]
+        flags[excused], scores[excused] = False, limit
+    time = time or (sorted_date_column(frame) if method == "auto" else None)
+    times = to_order(frame[time]) if time else None
     oddities: list[Oddity] = []
     moments = None
     if space.encoder.features and (group_by or times is not None):
@@ -136,26 +146,21 @@ def survey_table(
             flags, scores = flags & ~usual, np.where(flags & usual, limit, scores)
         if times is not None:
             order = np.lexsort((times, groups))
-            oddities += odd_in_time(space, observed, order, groups)
+            oddities += odd_in_time(space, observed, order, groups, times)
             moments = np.argsort(order)
-    strongest = {oddity.row: oddity for oddity in sorted(oddities, key=lambda oddity: oddity.strength)}
-    for row, oddity in strongest.items():
-        flags[row], scores[row] = (
-            True,
-            max(scores[row], limit + max(abs(limit), 1e-9) * np.log(oddity.strength) / 2 + 1e-9),
-        )
-    return Survey(Detector(space, fitted.scorer, limit), points, scores, flags, strongest, moments, tuple(setup.notes))
+    strongest: dict[int, Oddity] = {}
+    cells: dict[int, dict[int, Oddity]] = {}
+    for oddity in sorted(oddities, key=lambda oddity: oddity.strength):
+        row = oddity.row
+        strongest[row] = cells.setdefault(row, {})[oddity.column] = oddity
+        past = max(abs(limit), 1e-9) * np.log(oddity.strength) / 2 + 1e-9
+        flags[row], scores[row] = True, max(scores[row], limit + past)
+    detector, gaps = Detector(space, fitted.scorer, limit), np.isnan(observed[flags])
+    return Survey(detector, points, scores, flags, strongest, moments, tuple(setup.notes), gaps, cells)
 
 
 def _usual_for_group(flags: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return pd.Series(flags).groupby(groups).transform("mean").to_numpy() > 0.2
-
-
-def _times(frame: pd.DataFrame, time: str | None) -> np.ndarray | None:
-    if time:
-        return to_order(frame[time])
-    name = sorted_date_column(frame)
-    return None if name is None else np.arange(len(frame))
 
 
 def sorted_date_column(frame: pd.DataFrame) -> str | None:

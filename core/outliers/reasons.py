@@ -1,0 +1,103 @@
+"""Which columns make a row strange, and that in words."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import figure
+from .space import Space
+
+Score = Callable[[np.ndarray], np.ndarray]
+
+FAR = 3.5
+MAX_PROBED, MAX_NAMED = 12, 3
+RELATED = 0.5
+
+
+class Blame(NamedTuple):
+    """The columns to blame, worst first, and whether they are extreme in themselves."""
+
+    columns: list[int]
+    extreme: bool
+    reason: str
+
+
+def drivers(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | None = None) -> list[list[int]]:
+    """For each row, the columns that lower its score most when set to their usual value. `gaps` are passed over."""
+    if not len(points) or not space.encoder.features:
+        return [[] for _ in points]
+    usual, sources = space.quantiles[2], space.dense.source
+    firsts = np.flatnonzero(np.diff(sources, prepend=-1))
+    offsets = np.abs(points - usual)
+    distance = np.maximum.reduceat(offsets if gaps is None else np.where(gaps, -1, offsets), firsts, axis=1)
+    suspects = np.argsort(-distance, axis=1, kind="stable")[:, :MAX_PROBED]
+    distance, before = np.take_along_axis(distance, suspects, axis=1), score(points)
+    drops = np.stack(
+        [before - score(np.where(sources == sources[firsts[s], None], usual, points)) for s in suspects.T], axis=1
+    )
+    drops[distance < 0] = -1
+    # Where no single column helps, as when each is only odd beside the other, the farthest ones are named.
+    drops = np.where(drops.max(axis=1, keepdims=True) > 0, drops, distance)
+    ranks = np.argsort(-drops, axis=1, kind="stable")[:, :MAX_NAMED]
+    return [
+        [int(firsts[columns[rank]]) for rank in order if drop[rank] >= max(0, 0.25 * drop[order[0]])]
+        for columns, drop, order in zip(suspects, drops, ranks)
+    ]
+
+
+def _how_far(space: Space, points: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+    deviations = np.abs(space.fences.deviations(points))
+    return deviations if gaps is None else np.where(gaps, 0, deviations)
+
+
+def explain(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | None = None) -> list[Blame]:
+    """A filled gap is never blamed, as the user would not find that value in the row."""
+    deviations = _how_far(space, points, gaps)
+    is_extreme = deviations.max(axis=1) > FAR
+    subtle = iter(drivers(space, score, points[~is_extreme], None if gaps is None else gaps[~is_extreme]))
+    blames = []
+    for point, far, extreme in zip(points, deviations, is_extreme):
+        if extreme:
+            columns = np.argsort(-far, kind="stable")[: np.count_nonzero(far > FAR)].tolist()
+            text = "; ".join(_extreme(space, index, point) for index in columns[:MAX_NAMED])
+            text += f"; and {len(columns) - MAX_NAMED} more far out" if len(columns) > MAX_NAMED else ""
+        else:
+            text = _unusual(space, columns := next(subtle), point)
+        blames.append(Blame(columns, bool(extreme), text))
+    return blames
+
+
+def rests_on_a_guess(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Whether a filled gap, or a column that moves with one, is what makes each row strange."""
+    doubtful = _how_far(space, points, gaps).max(axis=1) <= FAR
+    if space.covariance is not None:
+        spread = np.sqrt(np.diag(space.covariance))
+        related = np.abs(space.covariance) >= RELATED * np.outer(spread, spread)
+        rows = np.flatnonzero(doubtful)
+        for row, columns in zip(rows, drivers(space, score, points[rows])):
+            doubtful[row] = related[np.ix_(columns, gaps[row])].any()
+    return doubtful
+
+
+def _extreme(space: Space, index: int, point: np.ndarray) -> str:
+    low, lower, median, upper, high = space.quantiles[:, index]
+    side = f"{'above' if point[index] > median else 'below'} the median {figure(space.value(index, median))}"
+    distance = abs(point[index] - median) / max((upper - lower) / 1.349, 1e-300)
+    # Where half of the values are all but equal, a count of their deviations would mislead.
+    if upper - lower <= 0.02 * (high - low) or distance > 1e6:
+        return f"{space.describe(index, point)} is far {side}"
+    count = figure(round(distance, int(distance < 10)))
+    return f"{space.describe(index, point)} is {count} robust standard deviations {side}"
+
+
+def _unusual(space: Space, columns: list[int], point: np.ndarray) -> str:
+    if not columns:
+        return "the row is unusual as a whole"
+    first, *rest = [space.describe(index, point) for index in columns]
+    index = columns[0]
+    low, high = space.quantiles[[0, -1], index]
+    if rest or not space.numeric[index] or low <= point[index] <= high:
+        return f"{first} is unusual beside " + (" and ".join(rest) or "the row's other values")
+    usual = " to ".join(dict.fromkeys(figure(space.value(index, end)) for end in (low, high)))
+    return f"{first} is {'above' if point[index] > high else 'below'} the usual {usual}"
