@@ -13,9 +13,13 @@ from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, listed, quoted, suggestion
 from ..core.tables.grid import Sheet
 from .fetching import PassingError
-from .formats import declared_sheet, python_column
+from .formats import declared_sheet
 
-PASSING = re.compile(r"refused|timeout|timed out|locked|deadlock|starting up|shutting down|closed the conn|too many c")
+PASSING = re.compile(
+    "connection refused|timeout expired|timed out|is locked|deadlock|is starting up|is shutting down"
+    "|closed the conn|too many c|terminating conn"
+)
+READ_ONLY = {"sqlite": "PRAGMA query_only = ON", "postgresql": "SET TRANSACTION READ ONLY"}
 # Records which tables sluicegate made, so that it never replaces anyone else's.
 OWNED = sql.Table("sluicegate_outputs", sql.MetaData(), sql.Column("name", sql.String(255), primary_key=True))
 
@@ -33,8 +37,9 @@ def _connected(address: str, must_exist: bool) -> Iterator[sql.Connection]:
             yield connection
     except (ImportError, NoSuchModuleError) as error:
         raise InputError(f"Its database driver is not installed ({error}). For PostgreSQL, install psycopg.") from None
-    except DBAPIError as error:
-        reason = " ".join(str(error.orig).split())[:300]
+    except (DBAPIError, pd.errors.DatabaseError) as error:
+        cause = error if isinstance(error, DBAPIError) else error.__cause__  # pandas wraps it, and quotes the rows
+        reason = " ".join(str(getattr(cause, "orig", cause)).split())[:300]
         raise (PassingError if PASSING.search(reason.lower()) else InputError)(f"The database said: {reason}") from None
     except InputError:
         raise
@@ -43,8 +48,10 @@ def _connected(address: str, must_exist: bool) -> Iterator[sql.Connection]:
 
 
 def read_database(address: str, options: ReadOptions) -> Sheet:
-    """Nothing is committed, so a query cannot change the source."""
+    """Nothing is committed, and where the database can promise it the transaction is read-only."""
     with _connected(address, must_exist=True) as connection:
+        if statement := READ_ONLY.get(connection.dialect.name):
+            connection.exec_driver_sql(statement)
         if options.query:
             result = connection.execution_options(no_parameters=True).exec_driver_sql(options.query)
         else:
@@ -52,9 +59,11 @@ def read_database(address: str, options: ReadOptions) -> Sheet:
             key = sql.inspect(connection).get_pk_constraint(name, schema)["constrained_columns"]
             everything = sql.select(sql.text("*")).select_from(sql.table(name, schema=schema))
             result = connection.execute(everything.order_by(*map(sql.column, key)))
+        if not result.returns_rows:
+            raise InputError("The query returns no table. Give one SELECT statement.")
         names = list(result.keys())
         columns = list(zip(*result.fetchall())) or [()] * len(names)
-    return declared_sheet([(name, python_column(list(values))) for name, values in zip(names, columns)], "SQL.")
+    return declared_sheet([(name, list(values)) for name, values in zip(names, columns)], "SQL.")
 
 
 def _find_table(connection: sql.Connection, table: str | None) -> tuple[str | None, str]:

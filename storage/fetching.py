@@ -1,6 +1,7 @@
 """The bytes of files, folders, globs and URLs."""
 
 import lzma
+import re
 import tempfile
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ from fsspec.utils import infer_compression
 from ..core.errors import InputError, suggestion
 
 MAX_BYTES = 8 << 30
+SILENT_SECONDS = 60
 TABLE_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"),
     *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip"),
@@ -71,9 +73,10 @@ def require_files(source: str) -> None:
 
 def fetch(address: str) -> bytes:
     """The content of one file, decompressed."""
-    name = (address.partition("?")[0] if "://" in address else address).lower()
+    # Of a chained URL, the first link names the file and the others where it is kept.
+    name = (re.split(r"\?|::", address)[0] if "://" in address else address).lower()
     try:
-        system, path = fsspec.core.url_to_fs(address)
+        system, path = fsspec.core.url_to_fs(address, **_patience(address))
         if "://" not in address:
             return _read_local(Path(path), name)
         with tempfile.TemporaryDirectory() as folder:
@@ -86,18 +89,29 @@ def fetch(address: str) -> bytes:
         raise _explained(error) from None
 
 
+def _patience(address: str) -> dict[str, Any]:
+    """Give up on a silent server, not on a long download: by default any download stops after five minutes."""
+    if not address.startswith(("http://", "https://")):
+        return {}
+    from aiohttp import ClientTimeout
+
+    return {"client_kwargs": {"timeout": ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS)}}
+
+
 def _read_local(path: Path, name: str) -> bytes:
     before = path.stat()
     check_size(before.st_size)
-    compression = infer_compression(name)
     with path.open("rb") as file:
+        # A download is often unpacked on its way, or named without its suffix, so gzip is known by its content.
+        named = infer_compression(name)
+        compression = "gzip" if file.peek(2)[:2] == b"\x1f\x8b" else None if named == "gzip" else named
         if compression == "zip":
             data = _only_member(zipfile.ZipFile(file))
         elif compression:
             stream, blocks = fsspec.compression.compr[compression](file, mode="rb"), []  # pyright: ignore
             while block := stream.read(1 << 26):
                 blocks.append(block)
-                check_size(len(blocks) << 26)
+                check_size(sum(map(len, blocks)))
             data = b"".join(blocks)
         else:
             data = file.read()
@@ -126,4 +140,4 @@ def _explained(error: Exception) -> InputError:
         return InputError(f"The compressed file is damaged or cut short: {error}.")
     from_network = type(error).__module__.startswith("aiohttp") and not isinstance(error, ValueError)
     kind = PassingError if from_network or isinstance(error, ConnectionError | TimeoutError) else InputError
-    return kind(f"It cannot be read: {getattr(error, 'strerror', None) or error}.")
+    return kind(f"It cannot be read: {getattr(error, 'strerror', None) or str(error) or type(error).__name__}.")

@@ -2,7 +2,9 @@
 
 import io
 import json
+from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,9 @@ from charset_normalizer import from_bytes
 
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, listed, quoted
-from ..core.tables.arrow import as_cells
+from ..core.tables.arrow import Cells, as_cells
 from ..core.tables.delimited import split_text
-from ..core.tables.grid import Sheet, cell_text, check_width, grid_of
+from ..core.tables.grid import Sheet, cell_text, check_width, grid_of, has_fractions
 from ..core.tables.layout import find_table
 from ..core.tables.names import distinct_names, tidy
 from ..core.tables.writing import unguard_formulas
@@ -23,7 +25,7 @@ SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "
 
 
 def read_sheet(data: bytes, name: str, options: ReadOptions) -> Sheet:
-    binary = options.format or SIGNATURES.get(data[:4])
+    binary = options.format or SIGNATURES.get(data[:4]) or ("parquet" if name.lower().endswith(".parquet") else None)
     if binary == "parquet":
         return _read_parquet(data)
     if binary == "excel":
@@ -79,29 +81,38 @@ def _read_parquet(data: bytes) -> Sheet:
     import pyarrow.parquet as parquet
 
     try:
-        table = parquet.ParquetFile(pa.BufferReader(data)).read()
+        table = parquet.ParquetFile(pa.BufferReader(data)).read().flatten()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"It cannot be opened as Parquet: {error}") from None
     named = [(n, column) for n, column in zip(table.column_names, table.columns) if not n.startswith("__index_level_")]
-    return declared_sheet(named, "Parquet.")
+    return declared_sheet([(n, c.to_pylist() if pa.types.is_nested(c.type) else c) for n, c in named], "Parquet.")
 
 
-def declared_sheet(columns: list[tuple[str, pa.ChunkedArray]], note: str) -> Sheet:
-    """A sheet from a source that has types of its own."""
+def declared_sheet(columns: Sequence[tuple[str, Cells | list[Any]]], note: str) -> Sheet:
+    """A sheet from a source that has types of its own. A column is an Arrow array or a list of Python values."""
     check_width(len(columns))
     if not columns:
         raise InputError("It is empty. Check the export that wrote it.")
-    names = distinct_names([tidy(name) for name, _ in columns])
-    cells = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for _, c in columns]
-    return Sheet(dict(zip(names, cells)), np.arange(1, len(cells[0]) + 1), (note,), declared=True)
+    names = distinct_names([tidy(name) or f"col{index}" for index, (name, _) in enumerate(columns)])
+    arrays, pointed = {}, set()
+    for name, (_, values) in zip(names, columns):
+        cells = _python_column(values) if isinstance(values, list) else values
+        arrays[name] = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+        if (
+            pa.types.is_floating(cells.type)
+            or pa.types.is_decimal(cells.type)
+            or (isinstance(values, list) and has_fractions(values))
+        ):
+            pointed.add(name)
+    return Sheet(arrays, np.arange(1, len(columns[0][1]) + 1), (note,), declared=True, pointed=frozenset(pointed))
 
 
-def python_column(values: list[Any]) -> pa.ChunkedArray:
+def _python_column(values: list[Any]) -> pa.ChunkedArray:
     """Python values in the type that they share, else as text."""
     kinds = set(map(type, values)) - {type(None)}
     # Long whole numbers would lose digits among fractions.
     exact = kinds != {int, float} or all(abs(value) < 2**53 for value in values if type(value) is int)
-    if exact and (kinds == {int, float} or len(kinds) == 1) and not kinds & {list, dict}:
+    if exact and (kinds == {int, float} or len(kinds) == 1) and not kinds & {list, dict, Decimal}:
         try:
             return pa.chunked_array([pa.array(values)])
         except (pa.ArrowException, OverflowError):
@@ -122,7 +133,14 @@ def _read_json(text: bytes) -> Sheet:
         raise InputError(f"It is not a JSON table: {error}.") from None
     names = dict.fromkeys(name for record in records for name in record)
     check_width(len(names))
-    return declared_sheet([(name, python_column([record.get(name) for record in records])) for name in names], "JSON.")
+    columns = {name: [record.get(name) for record in records] for name in names}
+    # A null in place of an object is a gap in that object's columns, not a column of its own.
+    parents = {name.rpartition(".")[0] for name in names}
+    kept = [(n, values) for n, values in columns.items() if n not in parents or any(v is not None for v in values)]
+    try:
+        return declared_sheet(kept, "JSON.")
+    except UnicodeError as error:
+        raise InputError(f"It holds an escape that is no character: {error}.") from None
 
 
 def _records(document: Any) -> list[dict[str, Any]]:

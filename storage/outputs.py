@@ -1,12 +1,13 @@
 """Write rows as CSV, Parquet, Excel or a SQL table, atomically."""
 
-import fnmatch
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from fsspec.utils import glob_translate
 
 from ..core.config.addresses import is_database, redacted
 from ..core.errors import InputError
@@ -36,7 +37,7 @@ def check_destination(out: str, source: str = "") -> None:
         return
     target, origin = Path(out).expanduser().resolve(), Path(source.removeprefix("file://")).expanduser().resolve()
     same = target.exists() and origin.exists() and target.samefile(origin)
-    matched = target.parent == origin.parent and fnmatch.fnmatch(target.name, origin.name)
+    matched = re.fullmatch(glob_translate(origin.as_posix()), target.as_posix())
     if same or matched or target.is_relative_to(origin):
         raise InputError(f"{out} is the source or part of it, and a source is never changed. Choose another output.")
 

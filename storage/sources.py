@@ -1,5 +1,6 @@
 """Read any source into a typed table."""
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,14 +18,16 @@ from ..core.tables.arrow import as_series
 from ..core.tables.grid import Sheet, as_text
 from ..core.tables.keys import hash_rows
 from ..core.tables.kinds import type_sheet
-from ..core.tables.quarantine import ROW_ID, decisions_in, in_standard_style, without_bookkeeping
-from ..core.tables.stacking import stack_sheets
+from ..core.tables.quarantine import ROW_ID, decisions_in, without_bookkeeping
+from ..core.tables.stacking import stack_sheets, type_files
 from ..core.tables.table import Reading, Table
+from ..core.tables.writing import in_standard_style
 from .fetching import PassingError, check_size, fetch, list_files
 from .formats import read_sheet
 from .secrets import BlockLoader, revealed
 
 RETRY_SECONDS = (0.5, 1, 2)
+QUARANTINE_HEADER = re.compile(rb"[^\r\n]*" + ROW_ID.encode())
 T = TypeVar("T")
 
 
@@ -47,16 +50,25 @@ def read_source(
     options = options.over(known.options) if known else options
     try:
         with revealed(source, load_block) as address:
-            sheet = _read_sheets(address, options, on_content)
+            found = _read_sheets(address, options, on_content)
+        if isinstance(found, dict) and not any(ROW_ID in sheet.columns for sheet in found.values()):
+            return type_files(found, options, known)
+        sheet = stack_sheets(found) if isinstance(found, dict) else found
         if ROW_ID in sheet.columns:
-            rows = without_bookkeeping(sheet.where(decisions_in(sheet) != "drop"))
-            return replace(type_sheet(rows, ReadOptions(), known and in_standard_style(known)), supplement=True)
+            return _supplement(sheet, known)
         return type_sheet(sheet, options, known)
     except InputError as error:
         raise type(error)(f"{redacted(source)}: {error}") from None
 
 
-def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes], None]) -> Sheet:
+def _supplement(sheet: Sheet, known: Reading | None) -> Table:
+    rows = without_bookkeeping(sheet.where(decisions_in(sheet) != "drop"))
+    gaps = ReadOptions(missing=known.options.missing if known else [])
+    return replace(type_sheet(rows, gaps, known and in_standard_style(known)), supplement=True)
+
+
+def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes], None]) -> Sheet | dict[str, Sheet]:
+    """One sheet, or for a folder or glob one for each file."""
     if is_database(address):
         from .database import read_database
 
@@ -74,13 +86,14 @@ def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes
             content = _with_retries(lambda file=file: fetch(file))
             check_size(size := size + len(content))
             on_content(content)
-            sheets[file] = read_sheet(content, Path(file).name, options)
+            # We wrote a quarantine file, so the source's encoding and layout say nothing about it.
+            ours = QUARANTINE_HEADER.match(content)
+            sheets[file] = read_sheet(content, Path(file).name, ReadOptions(keep_footer=True) if ours else options)
         except InputError as error:
             raise error if file == address else type(error)(f"{Path(file).name}: {error}") from None
     if files == [address]:
         return sheets[address]
-    stacked = stack_sheets({redacted(file): sheet for file, sheet in sheets.items()})
-    return replace(stacked, notes=(f"{len(files):,} files, stacked in order of name.", *stacked.notes))
+    return {redacted(file): sheet for file, sheet in sheets.items()}
 
 
 def _with_retries(attempt: Callable[[], T]) -> T:

@@ -16,8 +16,8 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(default=None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
     separator: str | None = Field(default=None, description="The field separator: one character, 'tab' or 'space'.")
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
-    date_order: Literal["dmy", "mdy"] | None = Field(
-        default=None, description="Whether 01/02/2024 has the day or month first."
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        default=None, description="Whether 01/02/24 has the day, the month or the year first."
     )
     header_row: int | None = Field(
         default=None, ge=0, description="The row of column names, from 1; 0 if there is none."

@@ -18,11 +18,13 @@ YEAR = r"(?P<year>\d{4}|\d\d)"
 # In the last layout `day` and `month` may be either way round.
 LAYOUTS = (
     r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+    r"^(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     rf"^{WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- /]?{NAMED_MONTH}[- /,]*{YEAR}",
     rf"^{WEEKDAY}{NAMED_MONTH}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?[-, ]+{YEAR}",
     rf"^(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.]{YEAR}",
 )
 SERIAL = r"^[2-6]\d{4}([.,]\d+)?$"  # a spreadsheet's count of days, from 1954 to 2091
+COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
 ISO = r"^\d{4}-\d\d-\d\d"
 # 18.00.00 is a time and 1.2.10 a version, so a dotted date needs its century or two digits in each part.
 NOT_A_DATE = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"
@@ -62,6 +64,10 @@ def order_votes(cells: Cells) -> dict[str, int]:
     text = pc.utf8_lower(blank_gap_words(cells))
     found, field = _fields(text, LAYOUTS[-1])
     first, second = field["day"], field["month"]
+    third = field["year"]
+    if len(first) and first.min() > 12 and third.max() <= 31 and np.ptp(third) > 4 * np.ptp(first):
+        # 24-01-15, 24-01-16, 24-01-17 are three days, or one day in each of three years.
+        return {"dmy": 0, "mdy": 0, "either": len(first)}
     dotted = matches(text, r"^\d+\.")[found]  # no country puts the month first between dots
     return {
         "dmy": int((((first > 12) | dotted) & (second <= 12)).sum()),
@@ -86,6 +92,9 @@ def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarra
             field["day"], field["month"] = np.where(
                 swap, [field["month"], field["day"]], [field["day"], field["month"]]
             )
+        if layout is LAYOUTS[-1] and order == "ymd":
+            swap = field["year"] < 100
+            field["day"], field["year"] = np.where(swap, [field["year"], field["day"]], [field["day"], field["year"]])
         times[found] = _assemble(field)
     if (serial := matches(text, SERIAL)).any():
         days = np.asarray(pc.cast(pc.replace_substring(text.filter(serial), ",", "."), pa.float64()))

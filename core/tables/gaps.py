@@ -33,8 +33,12 @@ def tidy_text(cells: Cells) -> Cells:
     text = blank_where(text, pc.is_in(text, pa.array(GAP_TEXTS, text.type)))
     # Among short codes in capitals, NA is Namibia or North America.
     is_na = pc.equal(text, "NA")
-    if pc.any(is_na).as_py() and matches(pc.unique(text).drop_null(), r"^[A-Z]{2,5}$").mean() < 0.8:
-        text = blank_where(text, is_na)
+    if pc.any(is_na).as_py():
+        # Counted by rows, so that one mistyped code does not change what NA means.
+        others = pc.value_counts(text.filter(pc.invert(is_na)))
+        is_code = matches(others.field("values"), r"^[A-Z]{2,5}$")
+        if len(others) and np.average(is_code, weights=others.field("counts")) <= 0.5:
+            text = blank_where(text, is_na)
     return text
 
 

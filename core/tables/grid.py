@@ -1,8 +1,9 @@
 """Cells before and after their header is found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
+from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
@@ -23,6 +24,8 @@ class Grid:
     # The number of fields of each record that is not as wide as the grid, by position.
     widths: dict[int, int] = field(default_factory=dict)
     separator: str | None = None
+    # The columns that held fractions as numbers, not as text. Their decimal mark is ours, a point.
+    pointed: frozenset[int] = frozenset()
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -44,6 +47,7 @@ class Sheet:
     separator: str | None = None
     declared: bool = False
     files: np.ndarray | None = None
+    pointed: frozenset[str] = frozenset()
 
     def where(self, mask: np.ndarray) -> "Sheet":
         files = None if self.files is None else self.files[mask]
@@ -65,7 +69,7 @@ def cell_text(value: Any) -> str | None:
         return str(int(value))
     if isinstance(value, date | time | timedelta):
         return str(value).removesuffix(" 00:00:00")
-    return str(value)
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 def as_text(cells: Cells) -> Cells:
@@ -76,4 +80,10 @@ def as_text(cells: Cells) -> Cells:
 
 def grid_of(records: Sequence[Sequence[Any]]) -> Grid:
     check_width(max(map(len, records), default=0))
-    return Grid([as_cells([cell_text(value) for value in column]) for column in zip_longest(*records)])
+    columns = list(zip_longest(*records))
+    pointed = frozenset(index for index, column in enumerate(columns) if has_fractions(column))
+    return Grid([as_cells([cell_text(value) for value in column]) for column in columns], pointed=pointed)
+
+
+def has_fractions(values: Iterable[Any]) -> bool:
+    return any(isinstance(value, Decimal) or (isinstance(value, float) and not value.is_integer()) for value in values)

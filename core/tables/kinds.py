@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..config.reading import ReadOptions
 from ..errors import InputError, counted, quoted
 from .arrow import Cells, as_series, blank_where, matches, pc
-from .dates import SERIAL, order_votes, parse_dates
+from .dates import COMPACT, SERIAL, order_votes, parse_dates
 from .gaps import blank_gap_words, tidy_text
 from .grid import Sheet, as_text
 from .names import find_column, match_names, sounds_like_date, sounds_like_id
@@ -41,18 +41,30 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
     columns = {name: columns[name] for name in [*(name for name in earlier if name in columns), *columns]}
     stated: dict[str, Kind] = {name: column.kind for name, column in earlier.items() if column.kind != "empty"}
     stated |= {find_column(name, columns, "--types"): kind for name, kind in options.types.items()}
-    native = {name: _native(cells) for name, cells in columns.items() if stated.get(name) != "text"}
-    native = {name: column for name, column in native.items() if column is not None}
+    native = {
+        name: column
+        for name, cells in columns.items()
+        if (column := _native(cells)) is not None and _needs_no_parsing(column, stated.get(name), options.missing)
+    }
     written = {name: as_text(cells) for name, cells in columns.items() if name not in native}
     texts = {name: _blank_stated_gaps(cells, options.missing) for name, cells in written.items()}
 
-    surveys = {name: _survey(name, cells, stated.get(name), sheet.declared) for name, cells in texts.items()}
+    # The cells of a row that does not line up belong to other columns, so they have no say.
+    lined_up = np.delete(np.arange(len(sheet.rows)), list(sheet.malformed)) if sheet.malformed else None
+    surveys = {
+        name: _survey(name, cells if lined_up is None else cells.take(lined_up), stated.get(name), sheet.declared)
+        for name, cells in texts.items()
+    }
+    pointed = {renamed.get(name, name) for name in sheet.pointed}
     tally: Counter[str] = Counter()
-    for survey in surveys.values():
-        tally.update(survey.votes)
+    for name, survey in surveys.items():
+        tally.update({} if name in pointed else survey.votes)
     readings = {name: ColumnReading(kind=stated.get(name) or kind_of(column)) for name, column in native.items()}
     for name, survey in surveys.items():
-        style = _settle_style(name, survey, tally, options, earlier.get(name), sheet.separator)
+        if name in pointed and survey.kind == "number":
+            style = "."
+        else:
+            style = _settle_style(name, survey, tally, options, earlier.get(name), sheet.separator)
         readings[name] = ColumnReading(kind=survey.kind, style=style)
     # Arrow releases the interpreter lock.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -73,6 +85,15 @@ def _native(cells: Cells) -> pd.Series | None:
     if pa.types.is_floating(cells.type) or pa.types.is_timestamp(cells.type):
         return cells.to_pandas()
     return cells.to_pandas().astype("boolean") if pa.types.is_boolean(cells.type) else None
+
+
+def _needs_no_parsing(column: pd.Series, stated: Kind | None, missing: list[str]) -> bool:
+    kind = kind_of(column)
+    if stated == "text" or (stated and kind not in (stated, "empty")):
+        return False
+    return not (
+        missing and kind == "number" and column.isin(pd.to_numeric(pd.Series(missing), errors="coerce").dropna()).any()
+    )
 
 
 def _blank_stated_gaps(cells: Cells, spellings: list[str]) -> Cells:
@@ -110,9 +131,9 @@ def _guess_kind(name: str, sample: Cells, cells: Cells, declared: bool) -> Kind:
     if 1 - odd.mean() < (MIN_READABLE if len(sample) > 10 else 0.6):
         not_dates = parse_dates(sample, "dmy")[1] & parse_dates(sample, "mdy")[1]
         return "date" if 1 - not_dates.mean() >= MIN_READABLE else "text"
-    if sounds_like_date(name) and matches(sample, SERIAL).all():
+    if sounds_like_date(name) and matches(sample, f"{SERIAL}|{COMPACT}").all():
         return "date"
-    if len(set(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})").drop_null().to_pandas().map(str))) > 1:
+    if pc.count_distinct(pc.struct_field(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})"), "sign")).as_py() > 1:
         return "text"
     if not matches(sample, r"^\+?\d+$")[~odd].all():
         return "number"
@@ -154,6 +175,8 @@ def _settle_style(
     styles = (".", ",") if is_number else ("dmy", "mdy")
     if stated := options.decimal if is_number else options.date_order:
         return stated
+    if earlier and earlier.style == "ymd":
+        return "ymd"  # no cell can show it, so only a person can have said it
     for votes in (survey.votes, tally):
         if any(votes[style] for style in styles):
             return max(styles, key=lambda style: votes[style])
@@ -166,7 +189,7 @@ def _settle_style(
     choice = (
         'have a decimal mark or a thousands mark. Say which with --decimal "." or --decimal ","'
         if is_number
-        else "have the day or the month first. Say which with --date-order dmy or --date-order mdy"
+        else "have the day, the month or the year first. Say which with --date-order dmy, mdy or ymd"
     )
     raise InputError(f"Column {quoted(name)} is ambiguous: values such as {quoted(survey.example)} may {choice}.")
 

@@ -19,9 +19,10 @@ HEAD_RECORDS, TAIL_RECORDS = 120, 30
 EMPTY, GAP, TEXT, NUMBER, DATE = range(5)
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|totaal|totale", re.IGNORECASE)
 RULE = re.compile(r"[-=_+:| ]{3,}")
-UNIT = re.compile(r"[(\[].*[)\]]|[-=_+: ]+|[$€£%]|°?[CF]|[kmc]?[gm]")
+BRACKETED = re.compile(r"[(\[].*[)\]]")
+UNIT = re.compile(rf"{BRACKETED.pattern}|[-=_+: ]+|[$€£%]|°?[CF]|[kmc]?[gm]")
 FOOTNOTE = re.compile(
-    r"[*#†(©]|```|(source|note|total|generated|exported|data from|last updated|end of)", re.IGNORECASE
+    r"[*#†(©]|```|(source|note|total|generated|exported|data from|last updated|end of)s?\b", re.IGNORECASE
 )
 PERIODS = {"month": r"^\d{4}M\d\d$", "quarter": r"^\d{4}-?Q[1-4]$"}
 
@@ -59,7 +60,11 @@ def find_table(grid: Grid, header_row: int | None = None, keep_footer: bool = Fa
     positions = np.flatnonzero(keep)
     unbroken = len(positions) and positions[-1] - positions[0] + 1 == len(positions)
     columns = [c.slice(positions[0], len(positions)) if unbroken else c.take(positions) for c in grid.columns]
-    named = [(tidy(title), column) for title, column in zip(titles, columns) if title or _filled(column).any()]
+    if header is not None and grid.widths.get(offset + header) == len(columns) - 1 and _has_row_names(columns):
+        titles = ["", *titles[:-1]]
+        notes.append("The header is one name short, so the first column is taken to name the rows.")
+    used = [index for index, title in enumerate(titles) if title or _filled(columns[index]).any()]
+    named = [(tidy(titles[index]), columns[index]) for index in used]
     if len(named) < len(columns):
         notes.append(f"Skipped {counted(len(columns) - len(named), 'column')} with no name and no values.")
     given = [title or _name_for(column, index) for index, (title, column) in enumerate(named)]
@@ -74,7 +79,14 @@ def find_table(grid: Grid, header_row: int | None = None, keep_footer: bool = Fa
         tuple(notes),
         _malformed(grid, positions, columns[:width]),
         grid.separator,
+        pointed=frozenset(name for name, index in zip(names, used) if index in grid.pointed),
     )
+
+
+def _has_row_names(columns: list[Cells]) -> bool:
+    """As R writes tables: every row starts with a name of its own, over which the header has nothing."""
+    rows = len(columns[0])
+    return rows > 1 and _filled(columns[-1]).mean() > 0.5 and pc.count_distinct(columns[0]).as_py() == rows
 
 
 def _filled(cells: Cells) -> np.ndarray:
@@ -132,18 +144,30 @@ def _find_header(head: list[list[str]], kinds: np.ndarray, body_kinds: np.ndarra
         takewhile(lambda row: foreign[row] > fitting[row] or RULE.fullmatch("".join(head[row])), candidates[:8])
     )
     if not labels and typed.any() and not _is_numbered_header(head, kinds, first, bool(foreign[first])):
+        while first and fitting[first - 1] and not foreign[first - 1]:
+            first -= 1  # a data row with many gaps
         return None, first
     header = int(max(labels or [first], key=lambda row: len(set(head[row]) - {""}) + 0.5 * (row == first)))
     start = header + 1
     for row in range(start, min(start + 4, len(head))):
-        if fitting[row]:
+        if not any(head[row]):
+            continue
+        if fitting[row] or not _continues_header(head[row], kinds[row], body_kinds):
             break
-        # One typed column is too little to tell a second row of names from a data row with a bad value.
-        has_text = any(cell and not UNIT.fullmatch(cell) for cell, kind in zip(head[row], body_kinds) if kind == TEXT)
-        is_units = counts[row] and not has_text and (foreign[row] > 1 or any(UNIT.fullmatch(c) for c in head[row]))
-        if is_units or foreign[row] > 1:
-            start = row + 1
+        start = row + 1
     return header, start
+
+
+def _continues_header(record: list[str], kinds: np.ndarray, body_kinds: np.ndarray) -> bool:
+    """Whether a row with no value that fits is units, a rule or more names. A row that could be data is data."""
+    if all(RULE.fullmatch(cell) or BRACKETED.fullmatch(cell) for cell in record if cell):
+        return True
+    words = [cell for cell, kind, usual in zip(record, kinds, body_kinds) if usual >= NUMBER and kind >= TEXT]
+    has_text = any(cell and not UNIT.fullmatch(cell) for cell, usual in zip(record, body_kinds) if usual == TEXT)
+    if not has_text and any(UNIT.fullmatch(word) for word in words):
+        return True
+    # Names differ from each other, where a failed row repeats one word or holds a spreadsheet's errors.
+    return len({word for word in words if not word.startswith("#")}) > 1
 
 
 def _is_numbered_header(head: list[list[str]], kinds: np.ndarray, position: int, has_label: bool) -> bool:
@@ -182,10 +206,14 @@ def _footer(grid: Grid, keep: np.ndarray, body: np.ndarray, body_kinds: np.ndarr
         cells = [cell for cell in record if cell]
         first = int((kinds > EMPTY).argmax())
         fits = ((kinds == body_kinds) & (kinds >= NUMBER)).any()
-        apart = not keep[max(0, position - 5) : position].all()
+        apart = not keep[max(int(keep.argmax()), position - 5) : position].all()
         prose = " " in cells[0] and (apart or position in grid.widths or len(cells[0]) > 40)
         note = len(cells) <= max(1, usual / 3) and kinds[first] == TEXT and not fits
-        note &= bool(FOOTNOTE.match(cells[0])) or (width > 1 and (prose or (apart and body_kinds[first] >= NUMBER)))
+        marked = FOOTNOTE.match(cells[0])
+        # Where the first rows open the same way, as ids such as #17 do, the mark is no sign of a note.
+        opening = grid.columns[first].take(np.flatnonzero(keep)[:1])
+        marked = marked and not flags(pc.starts_with(opening, marked[0])).any()
+        note &= bool(marked) or (width > 1 and (prose or (apart and body_kinds[first] >= NUMBER)))
         total = TOTAL.fullmatch(cells[0]) and (kinds == TEXT).sum() == 1 and fits
         if total:
             total = Counter(grid.columns[first][-1000:].to_pylist())[grid.columns[first][int(position)].as_py()] == 1

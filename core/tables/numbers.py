@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from .arrow import Cells, blank_where, matches, pc
+from .arrow import Cells, blank_where, flags, matches, pc
 from .gaps import blank_gap_words
 
 CURRENCY = r"[$€£¥₹]"
@@ -36,6 +36,11 @@ def unadorned(cells: Cells) -> Cells:
 
 def decimal_votes(cells: Cells) -> dict[str, int]:
     """How many cells make sense only with a decimal point, only with a decimal comma, and with `either`."""
+    if cast_plain(cells) is not None:
+        # Compiling the full spellings would be most of the time that a wide table takes.
+        marked = flags(pc.match_substring(cells, "."))
+        if not marked.any() or not matches(cells, r"\.[0-9]{3}($|[eE])").any():
+            return {".": int(marked.sum()), ",": 0, "either": 0}
     text = unadorned(cells)
     point, comma = matches(text, SPELLING["."]), matches(text, SPELLING[","])
     either = point & comma & matches(text, "[.,]")

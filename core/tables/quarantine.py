@@ -13,9 +13,9 @@ from .grid import Sheet, as_text
 from .keys import hash_rows
 from .kinds import type_sheet
 from .names import distinct_names, match_names
-from .table import ColumnReading, Reading, Table
+from .table import Reading, Table
 from .values import to_measure, to_text
-from .writing import text_rows
+from .writing import in_standard_style, text_rows
 
 ROW_ID = "quarantine_id"
 BOOKKEEPING = ("source_file", "source_row", "reason", "decision", ROW_ID)
@@ -50,9 +50,8 @@ def without_bookkeeping(sheet: Sheet) -> Sheet:
     """A quarantine file as a table of the user's own columns."""
     ours = [name for name in BOOKKEEPING if name in sheet.columns]
     restored = {f"{name}_2": name for name in ours}
-    return replace(
-        sheet, columns={restored.get(name, name): cells for name, cells in sheet.columns.items() if name not in ours}
-    )
+    columns = {restored.get(name, name): cells for name, cells in sheet.columns.items() if name not in ours}
+    return replace(sheet, columns=columns, pointed=frozenset(restored.get(name, name) for name in sheet.pointed))
 
 
 def decisions_in(sheet: Sheet) -> np.ndarray:
@@ -93,15 +92,6 @@ def apply_decisions(table: Table, sheets: list[Sheet]) -> Review:
     kept_rows = frozenset(row for row, word in verdicts.items() if word == "keep")
     return Review(
         table, kept_rows, {row: "a person marked it drop" for row, word in verdicts.items() if word == "drop"}
-    )
-
-
-def in_standard_style(reading: Reading) -> Reading:
-    return Reading(
-        columns={
-            name: ColumnReading(kind=column.kind, style="." if column.kind == "number" else None)
-            for name, column in reading.columns.items()
-        }
     )
 
 

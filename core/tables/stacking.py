@@ -1,17 +1,57 @@
 """The files of a folder, as one sheet."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError, listed
-from .arrow import Cells
+from ..config.reading import ReadOptions
+from ..errors import InputError, counted, listed
+from .arrow import Cells, as_cells
+from .dates import parse_dates
 from .grid import Sheet, as_text
+from .kinds import type_sheet
 from .names import match_names
+from .numbers import parse_numbers
+from .table import Reading, Table
+from .writing import in_standard_style, text_rows
+
+
+def type_files(sheets: dict[str, Sheet], options: ReadOptions, known: Reading | None) -> Table:
+    """The files as one table. If they may differ in decimal mark or date order, each is read in its own."""
+    table = type_sheet(stack_sheets(sheets), options, known)
+    if len({sheet.separator for sheet in sheets.values()}) == 1 and not _styles_clash(table):
+        return table
+    standard = {file: _in_standard_text(sheet, table.reading) for file, sheet in sheets.items()}
+    table = type_sheet(stack_sheets(standard), ReadOptions(missing=options.missing), in_standard_style(table.reading))
+    return replace(table, reading=table.reading.model_copy(update={"options": options}))
+
+
+def _styles_clash(table: Table) -> bool:
+    """Whether cells that cannot be read would be readable with the other decimal mark or date order."""
+    for name, reading in table.reading.columns.items():
+        column = table.values[name]
+        if column.dtype != object or name not in table.cells:
+            continue
+        odd = table.cells[name].filter(np.array([isinstance(value, str) for value in column], bool))
+        parse, styles = (parse_dates, ("dmy", "mdy")) if reading.kind == "date" else (parse_numbers, (".", ","))
+        if len(odd) and not all(parse(odd, style)[1].all() for style in styles):
+            return True
+    return False
+
+
+def _in_standard_text(sheet: Sheet, whole: Reading) -> Sheet:
+    table = type_sheet(sheet, whole.options.model_copy(update={"types": {}}), whole)
+    rows = text_rows(table, np.arange(len(table)))
+    spelled = match_names(rows.columns, sheet.columns)
+    columns = {name: as_cells(rows[name]) if name in table.cells else sheet.columns[spelled[name]] for name in spelled}
+    return replace(sheet, columns=columns, pointed=frozenset(columns))
 
 
 def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
     """Match columns by name. A column that a file lacks is a gap there, for the gate to judge."""
     parts: dict[str, dict[str, Cells]] = {}
+    pointed: set[str] = set()
     for file, sheet in sheets.items():
         spelled = {found: name for name, found in match_names(parts, sheet.columns).items()}
         if parts and len(spelled) < min(len(parts), len(sheet.columns)) / 2:
@@ -21,13 +61,15 @@ def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
             )
         for name, cells in sheet.columns.items():
             parts.setdefault(spelled.get(name, name), {})[file] = cells
+        pointed.update(spelled.get(name, name) for name in sheet.pointed)
+    notes = list(dict.fromkeys(note for sheet in sheets.values() for note in sheet.notes))
     lengths = {file: len(sheet.rows) for file, sheet in sheets.items()}
     starts = np.cumsum([0, *lengths.values()])
     separators = {sheet.separator for sheet in sheets.values()}
     return Sheet(
         {name: _stack(part, lengths) for name, part in parts.items()},
         np.concatenate([sheet.rows for sheet in sheets.values()]),
-        tuple(dict.fromkeys(note for sheet in sheets.values() for note in sheet.notes))[:20],
+        (f"{counted(len(sheets), 'file')}, stacked in order of name.", *notes[:20]),
         {
             int(start + row): why
             for start, sheet in zip(starts, sheets.values())
@@ -36,6 +78,7 @@ def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
         separators.pop() if len(separators) == 1 else None,
         all(sheet.declared for sheet in sheets.values()),
         np.repeat(np.array(list(sheets), dtype=object), list(lengths.values())),
+        frozenset(pointed),
     )
 
 

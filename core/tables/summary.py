@@ -10,7 +10,12 @@ from .gaps import find_code
 from .table import Table
 from .values import to_numbers, to_text
 
-STYLES = {",": "Decimal commas", "dmy": "Dates with the day first", "mdy": "Dates with the month first"}
+STYLES = {
+    ",": "Decimal commas",
+    "dmy": "Dates with the day first",
+    "mdy": "Dates with the month first",
+    "ymd": "Dates with the year first",
+}
 
 
 def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
@@ -36,7 +41,8 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
                 "examples": examples,
             }
         )
-        found = [STYLES.get(reading.style or "")]
+        shown = reading.style != "," or (cells is not None and matches(cells, "[.,]").any())
+        found = [STYLES.get(reading.style or "") if shown else None]
         if code is not None:
             found.append(f"{figure(code)} is a missing-value code, kept as written and a gap to checks and models,")
         if cells is not None and missing > cells.null_count:
@@ -48,6 +54,12 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
             found.append("Digits kept as text, for their leading zeros or their length,")
         if cells is not None and reading.kind == "number" and matches(cells[:1000], "%").any():
             found.append("Percentages read as fractions")
+        if (
+            cells is not None
+            and reading.kind == "date"
+            and matches(cells[:1000], r"^\d\d?[-/.]\w+[-/.]\d\d( |$)").any()
+        ):
+            found.append("Two-digit years read as 1969 to 2068")
         for remark in filter(None, found):
             remarks.setdefault(remark, []).append(name)
     decisions = [*table.notes, *(f"{remark} in {listed(names, 20)}." for remark, names in remarks.items())]

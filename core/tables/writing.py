@@ -1,13 +1,15 @@
 """Rows as they are written out: standard spelling, and the source's own digits and text."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 
-from .arrow import Cells, as_cells, as_series, blank_where, matches, pc
+from .arrow import Cells, as_cells, as_series, blank_where, flags, matches, pc
 from .dates import ISO, iso_text, parse_dates
 from .gaps import blank_gap_words
 from .numbers import cast_plain, plain_digits
-from .table import ColumnReading, Table
+from .table import ColumnReading, Reading, Table
 
 # A spreadsheet would run these. Signed numbers, phone numbers, dashes and @names are harmless.
 FORMULA = r"^'*\s*[=+\-@]"
@@ -25,12 +27,22 @@ def text_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+def in_standard_style(reading: Reading) -> Reading:
+    """How to read back what `text_rows` wrote."""
+    return Reading(
+        columns={
+            name: ColumnReading(kind=column.kind, style="." if column.kind == "number" else None)
+            for name, column in reading.columns.items()
+        }
+    )
+
+
 def typed_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     """For a format with types. A column stays text where a number would lose a zero, a digit or a word."""
     rows = table.values.take(positions).reset_index(drop=True).infer_objects()
     for name, cells in table.cells.items():
         reading, cells = table.reading.columns[name], cells.take(positions)
-        lossy = reading.kind == "number" and matches(cells, r"^\s*(0\d+|\d{16,})\s*$").any()
+        lossy = reading.kind == "number" and matches(cells, r"^\s*(0\d+|\d{16,}|-?\d{16,}[.,]\d*[1-9]\d*)\s*$").any()
         if reading.kind == "text" or rows[name].dtype == object or lossy:
             rows[name] = as_series(_standard_text(cells, reading))
     return rows
@@ -46,6 +58,12 @@ def _standard_text(cells: Cells, reading: ColumnReading) -> Cells:
         return cells
     else:
         standard = plain_digits(cells, reading.style or ".")
+        if (percent := flags(pc.match_substring(cells, "%"))).any():
+            shifted = (
+                f"{Decimal(text):f}" if text and is_share else text
+                for text, is_share in zip(standard.to_pylist(), percent)
+            )
+            standard = as_cells(list(shifted))
     return pc.coalesce(standard.cast(cells.type), blank_gap_words(cells))
 
 
