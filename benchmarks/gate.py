@@ -17,8 +17,8 @@ EXTRA = ("times ten", "half a load")
 
 
 def caught(outcome, healthy):
-    """Blocked, or an outage reported that the healthy batch does not have."""
-    outages = [{f.columns for f in side.findings if f.check == "gaps"} for side in (outcome, healthy)]
+    """Blocked, or an outage reported that the healthy batch does not have, or has to another extent."""
+    outages = [{f.message for f in side.findings if f.check == "gaps"} for side in (outcome, healthy)]
     return not outcome.passed or bool(outages[0] - outages[1])
 
 

@@ -12,7 +12,7 @@ from ..core.config.problems import validated
 from ..core.errors import InputError, listed
 from ..core.tables.table import Reading
 from ..core.validation.contract import ColumnTerms, Contract, HeldBatch, History, Suite, Terms
-from ..core.validation.findings import Observation
+from ..core.validation.findings import WRITTEN, Observation
 from ..core.validation.learn import accept, blank_contract
 from ..core.validation.profile import Profile
 from ..core.validation.wording import describe_changes
@@ -76,7 +76,8 @@ class ContractStore:
 
     def _load(self, path: Path) -> Contract:
         data = read_stored(path)
-        if (state := numbered(self._states).get(data.pop("version", None))) is None:
+        version = data.pop("version", None)
+        if not isinstance(version, int) or (state := numbered(self._states).get(version)) is None:
             raise InputError(f"{path}: its version is not in {self._states}. Put the number back as it was.")
         memory, *rows = _read_rows(state)
         return Contract(validated(Terms, data, str(path)), History.model_validate(memory["history"]), *rows)  # pyright: ignore[reportArgumentType]
@@ -138,7 +139,7 @@ class ContractStore:
 
     def if_accepted(self) -> Contract:
         data, seen, stray, _ = _read_rows(list(numbered(self._blocked).values())[-1])
-        if all(check in ("rule", "suite", "age") for check, _ in data["faults"]) and data["faults"]:
+        if data["faults"] and all(check in WRITTEN for check, _ in data["faults"]):
             raise InputError(
                 "The batch breaks a rule that a person wrote, which accepting never moves. "
                 f"Change the rule in {self.path}."

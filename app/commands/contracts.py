@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...core.errors import InputError
 from .. import printing
 from ..flags import Json, PipelineName, WorkspaceFolder
 
@@ -42,11 +43,12 @@ def show(name: PipelineName, flow: Flow = None, workspace: WorkspaceFolder = Non
         if blocked:
             printing.show(f"The last blocked batch: {blocked['reason']}")
         if blocked and blocked["profile"]:
-            printing.show(
-                "Accepting it would mean:",
-                *(f"  {change}" for change in describe_changes(contract, store.if_accepted())),
-                "",
-            )
+            try:
+                changes = describe_changes(contract, store.if_accepted())
+            except InputError as refusal:
+                printing.show(str(refusal), "")
+            else:
+                printing.show("Accepting it would mean:", *(f"  {change}" for change in changes), "")
     if as_json:
         printing.show_json({"status": "ok", "name": name, "contracts": found})
 

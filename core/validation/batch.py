@@ -35,11 +35,8 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
             typed[name] = to_text(column)
         else:
             values, odd = to_times(column) if terms.kind == "date" else to_numbers(column)
-            typed[name] = (
-                column
-                if column.dtype in (np.int64, np.uint64) and terms.kind == "number"
-                else pd.Series(values, copy=False)
-            )
+            is_whole = column.dtype.kind in "iu" and terms.kind == "number"
+            typed[name] = _whole_numbers(column, values) if is_whole else pd.Series(values, copy=False)
             if odd.any():
                 unreadable[name] = odd
         columns[name] = terms
@@ -53,6 +50,16 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
                 typed[name] = typed[name].mask(typed[name].isin(codes))
                 columns[name] = terms.model_copy(update={"missing_codes": codes})
     return Batch(source, pd.DataFrame(typed, index=source.index, copy=False), columns, unreadable, row_hashes)
+
+
+def _whole_numbers(column: pd.Series, values: np.ndarray) -> pd.Series:
+    """Floats where there are gaps, unless that would merge long ids."""
+    unsigned = column.dtype.kind == "u" and column.dtype.itemsize == 8  # pyright: ignore[reportAttributeAccessIssue]
+    if not column.hasnans:
+        return column.astype("uint64" if unsigned else "int64")
+    if (np.abs(values) > 2.0**53).any():
+        return column.astype("UInt64" if unsigned else "Int64")
+    return pd.Series(values, copy=False)
 
 
 def _codes(name: str, values: np.ndarray, terms: ColumnTerms, contract: Contract) -> list[float]:

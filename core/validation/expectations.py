@@ -5,6 +5,7 @@ No data context is made: one would be global to the process, write a temporary f
 
 import os
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,12 +54,13 @@ def columns_of(rule: Rule) -> list[str]:
 def run_rules(rules: list[Rule], frame: pd.DataFrame, with_rows: bool) -> list[RuleResult]:
     """One result for each rule, in order. A rule that cannot be built or run fails, with an `error`."""
     results: dict[int, RuleResult] = {}
-    configurations = []
+    configurations, aliases = [], _aliases(frame)
     for number, rule in enumerate(rules):
         try:
-            configurations.append(_configure(rule, number, frame))
+            configurations.append(_configure(rule, number, frame, aliases))
         except Exception as error:  # it has no common base for the ways in which a rule can be wrong
             results[number] = RuleResult(rule, False, " ".join(str(error).split())[:300])
+    frame = frame.rename(columns=aliases) if aliases else frame
     for start in range(0, len(configurations), RULES_AT_ONCE):
         group = configurations[start : start + RULES_AT_ONCE]
         narrow = all("column" in each.kwargs and not each.kwargs.get("row_condition") for each in group)
@@ -70,21 +72,24 @@ def run_rules(rules: list[Rule], frame: pd.DataFrame, with_rows: bool) -> list[R
     return [results.get(number) or RuleResult(rule, False, "it gave no result") for number, rule in enumerate(rules)]
 
 
-def _configure(rule: Rule, number: int, frame: pd.DataFrame) -> ExpectationConfiguration:
+def _aliases(frame: pd.DataFrame) -> dict[str, str]:
+    """It ignores letter case, and would check `x` for a rule on `X`, so such columns get names that differ more."""
+    counts = Counter(name.casefold() for name in frame.columns)
+    return {name: f"{name} #{index}" for index, name in enumerate(frame.columns) if counts[name.casefold()] > 1}
+
+
+def _configure(rule: Rule, number: int, frame: pd.DataFrame, aliases: dict[str, str]) -> ExpectationConfiguration:
     kwargs = {key: value for key, value in rule["kwargs"].items() if key not in ("result_format", "batch_id")}
     kind = rule.get("type") or rule["expectation_type"]
     names = match_names(columns_of(rule), frame.columns)
     if absent := [name for name in columns_of(rule) if name not in names]:
         raise LookupError(f"there is no column {quoted(absent[0])}")
+    is_time = "column" in kwargs and frame[names[str(kwargs["column"])]].dtype.kind == "M"
+    names = {name: aliases.get(found, found) for name, found in names.items()}
     kwargs |= {key: names[str(kwargs[key])] for key in COLUMN_ARGUMENTS if key in kwargs}
     if "column_list" in kwargs:
         kwargs["column_list"] = [names[name] for name in kwargs["column_list"]]
-    if (
-        "column" in kwargs
-        and frame[kwargs["column"]].dtype.kind == "M"
-        and "lengths" not in kind
-        and "count" not in kind
-    ):
+    if is_time and "lengths" not in kind and "count" not in kind:
         for end in ("min_value", "max_value"):
             if isinstance(kwargs.get(end), str):
                 kwargs[end] = pd.to_datetime(kwargs[end], utc=True).tz_localize(None).to_pydatetime()

@@ -11,6 +11,8 @@ from .contract import ColumnTerms, HeldBatch
 from .profile import Profile
 
 Effect = Literal["block", "quarantine", "drift"]
+# The checks that a person wrote, which accepting a batch never moves.
+WRITTEN = ("rule", "edited", "suite", "age")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Finding:
     def next_step(self, name: str = "NAME") -> str:
         if self.effect != "block":
             return ""
-        if self.check in ("rule", "suite", "age"):
+        if self.check in WRITTEN:
             return f"Fix the data, or change the rule in the file that `sluicegate contract show {name}` names."
         if self.check in ("empty", "unusable"):
             return "Fix the export, and run again."

@@ -11,6 +11,7 @@ LEVELS = (np.arange(50) + 0.5) / 50
 MAX_CATEGORIES = 50
 SAMPLE_VALUES = 50_000
 STRETCHES = 12
+RANKED_ROWS, RANKED_COLUMNS = 100, 200
 
 
 class ColumnProfile(BaseModel):
@@ -31,6 +32,8 @@ class ColumnProfile(BaseModel):
     size_span: tuple[float, float] | None = None
     magnitudes: list[float] = []
     grain: int | None = None
+    # For some rows, the rank of this column's value among the row's numbers, from 1; 0 for a gap.
+    ranks: list[int] = []
 
 
 class Profile(BaseModel):
@@ -45,6 +48,12 @@ class Profile(BaseModel):
 def profile_batch(frame: pd.DataFrame, row_hashes: np.ndarray, whole: bool) -> Profile:
     duplicates = float(is_repeat(row_hashes).mean()) if len(frame) else 0.0
     columns = {str(name): _profile_column(column) for name, column in frame.items()}
+    numbers = [name for name, column in frame.items() if column.dtype.kind in "iuf"]
+    if 2 <= len(numbers) <= RANKED_COLUMNS:
+        rows = np.linspace(0, len(frame) - 1, min(len(frame), RANKED_ROWS)).astype(int)
+        ranks = frame.iloc[rows][numbers].astype("float64").rank(axis=1, method="min").fillna(0).to_numpy(int)
+        for name, own in zip(numbers, ranks.T):
+            columns[str(name)].ranks = own.tolist()
     return Profile(rows=len(frame), duplicates=duplicates, whole=whole, columns=columns)
 
 

@@ -111,7 +111,9 @@ def _volume(case: Case, result: RuleResult) -> Finding:
     recently = f"recent batches had about {median(usual):,.0f}, and " if usual else ""
     return Finding(
         _effect(result.rule),
-        "volume",
+        "edited"
+        if result.rule in case.contract.terms.suite.expectations and not is_untouched(result.rule)
+        else "volume",
         f"The batch has {found}; {recently}the contract expects {' and '.join(allowed)}.",
     )
 
@@ -129,7 +131,9 @@ def _gaps(case: Case, result: RuleResult) -> Finding:
     message = (
         f"Column {quoted(name)}: {missing.mean():.0%} of values are missing{coded}; the contract allows {allowed:.0%}."
     )
-    return Finding(effect, "gaps", message, (name,), missing.index[missing].to_numpy())
+    return Finding(
+        effect, "gaps" if is_untouched(result.rule) else "edited", message, (name,), missing.index[missing].to_numpy()
+    )
 
 
 def _categories(case: Case, result: RuleResult) -> Finding:

@@ -55,6 +55,7 @@ def _fault(
     is_id = sounds_like_id(name)
     if is_counter(case.history, name) and now.low is not None and last.low is not None and last.high is not None:
         jumped = now.low > widest * abs(last.high) or (size > widest * abs(last.high) and now.count <= 2 * last.count)
+        jumped = jumped and not _keeps_pace(now, last)
         restarted = now.low <= last.low <= 1 and (now.grain or 0) >= 0
         if jumped or (size < min(sizes) / widest and not restarted) or _regrained(now, past):
             return sizes[-1], "in the last batch"
@@ -67,6 +68,12 @@ def _fault(
     if anchor and anchor.size and not is_id and _out_of_bounds(now, [anchor], widest, magnitudes):
         return anchor.size, "in the last batch that was accepted"
     return None
+
+
+def _keeps_pace(now: ColumnProfile, last: ColumnProfile) -> bool:
+    """A counter may skip far ahead between batches. In another unit, its step from row to row changes too."""
+    new, old = (((side.high or 0) - (side.low or 0)) / side.count for side in (now, last))
+    return now.rising and 0 < new < 3 * old
 
 
 def _factor(case: Case, sizes: list[float]) -> float:
