@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sluicegate.core.errors import InputError
+from sluicegate.core.tables.gaps import find_code
+from sluicegate.core.tables.keys import hash_rows
+from sluicegate.core.tables.summary import summarise
+
+
+@pytest.fixture
+def column(read):
+    def read_column(cells, name="x", **options):
+        text = f"{name}\tn\n" + "".join(f"{cell}\t{number}\n" for number, cell in enumerate(cells))
+        return [None if pd.isna(value) else value for value in read(text, **options).values[name]]
+
+    return read_column
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.234,5", "7,25"], [1234.5, 7.25]),
+        (["1,234.5", "1'000"], [1234.5, 1000]),
+        (["1 234,5", "1\xa0000"], [1234.5, 1000]),
+        (["$1,200.50", "($3.50)"], [1200.5, -3.5]),
+        (["−2.5", "4.5-", "1e-3"], [-2.5, -4.5, 0.001]),
+        (["12%", "7.5 %"], [0.12, 0.075]),
+        (["1", "NA", "n/a", "?", "-", " ", "NULL", "2"], [1, None, None, None, None, None, None, 2]),
+        (["1.5", "2.5", "3.5", "broken"], [1.5, 2.5, 3.5, "broken"]),
+    ],
+)
+def test_numbers(column, cells, expected):
+    assert column(cells) == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "120"],
+        ["1234567890123456789", "1234567890123456788"],
+        ["NA", "DE", "US"],
+        ["NA", "DE", "US", "DE", "us."],
+        ["None", "Unknown", "Some"],
+        ["+4915112345678", "+4915112345679"],
+        ["$5", "€5"],
+        ["1.2.10", "1.2.11"],
+    ],
+)
+def test_values_that_look_like_something_else_survive(column, cells):
+    assert column(cells) == cells
+
+
+def test_na_among_words_is_a_gap(column):
+    assert column(["red", "NA", "green"]) == ["red", None, "green"]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-03-25",
+        "2024/3/25",
+        "25/03/2024",
+        "3/25/24",
+        "25.03.2024",
+        "25-Mar-24",
+        "March 25th, 2024",
+        "45376",
+        "20240325",
+    ],
+)
+def test_dates(column, cell):
+    assert column([cell, cell], "date") == [pd.Timestamp("2024-03-25")] * 2
+
+
+def test_times_and_zones(column):
+    times = column(["2024-03-25T10:00:00+02:00", "2024-03-25T08:00:00Z", "3/25/2024 8:00 AM"])
+    assert times == [pd.Timestamp("2024-03-25 08:00")] * 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "flag", "options", "first"),
+    [
+        (["01/02/2024", "03/04/2024"], "--date-order", {"date_order": "dmy"}, pd.Timestamp("2024-02-01")),
+        (["01/02/2024", "03/04/2024"], "--date-order", {"date_order": "mdy"}, pd.Timestamp("2024-01-02")),
+        (["24-01-15", "24-01-16"], "--date-order", {"date_order": "ymd"}, pd.Timestamp("2024-01-15")),
+        (["1,234", "2,345"], "--decimal", {"decimal": ","}, 1.234),
+        (["1,234", "2,345"], "--decimal", {"decimal": "."}, 1234),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(column, cells, flag, options, first):
+    with pytest.raises(InputError, match=f'Column "x" is ambiguous.*{cells[0]}.*{flag}'):
+        column(cells)
+    assert column(cells, **options)[0] == first
+
+
+def test_column_decisions_can_be_overruled(column):
+    assert column(["007", "010"], types={"X": "number"}) == [7, 10]
+    assert column(["7", "10"], types={"x": "text"}) == ["7", "10"]
+    assert column(["7", "void"], missing=["void"]) == [7, None]
+
+
+def test_an_earlier_reading_settles_names_kinds_and_styles(read):
+    first = read("Order Date,Zip,Price\n01/25/2024,01234,1.5\n")
+    later = read("price;zip;order_date\n2,5;56789;02/03/2024\n", known=first.reading).values
+    assert list(later) == ["Order Date", "Zip", "Price"]
+    assert later.iloc[0].tolist() == [pd.Timestamp("2024-02-03"), "56789", 2.5]
+
+
+def test_rows_are_known_again_in_another_order_case_and_spelling(read):
+    one, other = read("a,b\n1,x\n2.50,y\n"), read("B;A\nx;1,0\ny;2,5\n")
+    assert hash_rows(one.values).tolist() == hash_rows(other.values).tolist()
+    assert len(set(hash_rows(one.values))) == 2
+
+
+def test_a_missing_value_code_is_reported_and_stays_as_written(read):
+    table = read("level;n\n" + "".join(f"{-200 if n % 5 == 0 else f'{n},5'};{n}\n" for n in range(40)))
+    columns, decisions = summarise(table)
+    assert [column["missing_code"] for column in columns] == [-200, None]
+    assert any(line.startswith("-200 is a missing-value code") for line in decisions)
+    assert 'Decimal commas in "level".' in decisions
+    assert (table.values["level"] == -200).sum() == 8
+
+
+@pytest.mark.parametrize("values", [[-1, 0, 1] * 20, [*range(90, 100)] * 6, [*range(-200, 200, 20)] * 5])
+def test_the_end_of_a_scale_is_no_code(values):
+    assert find_code(np.array(values, float)) is None

@@ -1,0 +1,103 @@
+import pytest
+from sluicegate.core.errors import InputError
+
+PLAIN = "name,size,weight\nAl,1,2.5\nBo,2,3.5\nCy,3,4.5\n"
+VALUES = {"name": ["Al", "Bo", "Cy"], "size": [1, 2, 3], "weight": [2.5, 3.5, 4.5]}
+SAVED = {
+    "semicolons and decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "tabs": PLAIN.replace(",", "\t"),
+    "pipes": PLAIN.replace(",", "|"),
+    "a space after each comma": PLAIN.replace(",", ", "),
+    "Windows line ends": PLAIN.replace("\n", "\r\n"),
+    "carriage returns": PLAIN.replace("\n", "\r"),
+    "no last line end": PLAIN.strip(),
+    "a stated separator": "sep=;\n" + PLAIN.replace(",", ";"),
+    "title lines": "Stock report\nExported: today\n\n" + PLAIN,
+    "padded title lines": "Stock report,,\n,,\n" + PLAIN,
+    "footnotes": PLAIN + "\nSource: the stock room\n* provisional\n",
+    "a total": PLAIN + "Total,6,10.5\n",
+    "units": PLAIN.replace("weight\n", "weight\n,cm,kg\n"),
+    "empty rows": PLAIN.replace("\n", "\n\n,,\n"),
+    "empty columns": "".join(f",{line},,\n" for line in PLAIN.splitlines()),
+    "a padded header": PLAIN.replace("name,size", " name , size "),
+    "the header again": PLAIN.replace("Cy", "name,size,weight\nCy"),
+    "aligned with spaces": "name  size  weight\nAl       1     2.5\nBo       2     3.5\nCy       3     4.5\n",
+    "Markdown": "|name|size|weight|\n|---|---|---|\n|Al|1|2.5|\n|Bo|2|3.5|\n|Cy|3|4.5|\n",
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_each_way_of_saving_gives_the_same_table(read, form):
+    assert read(SAVED[form]).values.to_dict("list") == VALUES
+
+
+def test_rows_keep_their_source_numbers_and_skips_are_reported(read):
+    table = read("Stock report\n\n" + PLAIN.replace("Bo", "\nBo") + "Total,6,10.5\n")
+    assert table.rows.tolist() == [4, 6, 7]
+    assert "Header in row 3." in table.notes
+    assert any("Skipped row 8, a total" in note for note in table.notes)
+
+
+@pytest.mark.parametrize("first", ["Di,err,err", "Di,#DIV/0!,#VALUE!", "Di,,", "F,,", "-,-,-"])
+def test_a_poor_first_row_is_data(read, first):
+    table = read(PLAIN.replace("Al", f"{first}\nAl"))
+    assert table.values["name"].tolist() == [first.partition(",")[0], "Al", "Bo", "Cy"]
+
+
+@pytest.mark.parametrize("last", ["Noted Ltd,,", "Sourcery,,", "Di,,", "Di,err,"])
+def test_a_poor_last_row_is_data(read, last):
+    assert len(read(f"{PLAIN}{last}\n")) == 4
+
+
+def test_ids_that_open_like_a_comment_are_data(read):
+    assert read("id,a,b\n#1,2,3\n#2,3,4\n#3,,\n").values["id"].tolist() == ["#1", "#2", "#3"]
+
+
+def test_no_header(read):
+    table = read("1,,,\n2,3,4,5\n3,4,5,6\n4,5,6,7\n")
+    assert list(table.values) == ["col0", "col1", "col2", "col3"]
+    assert table.values["col0"].tolist() == [1, 2, 3, 4]
+
+
+def test_years_are_a_header(read):
+    assert read("land,2020,2021\nA,1.5,2.5\nB,3.5,4.5\n").values["2021"].tolist() == [2.5, 4.5]
+
+
+def test_row_names_under_no_name_do_not_shift_the_columns(read):
+    assert read("a,b\nr1,1,2\nr2,4,5\n").values.to_dict("list") == {"col0": ["r1", "r2"], "a": [1, 4], "b": [2, 5]}
+
+
+def test_repeated_names_are_numbered(read):
+    assert read("a,a,a_2\n1,2,3\n").values.to_dict("list") == {"a": [1], "a_3": [2], "a_2": [3]}
+
+
+def test_a_row_with_too_many_fields_is_marked_and_has_no_say_in_the_decimal_mark(read):
+    table = read("a,b\n1,2,3\n4,5.125\n6,7.375\n8,9.625\n")
+    assert table.malformed == {0: "the row has 3 fields, and the header has 2"}
+    assert table.values["b"].tolist() == ["2,3", 5.125, 7.375, 9.625]
+
+
+def test_quoted_separators_and_line_breaks(read):
+    assert read('a,b\n1,"x, ""y""\nz"\n2,w\n').values["b"].tolist() == ['x, "y"\nz', "w"]
+
+
+def test_layout_decisions_can_be_overruled(read):
+    assert len(read(PLAIN + "Total,6,10.5\n", keep_footer=True)) == 4
+    assert len(read(PLAIN, header_row=0)) == 4
+    assert list(read(PLAIN, header_row=2).values) == ["Al", "1", "2.5"]
+    assert read(PLAIN.replace(",", "~"), separator="~").values.to_dict("list") == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n\n", "It is empty"),
+        ('a,b\n1,x\n2,"y\n3,z\n4,z\n', "Row 3 opens a quote"),
+        ("a," * 50_000 + "a\n" + "1," * 50_000 + "1\n", "50,001 columns; the limit is 50,000"),
+        ("a,b\n1," + "x" * (34 << 20), "limit of 16 MB"),
+    ],
+    ids=["empty", "open quote", "too wide", "too long"],
+)
+def test_refusals(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
