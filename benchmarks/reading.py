@@ -1,0 +1,39 @@
+"""`read_table` beside `pandas.read_csv`, on a generated CSV of 20 columns.
+
+python benchmarks/reading.py [--rows N]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sluicegate.storage import read_table
+from timing import best_of, ratio_line
+
+
+def generated(rows):
+    """An id, a time, twelve measurements (two with gaps), three counts and three categories."""
+    rng = np.random.default_rng(0)
+    columns = {"id": np.arange(rows), "time": pd.date_range("2024-01-01", periods=rows, freq="s")}
+    columns |= {f"measure{n}": rng.normal(10.0 ** (n % 4), 1 + n, rows).round(2 + n % 5) for n in range(12)}
+    columns |= {f"count{n}": rng.poisson(10**n, rows) for n in range(3)}
+    columns |= {f"group{n}": rng.choice([f"kind {k}" for k in range(3 * 5**n)], rows) for n in range(3)}
+    for name in ("measure0", "measure1"):
+        columns[name][rng.random(rows) < 0.02] = np.nan
+    return pd.DataFrame(columns)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_args().rows
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        generated(rows).to_csv(path, index=False)
+        ours, table = best_of(lambda: read_table(path))
+        theirs, expected = best_of(lambda: pd.read_csv(path))
+    # pandas was not asked to parse the times, so it had less to do.
+    pd.testing.assert_frame_equal(table, expected.astype({"time": "datetime64[us]"}))
+    ratio_line(f"Reading {rows:,} x 20", ours, {"pandas.read_csv": theirs}, "0.67x, which is 1.5 times as long")
