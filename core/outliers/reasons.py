@@ -60,23 +60,22 @@ def explain(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | N
     for point, far, extreme in zip(points, deviations, is_extreme):
         if extreme:
             columns = np.argsort(-far, kind="stable")[: np.count_nonzero(far > FAR)].tolist()
-            text = "; ".join(_extreme(space, index, point) for index in columns[:MAX_NAMED])
-            text += f"; and {len(columns) - MAX_NAMED} more far out" if len(columns) > MAX_NAMED else ""
+            text = ", and ".join(_extreme(space, index, point) for index in columns[:MAX_NAMED])
+            text += f", with {len(columns) - MAX_NAMED} more far out" if len(columns) > MAX_NAMED else ""
         else:
             text = _unusual(space, columns := next(subtle), point)
         blames.append(Blame(columns, bool(extreme), text))
     return blames
 
 
-def rests_on_a_guess(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Whether a filled gap, or a column that moves with one, is what makes each row strange."""
+def rests_on_a_guess(space: Space, score: Score, limit: float, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Whether each row may be past `limit` only for its filled gaps, or for the columns that move with those."""
     doubtful = _how_far(space, points, gaps).max(axis=1) <= FAR
-    if space.covariance is not None:
+    if space.covariance is not None and doubtful.any():
         spread = np.sqrt(np.diag(space.covariance))
-        related = np.abs(space.covariance) >= RELATED * np.outer(spread, spread)
-        rows = np.flatnonzero(doubtful)
-        for row, columns in zip(rows, drivers(space, score, points[rows])):
-            doubtful[row] = related[np.ix_(columns, gaps[row])].any()
+        related = gaps[doubtful] @ (np.abs(space.covariance) >= RELATED * np.outer(spread, spread))
+        alone, without = (score(np.where(mask, space.quantiles[2], points[doubtful])) for mask in (~related, related))
+        doubtful[doubtful] = (alone > limit) | (without <= limit)
     return doubtful
 
 

@@ -48,7 +48,7 @@ class Outlier:
 
     @property
     def sentence(self) -> str:
-        return f"{self.reason} ({self.kind} outlier{f'; likely {self.cause}' if self.cause else ''})"
+        return f"{self.reason} ({self.kind} outlier{f', likely {self.cause}' if self.cause else ''})"
 
 
 @dataclass(frozen=True)
@@ -126,11 +126,15 @@ def survey_table(
     fitted = fit(setup)
     limit = float(fitted.threshold if threshold is None else threshold)
     flags, scores = fitted.scores > limit, fitted.scores
-    if method != "supervised" and observed is not points:
+    if method == "supervised":
+        # A known outlier is one, whatever the trees that did not see it say.
+        missed = (np.asarray(labels) == 1) & ~flags
+        flags[missed], scores[missed] = True, np.nextafter(limit, np.inf)
+    elif observed is not points:
         # A filled gap is a guess, so only the values that are there can make a row an outlier.
         guessed = np.flatnonzero(flags)[np.isnan(observed[flags]).any(axis=1)]
         score = fitted.scorer.grounds(limit).score
-        excused = guessed[rests_on_a_guess(space, score, points[guessed], np.isnan(observed[guessed]))]
+        excused = guessed[rests_on_a_guess(space, score, limit, points[guessed], np.isnan(observed[guessed]))]
         flags[excused], scores[excused] = False, limit
     time = time or (sorted_date_column(frame) if method == "auto" else None)
     times = to_order(frame[time]) if time else None
