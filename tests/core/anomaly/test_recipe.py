@@ -1,0 +1,81 @@
+"""Which rows an anomaly model learns from, and which test it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sluicegate.core.anomaly.recipe import AnomalyRecipe
+from sluicegate.core.config.pipelines import AnomalyConfig
+from sluicegate.core.errors import InputError
+from sluicegate.core.evaluate.splits import TEST, TRAIN, VALIDATION
+
+
+def recipe_for(frame, **options):
+    return AnomalyRecipe(AnomalyConfig(source="machines.csv", **options), frame)
+
+
+def split(frame, **options):
+    return recipe_for(frame, label="fault", **options).split(frame)
+
+
+@pytest.fixture
+def table(machines):
+    frame, y = machines(3000, 200)
+    return frame.assign(fault=y)
+
+
+def test_normal_rows_go_60_20_20_and_anomalies_are_halved(table):
+    part, faulty = split(table).part, table["fault"] == 1
+    shares = [[np.mean(part[rows] == each) for each in (TRAIN, VALIDATION, TEST)] for rows in (~faulty, faulty)]
+    assert shares == [pytest.approx([0.6, 0.2, 0.2], abs=0.03), pytest.approx([0, 0.5, 0.5], abs=0.1)]
+    assert shares[1][0] == 0
+
+
+def test_a_row_keeps_its_part_in_a_shuffled_longer_table_and_so_do_its_copies(table):
+    later = pd.concat([table, table.head(500)]).sample(frac=1, random_state=0)
+    earlier = later.index < 2000
+    np.testing.assert_array_equal(
+        split(later.reset_index(drop=True)).part[earlier], split(table.head(2000)).part[later.index[earlier]]
+    )
+
+
+def test_with_a_time_each_class_is_dealt_out_in_twenty_stretches(table):
+    part = split(table.assign(step=np.arange(3000)), time="step").part
+    for rows, counts in ((part[:200], {VALIDATION: 10, TEST: 10}), (part[200:], {TRAIN: 12, VALIDATION: 4, TEST: 4})):
+        stretches = rows.reshape(20, -1)
+        assert (stretches == stretches[:, :1]).all()
+        assert pd.Series(stretches[:, 0]).value_counts().to_dict() == counts
+
+
+def test_only_unlabelled_training_rows_are_cleaned(machines):
+    frame = machines(2000)[0].assign(fault=np.where(np.arange(2000) % 2, np.nan, 0))
+    frame.loc[:39, "heat"] = np.linspace(500, 900, 40)
+    recipe = recipe_for(frame, label="fault")
+    parts = recipe.clean(recipe.split(frame))
+    assert sorted(parts.removed) == [row for row in range(1, 40, 2) if parts.part[row] == TRAIN] != []
+    assert not recipe_for(frame, label="fault", outliers="none").clean(recipe.split(frame)).removed
+
+
+def test_nothing_is_learned_from_the_test_rows(table):
+    table = table.iloc[150:1000].reset_index(drop=True).assign(machine_id=lambda frame: frame.index)
+
+    def scores(frame):
+        recipe = recipe_for(frame, label="fault")
+        parts = recipe.clean(recipe.split(frame))
+        model = recipe.fit(parts, recipe.select(parts)).tested
+        return [model.threshold, *model.anomaly_score(table)]
+
+    assert scores(table.assign(heat=table["heat"].mask(split(table).part == TEST, 1e4))) == scores(table)
+
+
+def test_ids_and_constants_are_dropped_but_not_a_column_that_only_anomalies_move(table):
+    table = table.assign(reading_id=table.index, plant=7, alarm=table["fault"] * 3)
+    recipe = recipe_for(table, label="fault", ignore=["site"])
+    selection = recipe.select(recipe.split(table))
+    assert set(selection.columns) == {"heat", "speed", "noise", "alarm"}
+    assert "is an id" in selection.reasons["reading_id"] and "is constant" in selection.reasons["plant"]
+    assert "more Gaussian" in selection.reasons["noise"]
+
+
+def test_too_few_normal_rows_are_refused(table):
+    with pytest.raises(InputError, match="10 normal rows; a model needs at least 20"):
+        split(table.head(210))
