@@ -1,11 +1,17 @@
 """How often the gate blocks healthy batches and stops broken ones, beside pandera and Evidently.
 
-python benchmarks/gate.py [halves|replay] [--seed N] [--peers] [--verbose]
+python benchmarks/gate.py [halves|replay] [--seed N] [--peers [--evidently PYTHON]] [--verbose]
+
+PYTHON is that of an environment with `evidently` and `pandas<3`.
 """
 
 import argparse
+import subprocess
+import tempfile
 import warnings
 from collections import defaultdict
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,19 +38,26 @@ def pandera_blocks(reference, batch):
     return False
 
 
-def evidently_blocks(reference, batch):
-    from evidently import Report
-    from evidently.presets import DataSummaryPreset
+@cache
+def evidently_process(python):
+    script = Path(__file__).with_name("gate_evidently.py")
+    return subprocess.Popen([python, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    try:
-        reference, batch = (
-            side.dropna(axis=1, how="all").astype({c: object for c in side if side[c].dtype == "str"})
-            for side in (reference, batch)
-        )
-        tests = Report([DataSummaryPreset()], include_tests=True).run(batch, reference).dict()["tests"]
-    except Exception:
-        return True
-    return any(test["status"].value in ("FAIL", "ERROR") for test in tests)
+
+def peer_verdicts(reference, batch, options, tally, key):
+    """A crash stops a pipeline too, so it counts as a block, and is also shown apart."""
+    tally[f"pandera: {key}"].append(pandera_blocks(reference, batch))
+    if not options.evidently:
+        return
+    process = evidently_process(options.evidently)
+    with tempfile.TemporaryDirectory() as folder:
+        reference.to_csv(Path(folder, "reference.csv"), index=False)
+        batch.to_csv(Path(folder, "batch.csv"), index=False)
+        print(folder, file=process.stdin, flush=True)
+        if not (verdict := process.stdout.readline().strip()):
+            raise SystemExit("Evidently did not start; its error is above.")
+    tally[f"evidently: {key}"].append(verdict != "passed")
+    tally[f"evidently: {key}, by a crash"].append(verdict == "crashed")
 
 
 def show(title, tally):
@@ -78,10 +91,9 @@ def run_halves(options):
                         [c for c in frame if len(frame) == len(batch) and not frame[c].equals(batch[c])],
                     )
             if options.peers and repeat == 0:
-                for peer in (pandera_blocks, evidently_blocks):
-                    label = peer.__name__.removesuffix("_blocks")
-                    tally[f"{label}: healthy blocked"].append(peer(reference, batch))
-                    tally[f"{label}: broken stopped"] += [peer(reference, frame) for _, frame in faults[::3]]
+                peer_verdicts(reference, batch, options, tally, "healthy blocked")
+                for _, frame in faults[::3]:
+                    peer_verdicts(reference, frame, options, tally, "broken stopped")
     show("Random halves", tally)
 
 
@@ -99,10 +111,7 @@ def replay(name, batches, growing, options, tally):
         if options.verbose and false_block:
             print("FALSE", name, growing, number, [finding.message for finding in healthy.blocks][:2])
         if options.peers and not growing and number in sorted(tried)[:4]:
-            for peer in (pandera_blocks, evidently_blocks):
-                tally[f"{peer.__name__.removesuffix('_blocks')}: healthy blocked"].append(
-                    peer(batches[number - 1], batch)
-                )
+            peer_verdicts(batches[number - 1], batch, options, tally, "healthy blocked")
         for fault, frame in broken(batch, rng) if number in tried and healthy.passed else ():
             if growing and not len(frame):
                 continue  # the source is unchanged, which is reported as such
@@ -141,6 +150,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=8)
     parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--evidently", metavar="PYTHON")
     parser.add_argument("--verbose", action="store_true")
     options = parser.parse_args()
     if options.part != "replay":
