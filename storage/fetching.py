@@ -101,10 +101,11 @@ def _patience(address: str) -> dict[str, Any]:
 def _read_local(path: Path, name: str) -> bytes:
     before = path.stat()
     check_size(before.st_size)
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         # A download is often unpacked on its way, or named without its suffix, so gzip is known by its content.
         named = infer_compression(name)
-        compression = "gzip" if file.peek(2)[:2] == b"\x1f\x8b" else None if named == "gzip" else named
+        compression = "gzip" if file.read(2) == b"\x1f\x8b" else None if named == "gzip" else named
+        file.seek(0)
         if compression == "zip":
             data = _only_member(zipfile.ZipFile(file))
         elif compression:

@@ -48,6 +48,8 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     try:
         if encoding:
             return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
+        if data.isascii() and b"\0" not in data:
+            return data, "utf_8"  # spares a large file two decoded copies
         if match := from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best():
             text = str(match)
             return data if match.encoding == "utf_8" and not match.bom else text.encode(), match.encoding

@@ -51,12 +51,15 @@ def read_source(
     try:
         with revealed(source, load_block) as address:
             found = _read_sheets(address, options, on_content)
-        if isinstance(found, dict) and not any(ROW_ID in sheet.columns for sheet in found.values()):
+        if isinstance(found, Sheet):
+            return _supplement(found, known) if ROW_ID in found.columns else type_sheet(found, options, known)
+        if not (fed_back := [file for file, sheet in found.items() if ROW_ID in sheet.columns]):
             return type_files(found, options, known)
-        sheet = stack_sheets(found) if isinstance(found, dict) else found
-        if ROW_ID in sheet.columns:
-            return _supplement(sheet, known)
-        return type_sheet(sheet, options, known)
+        if len(fed_back) < len(found):  # the others would get only the few checks that a supplement gets
+            raise InputError(
+                f"{fed_back[0]} is a quarantine file among data files. Move it, and give it as --decisions."
+            )
+        return _supplement(stack_sheets(found), known)
     except InputError as error:
         raise type(error)(f"{redacted(source)}: {error}") from None
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...core.config.addresses import redacted
 from ...core.config.problems import validated
 from ...core.config.reading import ReadOptions
 from ..flags import Json, Out, Source, WorkspaceFolder, by_reference, with_flags
@@ -26,7 +27,15 @@ def inspect(
     if out:
         write_rows(rows_for(out, table, np.arange(len(table))), by_reference(out), "inspected")
     if as_json:
-        show_json({"status": "ok", "rows": len(table), "columns": columns, "decisions": decisions, "output": out})
+        show_json(
+            {
+                "status": "ok",
+                "rows": len(table),
+                "columns": columns,
+                "decisions": decisions,
+                "output": out and redacted(out),
+            }
+        )
         return
     show(f"{len(table):,} rows and {len(columns):,} columns.", "")
     show_table(

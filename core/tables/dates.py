@@ -85,7 +85,8 @@ def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarra
     coded = pc.dictionary_encode(pc.fill_null(cells, "")).combine_chunks()
     text = pc.utf8_lower(pc.utf8_normalize(blank_gap_words(coded.dictionary), "NFKC"))
     times = np.full(len(text), np.datetime64("NaT", "us"))
-    for layout in LAYOUTS:
+    # Compiling a layout costs more than applying it to a sample, and every date has three digits or more.
+    for layout in LAYOUTS if matches(text, r"\d.*\d.*\d").any() else ():
         found, field = _fields(text, layout)
         if layout is LAYOUTS[-1] and order == "mdy":
             swap = ~matches(text, r"^\d+\.")[found]
@@ -96,6 +97,8 @@ def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarra
             swap = field["year"] < 100
             field["day"], field["year"] = np.where(swap, [field["year"], field["day"]], [field["day"], field["year"]])
         times[found] = _assemble(field)
+        if not np.isnat(times).any():
+            break
     if (serial := matches(text, SERIAL)).any():
         days = np.asarray(pc.cast(pc.replace_substring(text.filter(serial), ",", "."), pa.float64()))
         times[serial] = np.datetime64("1899-12-30", "s") + np.rint(days * 86_400).astype("int64")

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from itertools import islice, pairwise
 from typing import Any
 
@@ -85,6 +86,24 @@ def _find_separator(head: str) -> str:
     return "\t"
 
 
+def _read_records(data: bytes, separator: str, width: int, on_ragged: Callable[[Any], str] | None) -> pa.Table:
+    names = [str(index) for index in range(width)]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data if data.endswith((b"\n", b"\r")) or len(data) > MAX_RECORD_BYTES else data + b"\n"),
+        # Only the serial reader numbers the records that it sets aside.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=on_ragged is None, block_size=MAX_RECORD_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        pyarrow.csv.ConvertOptions(
+            check_utf8=False, column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    )
+
+
 def _split(data: bytes, separator: str, width: int) -> Grid:
     ragged: dict[int, list[str]] = {}
 
@@ -92,25 +111,11 @@ def _split(data: bytes, separator: str, width: int) -> Grid:
         ragged[record.number - 1] = next(csv.reader(io.StringIO(record.text, newline=None), delimiter=separator), [])
         return "skip"
 
-    names = [str(index) for index in range(width)]
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(data if data.endswith((b"\n", b"\r")) or len(data) > MAX_RECORD_BYTES else data + b"\n"),
-            # Only the serial reader numbers the records that it sets aside.
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=MAX_RECORD_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=b'"' in data,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+        try:
+            table = _read_records(data, separator, width, None)
+        except pa.ArrowInvalid:
+            table = _read_records(data, separator, width, set_aside)
     except pa.ArrowInvalid:
         raise InputError(
             f"A record is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. Look for a quote that is never closed."

@@ -1,8 +1,10 @@
 """Decide what each column of a sheet holds, and read it so."""
 
 from collections import Counter
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ from .values import Kind, kind_of, to_measure
 SAMPLE_CELLS = 1000
 MIN_READABLE = 0.7
 EXACT_INTEGERS = 2.0**53
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,8 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
 
     # The cells of a row that does not line up belong to other columns, so they have no say.
     lined_up = np.delete(np.arange(len(sheet.rows)), list(sheet.malformed)) if sheet.malformed else None
-    surveys = {
-        name: _survey(name, cells if lined_up is None else cells.take(lined_up), stated.get(name), sheet.declared)
-        for name, cells in texts.items()
-    }
+    telling = texts if lined_up is None else {name: cells.take(lined_up) for name, cells in texts.items()}
+    surveys = _for_each(texts, lambda name: _survey(name, telling[name], stated.get(name), sheet.declared))
     pointed = {renamed.get(name, name) for name in sheet.pointed}
     tally: Counter[str] = Counter()
     for name, survey in surveys.items():
@@ -66,13 +67,17 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
         else:
             style = _settle_style(name, survey, tally, options, earlier.get(name), sheet.separator)
         readings[name] = ColumnReading(kind=survey.kind, style=style)
-    # Arrow releases the interpreter lock.
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parsed = dict(zip(texts, pool.map(lambda name: _parse(texts[name], readings[name]), texts)))
+    parsed = _for_each(texts, lambda name: _parse(texts[name], readings[name]))
     values = pd.DataFrame({name: native[name] if name in native else parsed[name] for name in columns}, copy=False)
     notes = [note for name in texts if (note := _unreadable_note(name, values[name], readings[name], sheet.rows))]
     reading = Reading(options=options, columns={name: readings[name] for name in columns})
     return Table(values, written, sheet.rows, reading, (*sheet.notes, *notes), sheet.malformed, sheet.files)
+
+
+def _for_each(names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
+    # Arrow releases the interpreter lock.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(names, pool.map(work, names)))
 
 
 def _native(cells: Cells) -> pd.Series | None:

@@ -106,10 +106,10 @@ def _cell_kinds(records: list[list[str]]) -> np.ndarray:
     texts = [cell for record in records for cell in record]
     cells = as_cells(texts)
     kinds = np.array([EMPTY if not text else GAP if text.lower() in GAP_WORDS else TEXT for text in texts])
-    for mark in ".,":
-        kinds[(kinds == TEXT) & ~parse_numbers(cells, mark)[1]] = NUMBER
-    for order in ("dmy", "mdy"):
-        kinds[(kinds == TEXT) & ~parse_dates(cells, order)[1]] = DATE
+    for kind, parse, styles in ((NUMBER, parse_numbers, ".,"), (DATE, parse_dates, ("dmy", "mdy"))):
+        for style in styles:
+            if (undecided := np.flatnonzero(kinds == TEXT)).size:
+                kinds[undecided[~parse(cells.take(undecided), style)[1]]] = kind
     return kinds.reshape(len(records), -1)
 
 

@@ -54,7 +54,7 @@ def check_swaps(case: Case) -> Iterator[Finding]:
             one, other = movers[first], movers[second]
             jump = float(np.mean(now[one] - then[one] - now[other] + then[other]))
             if (left[one] and left[other]) or _breaks_lockstep(jump, steps[one], steps[other], len(names)):
-                pairs.add((one, other))
+                pairs.add((int(one), int(other)))
         for one, other in sorted(pairs):
             pair = names[one], names[other]
             message = (

@@ -49,9 +49,7 @@ def test_public_tables_need_no_options(datasets, name):
     assert (len(table), list(table)) == (expected["rows"], expected["columns"])
     assert [c for c in table if table[c].isna().all()] == expected["empty_columns"]
     assert [c for c in table if table[c].dtype.kind == "M"] == expected["date"]
-    for column in expected["numeric"]:
-        # Zero-padded codes stay text, so that they keep their zeros.
-        assert table[column].dtype.kind in "if" or table[column].str.fullmatch(r"\d{5}").all()
+    assert [c for c in table if table[c].dtype.kind in "if" and table[c].notna().any()] == expected["numeric"]
     checked = table[expected["checksum"]["column"]]
     assert checked.sum() == pytest.approx(expected["checksum"]["sum"])
     assert checked.isna().sum() == expected["checksum"]["missing"]
@@ -116,6 +114,14 @@ def test_each_file_of_a_folder_is_read_in_its_own_style(tmp_path, separator):
     table = read_table(tmp_path)
     assert table[["a", "b"]].to_dict("list") == {"a": [1.5, 2.5, 3.5, 4.5], "b": [1234, 2345, 1.234, 2.345]}
     assert table["on"].dt.strftime("%d %b").tolist() == ["13 Jan", "02 Jan", "14 Jan", "01 Feb"]
+
+
+def test_a_quarantine_file_among_data_files_is_refused(tmp_path):
+    (tmp_path / "day.csv").write_text("a,b\n1,x\n")
+    (tmp_path / "quarantine.csv").write_text("source_row,reason,decision,a,b,quarantine_id\n2,odd,keep,2,y,r01\n")
+    assert read_table(tmp_path / "quarantine.csv").to_dict("list") == {"a": [2], "b": ["y"]}
+    with pytest.raises(InputError, match="a quarantine file among data files"):
+        read_table(tmp_path)
 
 
 def test_fsspec_urls(tmp_path):
