@@ -7,7 +7,18 @@ import traceback
 import typer
 
 from ..core.errors import InputError
-from .commands import contracts, demo, inspecting, models, pipelines, scoring
+from .commands import (
+    contracts,
+    demo,
+    inspecting,
+    models,
+    pipelines,
+    recommending,
+    reporting,
+    scoring,
+    selecting,
+    services,
+)
 from .printing import show, show_json
 
 SETTINGS = {
@@ -26,16 +37,10 @@ train = typer.Typer(help="Retrain a model, and promote it unless it is worse.", 
 contract = typer.Typer(help="Show a pipeline's contract, or accept a blocked batch.", **SETTINGS)
 
 for command in (
-    demo.demo,
-    inspecting.inspect,
-    pipelines.clean,
-    pipelines.init,
-    pipelines.run,
-    scoring.score,
-    scoring.recommend,
+    *(demo.demo, inspecting.inspect, selecting.select, pipelines.clean, pipelines.init, pipelines.run),
+    *(scoring.score, recommending.recommend, pipelines.monitor, models.status, reporting.report),
+    *(models.promote, models.rollback, services.up),
 ):
-    app.command()(command)
-for command in (models.status, models.promote, models.rollback):
     app.command()(command)
 for command in (pipelines.anomaly, pipelines.recommender, pipelines.predictor):
     train.command()(command)
@@ -46,7 +51,7 @@ app.add_typer(contract, name="contract")
 
 
 def _fail(message: str, code: int) -> int:
-    show(message, error=True)
+    show(f"Error: {message}" if code == 2 and not message.startswith("Usage") else message, error=True)
     if "--json" in sys.argv:
         show_json({"status": "error", "message": message})
     return code
@@ -56,14 +61,14 @@ def _dispatch() -> int:
     try:
         return app(prog_name="sluicegate", standalone_mode=False) or 0
     except InputError as error:
-        return _fail(f"Error: {error}", 2)
+        return _fail(str(error), 2)
     except (KeyboardInterrupt, typer.Abort):
         return _fail("Stopped. Nothing is left half-written.", 130)
     except BrokenPipeError:
         return 0
     except Exception as error:
         if (usage := getattr(error, "format_message", None)) is not None:
-            return _fail(usage() if usage().startswith("Usage") else f"Error: {usage()}", 2)
+            return _fail(usage(), 2)
         traceback.print_exc()
         return _fail("This is a bug in sluicegate. Please report it with the lines above.", 1)
 

@@ -1,5 +1,6 @@
 """Command-line flags, made from the same pydantic models that pipeline files and the Prefect form use."""
 
+import hashlib
 import inspect
 import itertools
 import os
@@ -10,7 +11,7 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from ..core.config.addresses import replace_secrets
+from ..core.config.addresses import redacted, replace_secrets
 from ..core.config.pipelines import PipelineConfig
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError
@@ -23,18 +24,24 @@ WorkspaceFolder = Annotated[
 PipelineName = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline's name.")]
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, folder, glob, URL or database URL.")]
 Out = Annotated[str | None, typer.Option(metavar="FILE", help="Write a .csv, .tsv, .csv.gz, .parquet or .xlsx file.")]
+Version = Annotated[int | None, typer.Option(min=1, help="Use this version, not the live one.")]
 
-_secret_numbers = itertools.count(1)
+
+def _stash(secret: str, label: str) -> str:
+    """The variable's name depends on `label` alone, so it is the same in every run and fits no other address."""
+    os.environ[name := f"SLUICEGATE_SECRET_{hashlib.sha256(label.encode()).hexdigest()[:12].upper()}"] = secret
+    return f"${{{name}}}"
 
 
-def by_reference(address: str) -> str:
-    """Move each password that is written out in a URL into this process's environment, so that nothing stores it."""
+def by_reference(address: str, whole: bool = False) -> str:
+    """Move each password that is written out in a URL into this process's environment, so that nothing stores it.
 
-    def stash(secret: str) -> str:
-        os.environ[name := f"SLUICEGATE_SECRET_{next(_secret_numbers)}"] = secret
-        return f"${{{name}}}"
-
-    return replace_secrets(address, stash)
+    A webhook's URL is a secret as a `whole`.
+    """
+    if whole and "://" in address and "${" not in address:
+        return _stash(address, address)
+    numbers = itertools.count()
+    return replace_secrets(address, lambda secret: _stash(secret, f"{next(numbers)} {redacted(address)}"))
 
 
 def choices_of(annotation: Any) -> list[str]:
@@ -51,7 +58,8 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     flag, container = name.replace("_", "-"), get_origin(field.annotation)
     choices = choices_of(field.annotation) if name != "criterion" else []
     text = " ".join([field.description or "", *([f"One of: {' '.join(choices)}"] if choices else [])])
-    text += " [required]" if field.is_required() else f" [default: {field.default}]" if field.default else ""
+    shown = " ".join(field.default) if isinstance(field.default, list) else field.default
+    text += " [required]" if field.is_required() else f" [default: {shown}]" if field.default else ""
     if field.annotation is bool:
         kind, option = bool | None, typer.Option(f"--{flag}/--no-{flag}", help=text, show_default=False)
     else:
@@ -97,7 +105,7 @@ def with_flags(
 
 def _value(name: str, field: FieldInfo, given: Any) -> Any:
     if get_origin(field.annotation) is not dict:
-        return by_reference(given) if isinstance(given, str) else given
+        return by_reference(given, name == "notify") if isinstance(given, str) else given
     if not all("=" in pair for pair in given):
         raise InputError(f"--{name} takes KEY=VALUE, once for each key.")
     return dict(pair.rsplit("=", 1) for pair in given)

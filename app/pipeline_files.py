@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..core.config.addresses import is_local
 from ..core.config.pipelines import CONFIGS, PipelineConfig
 from ..core.config.problems import validated
 from ..core.errors import InputError, listed, quoted, suggestion
@@ -16,7 +17,11 @@ from .flags import by_reference, choices_of
 @dataclass(frozen=True)
 class PipelineFile:
     config: PipelineConfig
+    # For `sluicegate up`: a cron expression or a number of seconds; its time zone; a pipeline whose `clean` sets it
+    # off.
     schedule: str | None = None
+    timezone: str | None = None
+    after: str | None = None
 
 
 def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
@@ -34,7 +39,8 @@ def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
         raise InputError(
             f"{path} must hold options, such as `flow: clean`. `sluicegate init SOURCE` writes such a file."
         )
-    flow, schedule = str(data.pop("flow", "clean")), data.pop("schedule", None)
+    flow = str(data.pop("flow", "clean"))
+    timing = {key: str(value) for key in ("schedule", "timezone", "after") if (value := data.pop(key, None))}
     if flow not in CONFIGS:
         raise InputError(
             f"{path}: there is no flow {quoted(flow)}.{suggestion(flow, CONFIGS)} Choose from {listed(CONFIGS)}."
@@ -43,11 +49,11 @@ def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
     for key in PipelineConfig.paths:
         if isinstance(value := data.get(key), str) and value:
             data[key] = (
-                by_reference(value)
-                if "://" in value or value.startswith("${")
-                else str(path.resolve().parent / Path(value).expanduser())
+                by_reference(value) if not is_local(value) else str(path.resolve().parent / Path(value).expanduser())
             )
-    return PipelineFile(validated(CONFIGS[flow], data | overrides, str(path)), schedule and str(schedule))
+    if isinstance(data.get("notify"), str):
+        data["notify"] = by_reference(data["notify"], whole=True)
+    return PipelineFile(validated(CONFIGS[flow], data | overrides, str(path)), **timing)
 
 
 def pipeline_text(config: PipelineConfig) -> str:
@@ -56,8 +62,12 @@ def pipeline_text(config: PipelineConfig) -> str:
         f"# {config.__doc__}",
         f"flow: {config.flow}",
         "",
-        "# When `sluicegate up` runs it, as a cron expression.",
+        "# When `sluicegate up` runs it, as a cron expression or a number of seconds.",
         '# schedule: "0 2 * * *"',
+        "# timezone: UTC",
+        "",
+        "# Under `sluicegate up`, also run it whenever this pipeline's clean finishes.",
+        "# after: orders",
     ]
     return "\n".join([*lines, *_option_lines(config, "")]) + "\n"
 

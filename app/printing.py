@@ -18,11 +18,11 @@ def tame(text: object) -> str:
 
 
 def show(*lines: object, error: bool = False) -> None:
-    print(tame("\n".join(map(str, lines))), file=sys.stderr if error else sys.stdout)
+    print(tame("\n".join(map(str, lines))), file=sys.stderr if error else sys.stdout, flush=True)
 
 
 def show_json(data: dict[str, Any]) -> None:
-    print(json.dumps(data, allow_nan=False, default=str))
+    print(json.dumps(data, allow_nan=False, default=str), flush=True)
 
 
 def answer(as_json: bool, data: dict[str, Any], *lines: object) -> None:
@@ -53,6 +53,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def metrics_line(metrics: dict[str, float | None], limit: int | None = None) -> str:
     return ", ".join([f"{name} {figure(value)}" for name, value in metrics.items() if value is not None][:limit])
+
+
+def sparkline(values: Sequence[float]) -> str:
+    low, span = min(values), max(values) - min(values)
+    return "".join("▁▂▃▄▅▆▇█"[round(7 * (value - low) / span) if span else 0] for value in values)
 
 
 def describe(result: RunResult) -> list[str]:

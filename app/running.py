@@ -14,7 +14,7 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.result import Blocked, RunResult
 from ..storage.workspace import Workspace
-from .server import prefect_session
+from .server import bypass_proxy, prefect_session
 
 RECORDING_SECONDS = 10
 QUIET_CLIENT = {
@@ -35,9 +35,7 @@ def flow_runner(workspace: Workspace) -> Iterator[Callable[[PipelineConfig], Run
     """Yield a function that runs a configuration's flow. A blocked run is a result, and bad input is raised."""
     for name, value in QUIET_CLIENT.items():
         os.environ.setdefault(name, value)
-    os.environ["no_proxy"] = ",".join(
-        filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
-    )
+    bypass_proxy()
     progress = logging.getLogger("sluicegate.progress")
     progress.handlers, progress.propagate = [logging.StreamHandler(sys.stderr)], False
     progress.setLevel(logging.INFO)

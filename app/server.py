@@ -46,6 +46,12 @@ class Server:
             time.sleep(0.05)
 
 
+def bypass_proxy() -> None:
+    """A proxy cannot reach this machine's loopback."""
+    others = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = ",".join(filter(None, [others, "127.0.0.1"]))
+
+
 def is_healthy(api_url: str) -> bool:
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{api_url}/health", timeout=2):
@@ -66,6 +72,7 @@ def started_server(
         "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
         "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home / 'prefect.db'}",
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
         "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui"),
     }
     inherited = {

@@ -34,9 +34,16 @@ class RunResult(BaseModel):
     metrics: dict[str, float | None] = {}
     findings: list[Remark] = []
     notes: list[str] = []
+    blocked_in_a_row: int = 0
+    # The events that it raised, such as promoted or dead-column.
+    alerts: list[str] = []
     report: str = ""
     output: str | None = None
     quarantine: str | None = None
+
+    def followed_by(self, retraining: str | None, live_version: int | None) -> "RunResult":
+        """With the ending of the retraining that it set off."""
+        return self.model_copy(update={"next_step": f"Retraining: {retraining}", "live_version": live_version})
 
 
 class Blocked(Exception):

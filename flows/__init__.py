@@ -2,6 +2,17 @@
 
 from .. import tasks as tasks  # turns telemetry off before Prefect is imported
 from .cleaning import clean
+from .decisions import accept_contract, promote, rollback
+from .monitoring import monitor
 from .retraining import retrain_anomaly, retrain_predictor, retrain_recommender
 
-__all__ = ["clean", "retrain_anomaly", "retrain_predictor", "retrain_recommender"]
+__all__ = [
+    "accept_contract",
+    "clean",
+    "monitor",
+    "promote",
+    "retrain_anomaly",
+    "retrain_predictor",
+    "retrain_recommender",
+    "rollback",
+]

@@ -4,7 +4,8 @@ from ..core.config.pipelines import CleanConfig
 from ..core.outliers.cleaning import judged_columns
 from ..core.result import RunResult
 from ..tasks.cleaning import clean_outliers, report_clean, write_clean
-from ..tasks.ingest import ingest
+from ..tasks.ingest import ingest, unchanged_since
+from ..tasks.report import report_unchanged
 from ..tasks.run import start_run
 from ..tasks.validate import gate, validate
 from .definition import pipeline_flow
@@ -15,6 +16,8 @@ def clean(config: CleanConfig) -> RunResult:
     """Check a table against its contract, set its outliers aside, and write the rest."""
     with start_run(config) as run:
         ingested = ingest(run)
+        if last := unchanged_since(run, ingested):
+            return report_unchanged(run, ingested, last)
         checked = validate(run, ingested, judged_columns)
         approved = gate(run, checked)
         cleaning = clean_outliers(run, approved)

@@ -2,31 +2,69 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, get_type_hints
 
-from prefect import Flow, flow
+from prefect import Flow
+from prefect.exceptions import ParameterTypeError
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
+from ..core.config.addresses import redacted
+from ..core.config.problems import validated
 from ..core.errors import InputError
-from ..core.result import Blocked
+from ..core.result import Blocked, RunResult
+
+STATE_NAMES = {"ok": "Completed", "rejected": "Rejected", "unchanged": "Unchanged"}
 
 
-def _run_name() -> str:
-    config = flow_run.parameters["config"]
-    return f"{config.pipeline} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M:%S}"
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    return redacted(value) if isinstance(value, str) else value
 
 
-def pipeline_flow(function: Callable[[Any], Any]) -> Flow[..., Any]:
+class PipelineFlow(Flow[..., Any]):
+    """Prefect stores a run's parameters before it checks them, and logs those that it refuses."""
+
+    def serialize_parameters(self, parameters: Any) -> dict[str, Any]:
+        return _without_secrets(super().serialize_parameters(parameters))
+
+    def validate_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        try:
+            config = validated(get_type_hints(self.fn)["config"], parameters.get("config", {}))
+        except InputError as error:
+            raise ParameterTypeError(str(error)) from None
+        return {"config": config}
+
+
+def _ending_in_a_state(function: Callable[..., Any]) -> Callable[..., Any]:
     """A blocked batch or bad input fails the run with the reason as its message, and is raised to a Python caller."""
 
     @wraps(function)
-    def ending_in_a_state(config: Any) -> Any:
+    def run(*arguments: Any, **named: Any) -> Any:
         try:
-            result = function(config)
+            result = function(*arguments, **named)
         except (Blocked, InputError) as error:
             return Failed(name="Blocked" if isinstance(error, Blocked) else "Failed", message=str(error), data=error)
-        name = {"rejected": "Rejected", "unchanged": "Unchanged"}.get(result.status, "Completed")
-        return Completed(name=name, message=result.message, data=result)
+        if isinstance(result, RunResult):
+            return Completed(name=STATE_NAMES[result.status], message=result.message, data=result)
+        return Completed(message=result, data=result)
 
-    return flow(name=function.__name__, flow_run_name=_run_name, persist_result=False)(ending_in_a_state)
+    return run
+
+
+def _run_name() -> str:
+    parameters = flow_run.parameters
+    return (
+        f"{parameters.get('name') or parameters['config'].pipeline} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M:%S}"
+    )
+
+
+def pipeline_flow(function: Callable[[Any], RunResult]) -> Flow[..., Any]:
+    return PipelineFlow(
+        _ending_in_a_state(function), name=function.__name__, flow_run_name=_run_name, persist_result=False
+    )
+
+
+def decision_flow(function: Callable[..., str]) -> Flow[..., Any]:
+    return Flow(_ending_in_a_state(function), name=function.__name__, flow_run_name=_run_name, persist_result=False)

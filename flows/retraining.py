@@ -12,7 +12,8 @@ from ..core.predict.recipe import PredictorRecipe
 from ..core.recommend.recipe import RecommenderRecipe
 from ..core.result import RunResult
 from ..tasks import retraining as steps
-from ..tasks.ingest import ingest
+from ..tasks.ingest import ingest, unchanged_since
+from ..tasks.report import report_unchanged
 from ..tasks.run import start_run
 from ..tasks.validate import gate, validate
 from .definition import pipeline_flow
@@ -24,13 +25,15 @@ def retrain(config: Config, recipe: Callable[[Config, pd.DataFrame], Recipe]) ->
     with start_run(config) as run:
         steps.check_kind(run)
         ingested = ingest(run)
+        if last := unchanged_since(run, ingested):
+            return report_unchanged(run, ingested, last)
         checked = validate(run, ingested, recipe)
         approved = gate(run, checked)
         parts = steps.split(approved)
         parts = steps.clean_training_rows(approved, parts)
         selection = steps.select_features(approved, parts)
         fitted = steps.fit(approved, parts, selection)
-        evaluated = steps.evaluate(run, approved, parts, fitted)
+        evaluated = steps.evaluate(run, approved, parts, selection, fitted)
         promoted = steps.promote(run, approved, fitted, evaluated)
         return steps.report_retraining(run, approved, parts, selection, fitted, evaluated, promoted)
 

@@ -1,10 +1,16 @@
 """A pipeline's runs and versions, as plain data."""
 
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
+from ..core.errors import InputError
+from .atomic import write_text
 from .registry import Registry
 from .runs import RunStore
-from .workspace import Pipeline
+from .workspace import Pipeline, Workspace
+
+TRENDING = ("log_loss", "rmse", "roc_auc", "f1", "ndcg_at_10", "alarm_rate", "drifted_columns")
 
 
 def overview(pipeline: Pipeline) -> dict[str, Any]:
@@ -21,6 +27,31 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
         "kind": cards[-1].kind if cards else None,
         "live_version": live.version,
         "anchor_version": live.anchor,
-        "versions": [card.model_dump(mode="json", exclude={"reading", "config", "checksums"}) for card in cards],
+        "versions": [
+            card.model_dump(mode="json", exclude={"reading", "config", "checksums", "reference"}) for card in cards
+        ],
         "runs": runs,
+        "trends": {
+            flow: _trends([run for run in runs if run["flow"] == flow])
+            for flow in dict.fromkeys(run["flow"] for run in runs)
+        },
     }
+
+
+def _trends(runs: list[dict[str, Any]]) -> dict[str, list[float | None]]:
+    """A value for each run: its row counts, and those of its metrics that say most."""
+    counts = {name: [run[name] for run in runs] for name in ("rows_in", "rows_quarantined")}
+    metrics = {name: [run["metrics"].get(name) for run in runs] for name in TRENDING}
+    return counts | {name: values for name, values in metrics.items() if any(value is not None for value in values)}
+
+
+def write_workspace_page(workspace: Workspace) -> Path:
+    from ..core.report.history import history_section
+    from ..core.report.page import workspace_page
+
+    if not (pipelines := [overview(workspace.pipeline(name)) for name in workspace.names()]):
+        raise InputError(f"{workspace.root} has no runs yet. Try `sluicegate demo`.")
+    for run in (run for pipeline in pipelines for run in pipeline["runs"]):
+        run["link"] = quote(Path(run["report"]).relative_to(workspace.root).as_posix())
+    write_text(page := workspace.root / "report.html", workspace_page(pipelines, [*map(history_section, pipelines)]))
+    return page

@@ -47,6 +47,8 @@ class Card(BaseModel):
     # How its source was read, and the options that it was trained with.
     reading: dict[str, Any]
     config: dict[str, Any]
+    # The columns that it reads, as they were when it learned.
+    reference: dict[str, Any]
     checksums: dict[str, int] = {}
 
 
@@ -144,6 +146,13 @@ class Registry:
             )
         card = self.card(version)
         return StoredModel(card, self._restore(card, "final"))
+
+    def is_whole(self) -> bool:
+        """Whether the live model, if there is one, can be loaded."""
+        try:
+            return self.live().version is None or bool(self.load())
+        except InputError:
+            return False
 
     def contender(self, version: int) -> "Contender":
         from ..core.evaluate.judging import Contender

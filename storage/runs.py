@@ -26,6 +26,8 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     prefect_run: str | None
     contract_version: int | None = None
+    # Of everything that the run depended on, with the contract as it left it. The same again is no work.
+    fingerprint: str = ""
     # The quarantine file's size and checksum as written, which show whether someone has edited it.
     quarantine_stamp: tuple[int, int] | None = None
     result: RunResult

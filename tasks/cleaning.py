@@ -6,11 +6,12 @@ import pandas as pd
 from ..core.config.pipelines import CleanConfig
 from ..core.errors import counted
 from ..core.outliers.cleaning import Cleaning, clean_table
+from ..core.report.outliers import outlier_section
 from ..core.result import RunResult
 from ..core.tables.grid import cell_text
 from ..core.tables.quarantine import beside, origin_of, with_cells
 from ..storage.outputs import rows_for, write_rows
-from .report import Ending, finish
+from .report import Ending, drawn, finish
 from .run import Run
 from .step import load_secret, say, step
 from .validate import Approved
@@ -61,9 +62,16 @@ def report_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning:
     if cleaning.changes is not None:
         message += f"; {counted(len(cleaning.changes), 'cell')} changed, as {run.folder / 'changes.csv'} lists"
         metrics["cells_changed"] = len(cleaning.changes)
-    review = "Write keep or drop in the decision column of the quarantine file, and later runs will honour it."
+    review = f"Review the quarantined rows with `sluicegate report {run.pipeline.name}`, and mark any to keep."
     notes = approved.notes + cleaning.notes
+    survey, found = (
+        cleaning.survey,
+        [*cleaning.quarantined, *cleaning.flagged, *(() if cleaning.changes is None else cleaning.changes["row"])],
+    )
+    sections = (
+        drawn(outlier_section, approved.frame, set(found), survey.scores, survey.detector.threshold) if survey else []
+    )
     ending = Ending(
-        "ok", f"{message}.", review if quarantined else "", quarantined, dict(metrics), notes, output=output
+        "ok", f"{message}.", review if quarantined else "", quarantined, dict(metrics), notes, sections, output=output
     )
     return finish(run, approved.ingested, approved.outcome, ending)

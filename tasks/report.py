@@ -1,26 +1,37 @@
-"""End a run: write its quarantine file, page and manifest, and publish its artifacts."""
+"""End a run: write its quarantine file, page and manifest, publish its artifacts and alerts, and prune."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
+from prefect import get_run_logger
 from prefect.runtime import flow_run
 
+from ..core.alerts import Alert, alerts_of
 from ..core.config.pipelines import PipelineConfig
 from ..core.report import markdown
+from ..core.report.blocks import Grid, Section
+from ..core.report.gate import gate_section
+from ..core.report.outliers import quarantine_section
 from ..core.report.page import run_page
 from ..core.result import Remark, RunResult, Status
 from ..core.tables.quarantine import quarantine_rows
 from ..core.validation import Outcome
+from ..core.validation.watching import dead_columns
 from ..storage.atomic import write_text
 from ..storage.outputs import write_rows
+from ..storage.pruning import prune
 from ..storage.reviews import stamp
 from ..storage.runs import QUARANTINE, Manifest, library_versions
-from .ingest import Ingested
+from .alerts import announce
+from .ingest import Ingested, fingerprint
 from .run import Run
-from .step import publish
+from .step import publish, step
 
 SHOWN_ROWS = 50
+UNDRAWN = "Evidence that could not be drawn"
 
 
 @dataclass(frozen=True)
@@ -31,9 +42,23 @@ class Ending:
     quarantined: dict[int, str]
     metrics: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    reasons: dict[str, str] = field(default_factory=dict)
+    sections: Sequence[Section] = ()
     version: int | None = None
     output: str | None = None
+    blocked_in_a_row: int = 0
+    alerts: Sequence[Alert] = ()
+
+
+def drawn(make: Callable[..., Section | list[Section]], *arguments: Any) -> list[Section]:
+    """The evidence is for people, so a fault in drawing it must not cost a run its record or its alerts."""
+    try:
+        made = make(*arguments)
+    except Exception as error:
+        get_run_logger().exception("A part of the report could not be drawn.")
+        return [
+            Section(UNDRAWN, [f"{type(error).__name__}: {error}", "This is a bug in sluicegate. The result stands."])
+        ]
+    return made if isinstance(made, list) else [made]
 
 
 def finite(metrics: dict[str, float]) -> dict[str, float | None]:
@@ -41,12 +66,12 @@ def finite(metrics: dict[str, float]) -> dict[str, float | None]:
 
 
 def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, ending: Ending) -> RunResult:
-    table, name, path = ingested.table, run.pipeline.name, run.folder / QUARANTINE
+    table, path = ingested.table, run.folder / QUARANTINE
     quarantine = quarantine_rows(table, ending.quarantined)
     write_rows(quarantine, str(path))
     result = RunResult(
         status=ending.status,
-        name=name,
+        name=run.pipeline.name,
         flow=run.config.flow,
         run=run.folder.name,
         message=ending.message,
@@ -55,36 +80,68 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, endin
         rows_out=len(table) - len(quarantine),
         rows_quarantined=len(quarantine),
         version=ending.version,
-        live_version=run.registry.live().version,
         metrics=finite(ending.metrics),
         findings=[
             Remark(effect=f.effect, check=f.check, message=f.message, columns=f.columns) for f in outcome.findings
         ],
         notes=list(ending.notes),
-        report=str(run.folder / "report.html"),
+        blocked_in_a_row=ending.blocked_in_a_row,
         output=ending.output,
         quarantine=str(path),
     )
-    write_text(run.folder / "report.html", run_page(result, quarantine, ending.reasons))
+    gate, reviewable = drawn(gate_section, outcome, ingested.contract), len(quarantine) and ending.status != "blocked"
+    sections = [*gate, *ending.sections] if outcome.findings else [*ending.sections, *gate]
+    sections += [quarantine_section(quarantine, result.rows_quarantined)] if reviewable else []
+    shown = quarantine[["source_row", "reason"]].head(SHOWN_ROWS if reviewable else 0).to_numpy().tolist()
+    alerts = [*alerts_of(result, dead_columns(outcome)), *ending.alerts]
+    return _record(run, ingested, result, sections, shown, alerts)
+
+
+@step("skip")
+def report_unchanged(run: Run[PipelineConfig], ingested: Ingested, last: RunResult) -> RunResult:
+    changes = {
+        "status": "unchanged",
+        "run": run.folder.name,
+        "message": "Unchanged: the source, the options and the contract are as in the last run, so nothing was done.",
+        "next_step": f"See the last result with `sluicegate status {last.name}`, or give --force to run anyway.",
+    }
+    result = last.model_copy(update=changes | {"version": None, "findings": [], "notes": []})
+    return _record(run, ingested, result, [], [], alerts_of(result))
+
+
+def _record(
+    run: Run[PipelineConfig],
+    ingested: Ingested,
+    result: RunResult,
+    sections: list[Section],
+    quarantined: list[list[object]],
+    alerts: list[Alert],
+) -> RunResult:
+    config, page, written = run.config, run.folder / "report.html", run.folder / QUARANTINE
+    known = {"report": str(page), "live_version": run.registry.live().version, "alerts": [a.event for a in alerts]}
+    result = result.model_copy(update=known)
+    files = [("Source", config.source), ("Output", result.output), ("Quarantine", result.quarantine)]
+    grids = [Grid(["Metric", "Value"], list(result.metrics.items()))] if result.metrics else []
+    about = Section(
+        "This run", result.notes, (), [*grids, Grid(["File", "Where"], [file for file in files if file[1]])]
+    )
+    write_text(page, run_page(result, [*sections, about], f"{run.started:%Y-%m-%d %H:%M}", str(run.pipeline.folder)))
     manifest = Manifest(
         started=run.started,
         finished=datetime.now(UTC),
         source_sha256=ingested.sha256,
-        config=run.config.model_dump(mode="json"),
-        seed=run.config.seed,
+        config=config.model_dump(mode="json"),
+        seed=config.seed,
         versions=library_versions(),
         prefect_run=flow_run.id,
         contract_version=next((entry["version"] for entry in run.contracts.history(last=1)), None),
-        quarantine_stamp=stamp(path),
+        fingerprint=fingerprint(run, ingested.sha256),
+        quarantine_stamp=stamp(written) if written.exists() else None,
         result=result,
     )
     run.runs.finish(run.folder, manifest)
-    if len(quarantine) and ending.status != "blocked":
-        shown = quarantine[["source_row", "reason"]].head(SHOWN_ROWS).to_numpy().tolist()
-        publish(
-            name,
-            "quarantine",
-            f"{markdown.table(['Source row', 'Reason'], shown)}\n\nAll {len(quarantine):,}: {markdown.escape(path)}",
-        )
-    publish(name, "verdict", markdown.summary(result))
+    for topic, text in markdown.artifacts(result, sections, quarantined).items():
+        publish(result.name, topic, text)
+    announce(config, alerts, result)
+    prune(run.pipeline, config.flow, config.keep_runs, getattr(config, "keep_versions", None))
     return result

@@ -1,16 +1,19 @@
 """The steps of the retraining chain that follow the gate. The kind of model is the approved batch's `plan`."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..core.config.pipelines import RetrainConfig
 from ..core.errors import InputError, counted
 from ..core.evaluate.judging import Contender, Judgement, judge
+from ..core.evaluate.monitoring import reference_of
 from ..core.evaluate.promotion import Verdict
 from ..core.evaluate.recipe import Fitted, Recipe, Selection
 from ..core.evaluate.splits import TEST, Parts
+from ..core.report.retraining import retraining_sections
 from ..core.result import RunResult
 from ..storage.registry import Card, DamagedModel, Live
-from .report import Ending, finish, finite
+from .report import Ending, drawn, finish, finite
 from .run import Run
 from .step import say, step
 from .validate import Approved
@@ -27,6 +30,7 @@ class Evaluated:
     judgement: Judgement
     against: Live
     notes: tuple[str, ...]
+    diagnosis: Any
 
 
 def check_kind(run: Run[RetrainConfig]) -> None:
@@ -68,7 +72,9 @@ def fit(approved: Approved[Recipe], parts: Parts, selection: Selection) -> Fitte
 
 
 @step("evaluate")
-def evaluate(run: Run[RetrainConfig], approved: Approved[Recipe], parts: Parts, fitted: Fitted) -> Evaluated:
+def evaluate(
+    run: Run[RetrainConfig], approved: Approved[Recipe], parts: Parts, selection: Selection, fitted: Fitted
+) -> Evaluated:
     live, notes = run.registry.live(), []
     contenders: dict[int | None, Contender] = {}
     for version in {live.version, live.anchor} - {None}:
@@ -78,9 +84,8 @@ def evaluate(run: Run[RetrainConfig], approved: Approved[Recipe], parts: Parts, 
             notes.append(f"{str(error).partition('. Run')[0]}, so it was not compared.")
     by_hand = f"sluicegate promote {run.pipeline.name} {max(run.registry.versions(), default=0) + 1}"
     anchor = contenders.get(live.anchor)
-    return Evaluated(
-        judge(approved.plan, parts, fitted, contenders.get(live.version, anchor), anchor, by_hand), live, tuple(notes)
-    )
+    judgement = judge(approved.plan, parts, fitted, contenders.get(live.version, anchor), anchor, by_hand)
+    return Evaluated(judgement, live, tuple(notes), approved.plan.diagnose(parts, selection, fitted))
 
 
 @step("promote")
@@ -98,7 +103,8 @@ def promote(
         metrics=finite(assessment.metrics),
         own_score=(lead.name, lead.value) if lead else None,
         reading=approved.contract.reading.model_dump(mode="json"),
-        config=run.config.model_dump(mode="json"),
+        config=run.anchored_config,
+        reference=reference_of(fitted.final, approved.frame, approved.contract, approved.plan.named_roles).model_dump(),
     )
     version = run.registry.add(fitted, card)
     becomes_anchor = verdict.becomes_anchor or bool(evaluated.notes)
@@ -124,16 +130,26 @@ def report_retraining(
     (version, verdict), name = promoted, run.pipeline.name
     use, overrule = (
         f"Use it with `{USE[run.config.kind].format(name)}`.",
-        f"Read the report. To overrule, run `sluicegate promote {name} {version}`.",
+        f"See why with `sluicegate report {name}`. To overrule, run `sluicegate promote {name} {version}`.",
     )
+    told = (evaluated.diagnosis.sentence,) if evaluated.diagnosis else ()
     ending = Ending(
         "ok" if verdict.promoted else "rejected",
         verdict.sentence,
         use if verdict.promoted else overrule,
         approved.quarantined | parts.removed,
         evaluated.judgement.assessment.metrics,
-        approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes,
-        selection.reasons,
+        approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes + told,
+        drawn(
+            retraining_sections,
+            approved.plan,
+            parts,
+            selection,
+            fitted,
+            evaluated.judgement,
+            evaluated.diagnosis,
+            approved.ingested.table.rows,
+        ),
         version,
     )
     return finish(run, approved.ingested, approved.outcome, ending)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from filelock import Timeout
 from prefect.client.orchestration import get_client
@@ -13,12 +13,17 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed
 
+from ..core.alerts import Alert
+from ..core.config.addresses import is_local
 from ..core.config.pipelines import PipelineConfig
+from ..core.result import Blocked
 from ..storage.atomic import DRAFT, remove, write_text
 from ..storage.contracts import ContractStore
 from ..storage.registry import Registry
 from ..storage.runs import RunStore
 from ..storage.workspace import Pipeline, Workspace, lock_on
+from .alerts import announce
+from .cluster import cluster_at
 from .step import say
 
 Config = TypeVar("Config", bound=PipelineConfig, covariant=True)
@@ -43,6 +48,13 @@ class Run(Generic[Config]):
     def runs(self) -> RunStore:
         return RunStore(self.pipeline)
 
+    @property
+    def anchored_config(self) -> dict[str, Any]:
+        """The options with absolute paths, so that they can be run again from any folder."""
+        options = self.config.model_dump(mode="json")
+        local = (key for key in self.config.paths if options.get(key) and is_local(options[key]))
+        return options | {key: str(Path(options[key]).expanduser().absolute()) for key in local}
+
 
 @contextmanager
 def start_run(config: Config) -> Iterator[Run[Config]]:
@@ -59,7 +71,13 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
             _bury(pipeline, marker.read_text().strip())
         write_text(marker, flow_run.id or "")
         now = datetime.now(UTC)
-        yield Run(config, pipeline, RunStore(pipeline).new_folder(config.flow, now), now)
+        with cluster_at(config.cluster):
+            yield Run(config, pipeline, RunStore(pipeline).new_folder(config.flow, now), now)
+    except Blocked:
+        raise
+    except Exception as error:
+        announce(config, [Alert("failed", f"Failed: {error}")])
+        raise
     finally:
         remove(marker)
         lock.release()
@@ -68,6 +86,9 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
 def _bury(pipeline: Pipeline, prefect_run: str) -> None:
     for draft in list(pipeline.folder.rglob(f"{DRAFT}*")):
         remove(draft)
+    for folder in pipeline.folder.glob("runs/*"):
+        if not (folder / "manifest.json").exists():
+            remove(folder)
     with suppress(ObjectNotFound), get_client(sync_client=True) as client:
         state = client.read_flow_run(prefect_run).state if prefect_run else None  # pyright: ignore[reportArgumentType]
         if state and not state.is_final():

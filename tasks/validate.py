@@ -1,24 +1,23 @@
 """Check the batch against its contract, and let it through or stop the run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import pandas as pd
 
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import counted
-from ..core.evaluate.recipe import Recipe
-from ..core.report.markdown import table
+from ..core.evaluate.recipe import Circumstances, Recipe
 from ..core.result import Blocked
 from ..core.validation import Contract, Finding, Outcome, check_contract
 from ..core.validation.learn import follow, hold
 from .ingest import Ingested
 from .report import Ending, finish
 from .run import Config, Run
-from .step import publish, say, step
+from .step import say, step
 
-Plan = TypeVar("Plan")
+Plan = TypeVar("Plan", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -55,16 +54,18 @@ def validate(run: Run[Config], ingested: Ingested, make_plan: Callable[[Config, 
         vouched=review.kept,
         supplement=source.supplement,
     )
+    if run.config.flow == "monitor":  # its contract holds only the columns that the model reads
+        outcome = replace(
+            outcome, findings=tuple(f for f in outcome.findings if f.check not in ("new columns", "drift"))
+        )
     # A wrong column name is the user's to fix first. A column that the export lost is the gate's to report.
     plan = make_plan(run.config, outcome.frame) if outcome.passed or not ingested.contract.history.batches else None
     if isinstance(plan, Recipe):
+        plan.progress = say
+        plan.prepare(outcome.frame, Circumstances(run.started, ingested.side))
         outcome = outcome.refusing(plan.unusable(outcome.frame), plan.least_usable).allowing_constant(
             plan.may_be_constant
         )
-    rows = [(finding.effect, finding.message) for finding in outcome.findings[:100]] or [
-        ("passed", "Every check passed.")
-    ]
-    publish(run.pipeline.name, "gate", table(["Effect", "Finding"], rows))
     return Checked(ingested, outcome, plan, outcome.quarantined | review.dropped)
 
 
@@ -80,14 +81,15 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
         steps = " ".join(dict.fromkeys(finding.next_step(run.pipeline.name) for finding in outcome.blocks))
         everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
         notes = (f"This is blocked run {streak} in a row.",) if streak > 1 else ()
-        raise Blocked(
-            finish(
-                run,
-                checked.ingested,
-                outcome,
-                Ending("blocked", f"Blocked: {reason}", steps, everything | checked.quarantined, notes=notes),
-            )
+        ending = Ending(
+            "blocked",
+            f"Blocked: {reason}",
+            steps,
+            everything | checked.quarantined,
+            notes=notes,
+            blocked_in_a_row=streak,
         )
+        raise Blocked(finish(run, checked.ingested, outcome, ending))
     if not supplement:
         contract = follow(contract, outcome.observation)
         store.save(contract, "learned" if first else "followed")

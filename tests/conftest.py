@@ -63,9 +63,11 @@ def run(on_server, workspace):
 
     def run_flow(flow, source, **options):
         try:
-            return getattr(flows, flow)(CONFIGS[flow](source=str(source), workspace=str(workspace), **options))
+            result = getattr(flows, flow)(CONFIGS[flow](source=str(source), workspace=str(workspace), **options))
         except Blocked as blocked:
-            return blocked.result
+            result = blocked.result
+        assert "could not be drawn" not in Path(result.report).read_text()
+        return result
 
     return run_flow
 

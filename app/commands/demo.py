@@ -22,14 +22,16 @@ def demo(workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
             ("Clean a day of orders.", CleanConfig, "orders-2026-03-01.csv", {}),
             ("The next day's export has its prices in cents.", CleanConfig, "orders-2026-03-02.csv", {}),
             ("Learn what a healthy pump looks like.", AnomalyConfig, "pumps.csv", {"label": "fault"}),
-            ("Learn which films to recommend.", RecommenderConfig, "ratings.csv", {}),
+            ("Learn which films to recommend.", RecommenderConfig, "ratings.csv", {"items": str(folder / "films.csv")}),
             ("Learn which customers leave.", PredictorConfig, "customers.csv", {"target": "churned"}),
         ]
         for number, (story, model, file, options) in enumerate(stages, 1):
             show(f"\n{number}. {story}", error=as_json)
             source = str(folder / file)
             name = f"demo-{model(source=source, **options).pipeline}"
-            results.append(result := run_flow(model(source=source, name=name, workspace=str(space.root), **options)))
+            results.append(
+                result := run_flow(model(source=source, name=name, workspace=str(space.root), force=True, **options))
+            )
             show(f"=> {result.message}", f"   {result.report}", error=as_json)
     if as_json:
         return show_json(
@@ -38,10 +40,12 @@ def demo(workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     where = f" --workspace {shlex.quote(workspace)}" if workspace else ""
     pumps = shlex.quote(str(folder / "pumps.csv"))
     tries = [
+        "report demo-customers",
         "status",
         "contract show demo-orders",
         f"score demo-pumps {pumps}",
         "recommend demo-ratings --user 7",
+        "up",
         "clean YOUR_FILE.csv",
     ]
     return show("", "Open a report in a browser, or try:", *(f"  sluicegate {command}{where}" for command in tries))

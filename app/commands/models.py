@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from ..flags import Json, PipelineName, WorkspaceFolder
-from ..printing import answer, metrics_line, show, show_json, show_table
+from ..printing import answer, metrics_line, show, show_json, show_table, sparkline
 
 SHOWN_RUNS = 15
 
@@ -56,6 +56,15 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
             for v in pipeline["versions"][-SHOWN_RUNS:]
         )
         show_table(["Version", "Role", "Method", "In its own test"], rows)
+    trends = [
+        [flow, name, sparkline(known[-2 * SHOWN_RUNS :]), float(known[-1])]
+        for flow, series in pipeline["trends"].items()
+        for name, values in series.items()
+        if len(known := [value for value in values if value is not None]) > 1
+    ]
+    if trends:
+        show("")
+        show_table(["Flow", "Trend", "Oldest to newest", "Latest"], trends)
     return show(
         *(
             ["", runs[-1]["message"], *filter(None, [runs[-1]["next_step"]]), f"Report: {runs[-1]['report']}"]

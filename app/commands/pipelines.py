@@ -6,18 +6,19 @@ from typing import Annotated, Any
 
 import typer
 
-from ...core.config.addresses import redacted
+from ...core.config.addresses import is_local, redacted
 from ...core.config.pipelines import (
     CONFIGS,
     AnomalyConfig,
     CleanConfig,
+    MonitorConfig,
     PipelineConfig,
     PredictorConfig,
     RecommenderConfig,
 )
 from ...core.config.problems import validated
 from ...core.errors import InputError, listed
-from ..flags import Json, Source, WorkspaceFolder, by_reference, with_flags
+from ..flags import Json, PipelineName, Source, WorkspaceFolder, by_reference, with_flags
 from ..pipeline_files import pipeline_text, read_pipeline
 from ..printing import answer, show_result
 
@@ -26,11 +27,7 @@ def start(config: PipelineConfig, as_json: bool) -> None:
     from ...storage.workspace import Workspace
     from ..running import flow_runner
 
-    if (
-        "://" not in config.source
-        and not config.source.startswith("${")
-        and not Path(config.source).expanduser().exists()
-    ):
+    if is_local(config.source) and not config.notify and not Path(config.source).expanduser().exists():
         from ...storage.fetching import require_files
 
         require_files(config.source)  # a mistyped path is not worth the wait for a server
@@ -53,6 +50,21 @@ clean = _command(CleanConfig, "clean")
 anomaly = _command(AnomalyConfig, "anomaly")
 recommender = _command(RecommenderConfig, "recommender")
 predictor = _command(PredictorConfig, "predictor")
+
+
+@with_flags(MonitorConfig, skip=["name"])
+def monitor(
+    name: PipelineName,
+    source: Source,
+    options: dict[str, Any],
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Check and score a new batch with the live model, and retrain if the model no longer fits."""
+    start(
+        validated(MonitorConfig, options | {"name": name, "source": by_reference(source), "workspace": workspace}),
+        as_json,
+    )
 
 
 def run(
@@ -91,7 +103,7 @@ def init(
     if path.exists():
         raise InputError(f"{path} already exists. Choose another --out.")
     local = {"workspace": workspace} if workspace else {}
-    if "://" not in source and not source.startswith("${"):
+    if is_local(source):
         require_files(source)
         local["source"] = source
     located = {

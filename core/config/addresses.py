@@ -19,6 +19,10 @@ def is_database(address: str) -> bool:
     return bool(DATABASE.match(address))
 
 
+def is_local(address: str) -> bool:
+    return "://" not in address and not address.startswith("${")
+
+
 def replace_secrets(address: str, substitute: Callable[[str], str]) -> str:
     """Replace each password or token that is written out in a URL."""
     if "://" not in address:

@@ -1,11 +1,13 @@
 """The options of each flow."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from copy import copy
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from .. import anomaly, outliers, predict, recommend, selection
+from ..alerts import NEED_A_PERSON, Event
 from .addresses import default_name, is_database, redacted
 from .reading import ReadOptions
 
@@ -14,13 +16,15 @@ if TYPE_CHECKING:
     CleaningMethod = str
     AnomalyMethod = str
     SelectionMethod = str
+    SelectionOrNone = str
     PredictorMethod = str
     RecommenderMethod = str
 else:
     OutlierMethod = Literal[outliers.METHODS.names]
     CleaningMethod = Literal[(*(name for name in outliers.METHODS.names if name != "supervised"), "none")]
     AnomalyMethod = Literal[anomaly.METHODS.names]
-    SelectionMethod = Literal[(*selection.METHODS.names, "none")]
+    SelectionMethod = Literal[selection.METHODS.names]
+    SelectionOrNone = Literal[(*selection.METHODS.names, "none")]
     PredictorMethod = Literal[predict.METHODS.names]
     RecommenderMethod = Literal[recommend.METHODS.names]
 
@@ -41,9 +45,13 @@ def check_name(name: str) -> str:
     return name
 
 
-Address = Annotated[str, Field(min_length=1), AfterValidator(_no_secret)]
+# With this in the form's schema, Prefect refuses a typed password before it stores the run.
+NO_PASSWORD = r"^(?!.*://[^/:@]*:(?![0-9]+/|\$\{[^}]*\}@)[^?]+@)"
+Address = Annotated[str, Field(min_length=1, json_schema_extra={"pattern": NO_PASSWORD}), AfterValidator(_no_secret)]
 Name = Annotated[str, AfterValidator(check_name)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Task = Literal["auto", "regression", "classification"]
+Criterion = Literal["ebic", "bic", "aic", "cv"] | float
 
 
 class Options(BaseModel):
@@ -55,7 +63,16 @@ class Options(BaseModel):
 class PipelineConfig(Options):
     flow: ClassVar[str]
     # The fields that are local paths when they are not URLs.
-    paths: ClassVar[tuple[str, ...]] = ("source", "workspace", "suite", "decisions", "out", "items", "users")
+    paths: ClassVar[tuple[str, ...]] = (
+        "source",
+        "workspace",
+        "suite",
+        "decisions",
+        "out",
+        "items",
+        "users",
+        "retrain_source",
+    )
 
     source: Address = Field(description="A file, folder, glob, URL or database URL.")
     name: Name | None = Field(
@@ -69,7 +86,23 @@ class PipelineConfig(Options):
         default=None, description="A quarantine or decisions file with rows marked keep or drop."
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Fixes the split and every random choice.")
+    force: bool = Field(default=False, description="Run even if nothing has changed since the last run.")
+    notify: Address | None = Field(
+        default=None, description="A webhook URL, best as ${VARIABLE}, or a Prefect block such as slack-webhook/team."
+    )
+    notify_on: list[Event] = Field(default=NEED_A_PERSON, description="The events to notify of.")
+    keep_runs: int = Field(default=100, ge=1, description="How many of this flow's runs to keep.")
+    cluster: str | None = Field(
+        default=None, description="Work on Dask: a number of local workers, or a scheduler's address."
+    )
     read: ReadOptions = ReadOptions()
+
+    @property
+    def essentials(self) -> str:
+        """The options that shape a run's result."""
+        return self.model_dump_json(
+            exclude={"force", "notify", "notify_on", "keep_runs", "keep_versions", "cluster", "workspace"}
+        )
 
     @property
     def pipeline(self) -> str:
@@ -106,6 +139,8 @@ class CleanConfig(PipelineConfig):
 
 class RetrainConfig(PipelineConfig):
     kind: ClassVar[str]
+
+    keep_versions: int = Field(default=20, ge=1, description="How many model versions to keep.")
 
 
 class AnomalyConfig(RetrainConfig):
@@ -149,6 +184,11 @@ class RecommenderConfig(RetrainConfig):
     item: str | None = Field(default=None, description="The item column, if its name is not a usual one.")
     rating: str | None = Field(default=None, description="The column of ratings or counts, or none.")
     time: str | None = Field(default=None, description="The time column, or none.")
+    items: Address | None = Field(default=None, description="A table of items, with their titles and features.")
+    users: Address | None = Field(default=None, description="A table of users, with their features.")
+    matrix: bool = Field(default=False, description="The source has a row for each user and a column for each item.")
+    min_rating: float | None = Field(default=None, description="The lowest possible rating. Default: from the data.")
+    max_rating: float | None = Field(default=None, description="The highest possible rating. Default: from the data.")
     method: RecommenderMethod = Field(default="auto", description="The kind of model.")
     feedback: Literal["auto", "explicit", "implicit"] = Field(
         default="auto", description="Whether the numbers are ratings or counts."
@@ -166,17 +206,13 @@ class PredictorConfig(RetrainConfig):
     kind: ClassVar[str] = "predictor"
 
     target: str = Field(description="The column to predict.")
-    task: Literal["auto", "regression", "classification"] = Field(
-        default="auto", description="Whether the target is a number or a class."
-    )
+    task: Task = Field(default="auto", description="Whether the target is a number or a class.")
     method: PredictorMethod = Field(default="auto", description="The kind of model.")
     settings: dict[str, float] = Field(default={}, description="Settings of the method, such as penalty=1.")
     outliers: CleaningMethod = Field(default="auto", description="How to clean the training rows.")
-    selection: SelectionMethod = Field(default="auto", description="How to choose columns.")
+    selection: SelectionOrNone = Field(default="auto", description="How to choose columns.")
     n_features: int | None = Field(default=None, ge=0, description="Keep exactly this many columns.")
-    criterion: Literal["ebic", "bic", "aic", "cv"] | float = Field(
-        default="ebic", description="ebic, bic, aic, cv, or the price of a feature."
-    )
+    criterion: Criterion = Field(default="ebic", description="ebic, bic, aic, cv, or the price of a feature.")
     selection_threshold: float | None = Field(
         default=None, ge=0, description="The threshold of association or weights."
     )
@@ -191,6 +227,35 @@ class PredictorConfig(RetrainConfig):
     recall: Share | None = Field(default=None, description="Set the threshold for this recall.")
 
 
+class MonitorConfig(PipelineConfig):
+    """Check and score a new batch with the live model, and retrain if the model no longer fits."""
+
+    flow: ClassVar[str] = "monitor"
+
+    out: Address | None = Field(default=None, description="Where to write the scores: a file, or a database URL.")
+    retrain: bool = Field(default=True, description="Retrain with the live model's options when the rule says so.")
+    retrain_source: Address | None = Field(default=None, description="What to retrain on. Default: as the live model.")
+
+
+def _as_predictor(name: str) -> Any:
+    return copy(PredictorConfig.model_fields[name])
+
+
+class SelectConfig(Options):
+    """The options of `sluicegate select`."""
+
+    target: str = _as_predictor("target")
+    task: Task = _as_predictor("task")
+    method: SelectionMethod = Field(default="auto", description="How to choose columns.")
+    n_features: int | None = _as_predictor("n_features")
+    criterion: Criterion = _as_predictor("criterion")
+    threshold: float | None = _as_predictor("selection_threshold")
+    ignore: list[str] = _as_predictor("ignore")
+    stability: bool = Field(default=True, description="Repeat the selection on ten resamples.")
+    seed: int = _as_predictor("seed")
+    read: ReadOptions = ReadOptions()
+
+
 CONFIGS: dict[str, type[PipelineConfig]] = {
-    config.flow: config for config in (CleanConfig, AnomalyConfig, RecommenderConfig, PredictorConfig)
+    config.flow: config for config in (CleanConfig, AnomalyConfig, RecommenderConfig, PredictorConfig, MonitorConfig)
 }

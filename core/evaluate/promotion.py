@@ -34,8 +34,8 @@ class Comparison:
     def worse(self) -> bool:
         return -self.gain > self.noise
 
-    def against(self, other: str) -> str:
-        return f"{self.name} {figure(self.candidate)} against {figure(self.other)} for {other}, noise {self.noise:.2g}"
+    def __str__(self) -> str:
+        return f"{self.name} {figure(self.candidate)} against {figure(self.other)}, noise {self.noise:.2g}"
 
 
 def compare(candidate: Measure, other: Measure) -> Comparison:
@@ -110,10 +110,9 @@ def decide(
     if floor.worse or (baseline.must_beat and not floor.better):
         return verdict(
             False,
-            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} "
-            f"({floor.against(baseline.label)})",
+            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} ({floor})",
         )
-    passes = f"it {'beats' if floor.better else 'matches'} {baseline.label} ({floor.against(baseline.label)})"
+    passes = f"it {'beats' if floor.better else 'matches'} {baseline.label} ({floor})"
     if live is None:
         return verdict(True, f"{passes}, and no model was live", becomes_anchor=True)
     if live.obstacle:
@@ -126,9 +125,9 @@ def decide(
         evidence = f"on {counted(rival.count, rival.unit)}"
         for comparison in rival.comparisons:
             if comparison.worse:
-                return verdict(False, f"it is worse than {rival.label} ({comparison.against(rival.label)}, {evidence})")
+                return verdict(False, f"it is worse than {rival.label} ({comparison}, {evidence})")
         if rival is live and rival.thin and rival.comparisons[0].gain < -1e-9:
-            lead = rival.comparisons[0].against(rival.label)
+            lead = rival.comparisons[0]
             return verdict(
                 False,
                 f"the evidence is thin, so it must at least equal {rival.label}, and does not ({lead}, {evidence})",
@@ -136,8 +135,7 @@ def decide(
             )
     lead = live.comparisons[0]
     clause = (
-        f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead.against(live.label)}, "
-        f"on {counted(live.count, live.unit)})"
+        f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead}, on {counted(live.count, live.unit)})"
     )
     top = anchor or live
     replaces = bool(top.obstacle) and not top.excused if not top.comparisons else top.comparisons[0].better

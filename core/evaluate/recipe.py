@@ -1,7 +1,9 @@
 """What each kind of model supplies to the one retraining chain."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ class Fitted:
     final: Any
     learned: np.ndarray
     notes: tuple[str, ...] = ()
+    # What `Recipe.diagnose` needs of the fit.
+    state: Any = None
 
     def with_codes(self, codes: dict[str, list[float]]) -> "Fitted":
         """The models, told which numbers of a raw file stand for gaps."""
@@ -60,6 +64,14 @@ class Assessment:
     evidence: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Circumstances:
+    """What a run knows besides the batch: the time, and by role any side tables."""
+
+    now: datetime
+    side: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
 class Recipe(ABC):
     """Made from a configuration and the batch. It refuses a wrong column name before anything is stored."""
 
@@ -71,6 +83,18 @@ class Recipe(ABC):
     least_usable = 0.01
     # Columns that may hold one value for a whole batch.
     may_be_constant: tuple[str, ...] = ()
+    # Columns of ids whose number of distinct values must not collapse.
+    entities: tuple[str, ...] = ()
+    # Told of long steps.
+    progress: Callable[[str], None] = staticmethod(lambda message: None)
+
+    @property
+    def named_roles(self) -> dict[str, str]:
+        """For a model that reads its columns by role, such as user or item: the column of each."""
+        return {}
+
+    def prepare(self, frame: pd.DataFrame, circumstances: Circumstances) -> None:  # noqa: B027
+        """Take what it needs of the circumstances, and refuse them if they do not fit the batch."""
 
     def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
         """Rows that this kind of model can do nothing with, by index label."""
@@ -94,3 +118,7 @@ class Recipe(ABC):
 
     @abstractmethod
     def assess(self, model: Any, parts: Parts) -> Assessment: ...
+
+    def diagnose(self, parts: Parts, selection: Selection, fitted: Fitted) -> Any:
+        """Anything with a `sentence` on how well the model fits, for the report. It has no say in promotion."""
+        return None

@@ -13,6 +13,9 @@ METHODS = Family(
         "auto": "the best of the others on validation, or a blend",
         "linear": "ridge regression, or logistic regression for classes",
         "logistic": "logistic regression with a penalty",
+        "polynomial": "the same, with powers and products of the features",
+        "linear_svm": "a linear support vector machine",
+        "gaussian_svm": "a support vector machine with a Gaussian kernel",
         "boosted_trees": "gradient-boosted trees",
     },
 )

@@ -34,36 +34,49 @@ class Calibrated(Model):
         return self.adjust(self.model.estimate(matrix))
 
 
+def calibration(model: Model, lesson: Lesson, held_out: np.ndarray) -> Calibrated:
+    """Platt scaling for two classes, and temperature scaling for more."""
+    target, logs = lesson.target[lesson.validated], np.log(np.maximum(held_out, LEAST_CHANCE))
+    if lesson.n_classes == 2 and np.ptp(target):
+        odds = np.stack([np.ones(len(logs)), logs[:, 1] - logs[:, 0]])
+        shift, slope = fit_logistic(odds, target[None], 0.5).weights[0]
+        if slope > 0:
+            return Calibrated(model, float(slope), np.array([0, shift]))
+    options = (Calibrated(model, float(each), np.zeros(lesson.n_classes)) for each in np.geomspace(0.125, 4, 26))
+    return min(options, key=lambda option: lesson.loss(option.adjust(held_out)))
+
+
+def calibrated_loss(lesson: Lesson, held_out: np.ndarray) -> float:
+    """For tuning a model whose raw probabilities mean little."""
+    return lesson.loss(calibration(Model(), lesson, held_out).adjust(held_out) if lesson.n_classes else held_out)
+
+
 def calibrate(trained: Trained, lesson: Lesson) -> Trained:
-    """Platt scaling for two classes and temperature scaling for more, if that helps on validation beyond chance."""
+    """Calibrate the probabilities, if that helps on validation beyond chance."""
     if not lesson.n_classes:
         return trained
-    target, logs = lesson.target[lesson.validated], np.log(np.maximum(trained.held_out, LEAST_CHANCE))
-    options = [
-        Calibrated(trained.model, float(sharpness), np.zeros(lesson.n_classes))
-        for sharpness in np.geomspace(0.25, 4, 25)
-    ]
-    if lesson.n_classes == 2 and np.ptp(target):
-        shift, slope = fit_logistic(np.stack([np.ones(len(logs)), logs[:, 1] - logs[:, 0]]), target[None], 0.5).weights[
-            0
-        ]
-        options = [Calibrated(trained.model, max(0.0, float(slope)), np.array([0, shift]))] if slope > 0 else options
-    best = min(options, key=lambda option: lesson.loss(option.adjust(trained.held_out)))
+    best = calibration(trained.model, lesson, trained.held_out)
     held_out = best.adjust(trained.held_out)
-    helps = (lesson.loss(trained.held_out) - lesson.loss(held_out)) * len(target) > 3
+    helps = (lesson.loss(trained.held_out) - lesson.loss(held_out)) * len(held_out) > 3
     return replace(trained, model=best, held_out=held_out) if helps else trained
 
 
-def blend(candidates: list[Trained], lesson: Lesson) -> Trained:
+def blend_counts(candidates: list[Trained], lesson: Lesson) -> np.ndarray:
     """Add the member that helps most, with repeats, eight times over (Caruana et al., 2004)."""
     counts, total = np.zeros(len(candidates)), np.zeros_like(candidates[0].held_out)
     for size in range(1, ROUNDS + 1):
         best = int(np.argmin([lesson.loss((total + candidate.held_out) / size) for candidate in candidates]))
         counts[best] += 1
         total += candidates[best].held_out
-    single = min(candidates, key=lambda candidate: lesson.loss(candidate.held_out))
-    if lesson.loss(total / ROUNDS) > 0.999 * lesson.loss(single.held_out):
-        return single
+    alone = [lesson.loss(candidate.held_out) for candidate in candidates]
+    return counts if lesson.loss(total / ROUNDS) < 0.999 * min(alone) else ROUNDS * np.eye(len(alone))[np.argmin(alone)]
+
+
+def blend(candidates: list[Trained], lesson: Lesson) -> Trained:
+    counts = blend_counts(candidates, lesson)
+    if counts.max() == ROUNDS:
+        return candidates[int(counts.argmax())]
+    total = np.sum([count * candidate.held_out for count, candidate in zip(counts, candidates)], axis=0)
     used = [index for index in np.argsort(-counts, kind="stable") if counts[index]]
     model = Blend(tuple(candidates[index].model for index in used), counts[used] / ROUNDS)
     note = "It blends " + ", ".join(f"{candidates[index].name} ({counts[index] / ROUNDS:.0%})" for index in used) + "."

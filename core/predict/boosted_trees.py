@@ -4,10 +4,12 @@ Each fold's model stops early on its held-out rows, and the result is their aver
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..forest import Forest, Tree, plant
 from ..logistic import softmax
 from .blending import Blend
@@ -71,7 +73,7 @@ def learn(lesson: Lesson, watched: Lesson, leaves: float, rate: float, exponenti
     settings: dict[str, Any] = {
         "learning_rate": rate,
         "max_iter": 100 if rows > LARGE and rate > 0.15 else 400,
-        "max_leaf_nodes": int(leaves),
+        "max_leaf_nodes": max(2, int(leaves)),
         "min_samples_leaf": int(np.clip(rows // 40, 3, 20)),
         "l2_regularization": 1.0,
         "max_features": 1.0 if rows > LARGE or width < 4 else 0.5,
@@ -123,14 +125,24 @@ def _tree(nodes: np.ndarray, output: int) -> Tree:
     )
 
 
-def fit(lesson: Lesson, leaves: float | None = None, exponential: bool = False) -> Trained:
+def learn_alone(lesson: Lesson, **settings: Any) -> Model:
+    """Stops early on a seventh of its own rows."""
+    watched = np.arange(len(lesson.target)) % 7 == 0
+    return learn(lesson.rows(np.flatnonzero(~watched)), lesson.rows(np.flatnonzero(watched)), **settings)
+
+
+def fit(lesson: Lesson, leaves: float | None = None, rate: float | None = None, exponential: bool = False) -> Trained:
     """`exponential` fits the logarithm of the mean, which suits counts and amounts with a long tail."""
-    rows = len(lesson.target)
-    settings = {"leaves": leaves or (12 if rows < SMALL else 31), "rate": 0.2 if rows > LARGE else 0.1}
+    rows, exponential = len(lesson.target), bool(exponential)
+    if exponential and (lesson.n_classes or lesson.target.min() < 0):
+        raise InputError("The setting exponential is for a target of numbers from zero up.")
+    settings = {"leaves": leaves or (12 if rows < SMALL else 31), "rate": rate or (0.2 if rows > LARGE else 0.1)}
     models = [
         learn(lesson.rows(train), lesson.rows(held), exponential=exponential, **settings)
         for train, held in lesson.splits
     ]
-    return Trained(
-        "boosted_trees", Blend(tuple(models), np.full(len(models), 1 / len(models))), lesson.held_out(models), settings
+    model, name = (
+        Blend(tuple(models), np.full(len(models), 1 / len(models))),
+        "exponential " * exponential + "boosted_trees",
     )
+    return Trained(name, model, lesson.held_out(models), settings, partial(learn_alone, exponential=exponential))

@@ -5,9 +5,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from ..estimator import TableEstimator
 from ..tables.labels import to_target
+from .diagnosis import Diagnosis, diagnose
 from .training import Cutoff, pose_lesson, train
 
 
@@ -70,6 +72,11 @@ class Predictor(TableEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         frame = self._known_columns(X)
         return self.model_.estimate(frame)
+
+    def diagnose(self) -> Diagnosis | None:
+        """Whether it underfits or overfits, with the curves and the measured effect of each remedy."""
+        check_is_fitted(self)
+        return diagnose(self._lesson, self._trained)
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy or R², as scikit-learn expects."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import entr
 
 from ..frozen import Frozen
 from ..sampling import sample_rows
@@ -34,6 +35,8 @@ class Lesson:
     n_classes: int
     folds: np.ndarray
     seed: int = 0
+    # Rows with the same number here are too alike to validate each other.
+    units: np.ndarray | None = None
 
     @cached_property
     def validated(self) -> np.ndarray:
@@ -53,12 +56,14 @@ class Lesson:
             matrix=self.matrix.T.take(positions, axis=1).T,
             target=self.target[positions],
             folds=self.folds[positions],
+            units=None if self.units is None else self.units[positions],
         )
 
+    def sampled(self, limit: int) -> np.ndarray:
+        return sample_rows(len(self.target), limit, self.seed, self.target.astype(int) if self.n_classes else None)
+
     def sample(self, limit: int) -> "Lesson":
-        return self.rows(
-            sample_rows(len(self.target), limit, self.seed, self.target.astype(int) if self.n_classes else None)
-        )
+        return self.rows(self.sampled(limit))
 
     def held_out(self, models: Sequence[Model]) -> np.ndarray:
         """The estimates for the validated rows, each by the model of its fold."""
@@ -66,6 +71,17 @@ class Lesson:
         for model, (_, held) in zip(models, self.splits):
             estimates[held] = model.estimate(self.matrix[held])
         return estimates[self.validated]
+
+    @property
+    def loss_name(self) -> str:
+        return "log loss" if self.n_classes else "RMSE"
+
+    @property
+    def guessing_loss(self) -> float:
+        """Of always predicting the mean, or the shares of the classes."""
+        if not self.n_classes:
+            return float(self.target.var())
+        return float(entr(np.bincount(self.target.astype(int)) / len(self.target)).sum())
 
     def loss(self, held_out: np.ndarray) -> float:
         return float(row_losses(self.target[self.validated], held_out).mean())
@@ -78,10 +94,12 @@ def row_losses(target: np.ndarray, estimates: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(estimates[np.arange(len(target)), target.astype(int)], LEAST_CHANCE))
 
 
-def deal_folds(target: np.ndarray, n_classes: int, seed: int, units: np.ndarray | None = None) -> np.ndarray:
+def deal_folds(
+    target: np.ndarray, n_classes: int, seed: int, units: np.ndarray | None = None, parts: int = FOLDS
+) -> np.ndarray:
     """Five folds, or one held-out part of a large table. Each class is spread evenly, and each unit stays whole."""
     count = len(target)
-    parts = FOLDS if count <= CROSS_VALIDATE_UP_TO else max(8, count // MAX_HELD_OUT)
+    parts = parts if count <= CROSS_VALIDATE_UP_TO else max(8, count // MAX_HELD_OUT)
     rng = np.random.default_rng(seed)
     if units is not None and units.max() >= 2 * parts:
         folds = rng.permutation(units.max() + 1)[units] % parts
@@ -93,6 +111,9 @@ def deal_folds(target: np.ndarray, n_classes: int, seed: int, units: np.ndarray 
     return folds if count <= CROSS_VALIDATE_UP_TO else np.where(folds == 0, 0, -1)
 
 
+Learner = Callable[..., Model]
+
+
 @dataclass(frozen=True)
 class Trained:
     """`held_out` are estimates for the validated rows by models that did not see them."""
@@ -101,10 +122,9 @@ class Trained:
     model: Model
     held_out: np.ndarray
     settings: dict[str, float]
+    # Fits the same method to other rows, given settings.
+    learn: Learner
     notes: tuple[str, ...] = ()
-
-
-Learner = Callable[..., Model]
 
 
 def tune(
@@ -114,14 +134,15 @@ def tune(
     grid: Sequence[dict[str, float]],
     max_rows: int = 50_000,
     patience: int = 2,
+    judge: Callable[[Lesson, np.ndarray], float] = Lesson.loss,
 ) -> Trained:
     """Validate each setting until `patience` in a row are no better, and refit the best on all rows."""
     trainings = [lesson.rows(train).sample(max_rows) for train, _ in lesson.splits]
     tried: list[tuple[float, dict[str, float], np.ndarray]] = []
     for settings in grid:
         held_out = lesson.held_out([learn(training, **settings) for training in trainings])
-        tried.append((lesson.loss(held_out), settings, held_out))
+        tried.append((judge(lesson, held_out), settings, held_out))
         if len(tried) - int(np.argmin([loss for loss, *_ in tried])) > patience:
             break
     _, settings, held_out = min(tried, key=lambda attempt: attempt[0])
-    return Trained(name, learn(lesson, **settings), held_out, settings)
+    return Trained(name, learn(lesson, **settings), held_out, settings, learn)

@@ -1,6 +1,7 @@
 """Ridge regression, or logistic regression for classes. `penalty` is lambda, on standardised features."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from .lesson import Lesson, Model, Trained, tune
 PENALTIES = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.001)
 MAX_LABELS = 100
 MAX_NEWTON_WEIGHTS = 600
-ROWS_AT_ONCE = 100_000
+ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class Linear(Model):
-    """With `pairs`, the products of those features are features too."""
+    """Each row of `pairs` lists features whose product is a feature too; -1 fills a shorter row."""
 
     dense: Dense
     pairs: np.ndarray
@@ -34,8 +35,12 @@ def expand(dense: Dense, pairs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     if not len(pairs):
         return features
     # Far outside the training rows, a product would grow without bound.
-    bounded = np.clip(features, -6, 6)
-    return np.hstack([features, np.prod([bounded[:, factor] for factor in pairs.T], axis=0)])
+    bounded = np.asfortranarray(np.column_stack([np.clip(features, -6, 6), np.ones(len(features))]))
+    expanded = np.empty((len(features), features.shape[1] + len(pairs)), order="F")
+    expanded[:, : features.shape[1]] = features
+    for place, factors in enumerate(pairs.tolist(), features.shape[1]):
+        expanded[:, place] = reduce(np.multiply, (bounded[:, factor] for factor in factors))
+    return expanded
 
 
 def dense_for(lesson: Lesson) -> Dense:
@@ -43,6 +48,7 @@ def dense_for(lesson: Lesson) -> Dense:
 
 
 def learn(lesson: Lesson, penalty: float, pairs: np.ndarray | None = None, dense: Dense | None = None) -> Linear:
+    penalty = max(penalty, 1e-8)
     dense, pairs = dense or dense_for(lesson), np.empty((0, 2), int) if pairs is None else pairs
     features = expand(dense, pairs, lesson.matrix)
     means = features.mean(axis=0)

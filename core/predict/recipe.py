@@ -14,15 +14,18 @@ from ..evaluate.thresholds import flag_metrics
 from ..outliers.survey import survey_table
 from ..selection.choosing import choose_columns
 from ..selection.problem import Options
+from ..tables.encoding import learn_encoder
 from ..tables.keys import hash_rows
 from ..tables.labels import to_target
 from ..tables.names import find_column
 from ..tables.values import to_order
+from .diagnosis import STUDIED_ROWS, Diagnosis, diagnose
 from .lesson import LEAST_CHANCE, Lesson, row_losses
 from .model import FrozenPredictor
 from .training import Cutoff, pose_lesson, train
 
 MIN_ROWS = 20
+MAX_WIDER_COLUMNS = 200
 
 
 class PredictorRecipe(Recipe):
@@ -91,7 +94,9 @@ class PredictorRecipe(Recipe):
         features = self._features(parts.frame)
         if config.selection == "none":
             return Selection(tuple(features.columns), dict.fromkeys(features.columns, "kept: selection is off"))
-        options = Options(config.n_features, config.criterion, config.selection_threshold, seed=config.seed)
+        options = Options(
+            config.n_features, config.criterion, config.selection_threshold, seed=config.seed, progress=self.progress
+        )
         chosen = choose_columns(features[rows], target[rows], len(classes), config.selection, options)
         return Selection(tuple(chosen.kept), chosen.reasons, chosen, tuple(chosen.notes))
 
@@ -115,8 +120,23 @@ class PredictorRecipe(Recipe):
         )
         settings = ", ".join(f"{name} {value:g}" for name, value in trained.settings.items())
         return Fitted(
-            tested, final, parts.keys[parts.mask(TRAIN)], (f"The model is {trained.name} ({settings}).", *trained.notes)
+            tested,
+            final,
+            parts.keys[parts.mask(TRAIN)],
+            (f"The model is {trained.name} ({settings}).", *trained.notes),
+            (lesson, trained),
         )
+
+    def diagnose(self, parts: Parts, selection: Selection, fitted: Fitted) -> Diagnosis | None:
+        (lesson, trained), columns = fitted.state, self._features(parts.frame).columns
+        wider = None
+        if len(selection.columns) < len(columns) <= MAX_WIDER_COLUMNS:
+            wider = lesson.sample(STUDIED_ROWS)
+            frame = parts.frame[columns].iloc[np.flatnonzero(parts.mask(TRAIN))[lesson.sampled(STUDIED_ROWS)]]
+            encoder = learn_encoder(frame, dates=True)[0]
+            more = len(encoder.features) > len(lesson.encoder.features)
+            wider = replace(wider, encoder=encoder, matrix=encoder.transform(frame)) if more else None
+        return diagnose(lesson, trained, wider)
 
     def _estimates(self, model: FrozenPredictor, parts: Parts, rows: np.ndarray) -> np.ndarray:
         """With a column for each of today's classes, which an earlier model may not all know."""
@@ -163,13 +183,16 @@ class PredictorRecipe(Recipe):
             self._measure(np.tile(guess, (len(truth), 1)), parts, rows),
         )
         value = scores.measures[0].value
+        evidence = {"truth": truth, "estimates": estimates}
         if not classes:
             metrics = {
                 "rmse": value,
                 "baseline_rmse": baseline.value,
                 "mae": float(np.abs(estimates[:, 0] - truth).mean()),
             }
-            return Assessment(metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)}, scores, baseline)
+            return Assessment(
+                metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)}, scores, baseline, evidence=evidence
+            )
         predicted = model.choose(estimates)
         metrics = {
             "log_loss": value,
@@ -181,4 +204,4 @@ class PredictorRecipe(Recipe):
             metrics |= {"roc_auc": roc_auc(positive, estimates[:, model.positive]).value} | flag_metrics(
                 positive, predicted == model.positive
             )
-        return Assessment(metrics, scores, baseline)
+        return Assessment(metrics, scores, baseline, evidence=evidence)

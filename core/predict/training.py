@@ -15,6 +15,8 @@ from .lesson import Lesson, Trained, deal_folds
 from .model import FrozenPredictor
 
 MIN_ROWS = 5
+MAY_BE_ZERO = ("penalty", "exponential")
+LEADING_ZEROS = {f"0{digit}" for digit in range(10)}
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def pose_lesson(
         raise InputError("The target has one class, so there is nothing to predict.")
     encoder, _ = learn_encoder(frame, dates=True)
     return Lesson(
-        encoder, encoder.transform(frame), target, n_classes, deal_folds(target, n_classes, seed, units), seed
+        encoder, encoder.transform(frame), target, n_classes, deal_folds(target, n_classes, seed, units), seed, units
     )
 
 
@@ -48,6 +50,10 @@ def train(
     fit = METHODS.load(method)
     if strange := [name for name in settings if name not in inspect.signature(fit).parameters]:
         raise InputError(f"The method {method} has no setting {listed(strange)}.")
+    if bad := [
+        name for name, value in settings.items() if not (0 < value < np.inf or (value == 0 and name in MAY_BE_ZERO))
+    ]:
+        raise InputError(f"The setting {listed(bad)} must be above zero.")
     trained = calibrate(fit(lesson, **settings), lesson)
     positive, threshold = 1, 0.5
     if len(classes) == 2:
@@ -63,6 +69,3 @@ def train(
         label.lstrip("-").replace(".", "", 1).isdecimal() and label[:2] not in LEADING_ZEROS for label in classes
     )
     return FrozenPredictor(trained.name, lesson.encoder, trained.model, classes, numeric, positive, threshold), trained
-
-
-LEADING_ZEROS = {f"0{digit}" for digit in range(10)}

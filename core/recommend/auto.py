@@ -4,10 +4,12 @@ A model fitted for ratings ranks poorly, so each job has its own. The ranker may
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..spreading import spread
 from ..threads import one_blas_thread
 from . import als, bayesian, bias, ease, item_knn, popular
 from .holdout import Holdout, hold_out
@@ -55,16 +57,15 @@ def _unit(scores: np.ndarray) -> float:
     return 1 / max(float(np.mean(head[:, -5:] - head[:, :1])), 1e-9)
 
 
+def _leader(holdout: Holdout, family: list[Candidate]) -> tuple[Candidate, tuple[float, np.ndarray]]:
+    """The best of a family on validation, with its NDCG and its scaled scores."""
+    tried = ((candidate, _ranker(holdout.setup, *candidate).scores(holdout.audience)) for candidate in family)
+    quality, candidate, scores = max(((holdout.ndcg(s.copy()), c, s) for c, s in tried), key=lambda trial: trial[0])
+    return candidate, (quality, np.multiply(scores, np.float32(_unit(scores)), out=scores))
+
+
 def _choose_rankers(holdout: Holdout, notes: list[str]) -> dict[Candidate, float]:
-    best: dict[Candidate, tuple[float, np.ndarray]] = {}
-    for family in _families(holdout.setup.data):
-        leader: tuple[float, Candidate, np.ndarray] | None = None
-        for candidate in family:
-            scores = _ranker(holdout.setup, *candidate).scores(holdout.audience)
-            quality = holdout.ndcg(scores.copy())
-            leader = (quality, candidate, scores) if leader is None or quality > leader[0] else leader
-        assert leader
-        best[leader[1]] = leader[0], np.multiply(leader[2], np.float32(_unit(leader[2])), out=leader[2])
+    best = dict(spread("try a ranker", partial(_leader, holdout), _families(holdout.setup.data)))
     notes.append(
         "Validation NDCG@20: " + ", ".join(f"{name} {quality:.3f}" for (name, _), (quality, _) in best.items()) + "."
     )

@@ -36,6 +36,13 @@ class Ease(Model):
         scores[:, self.head] += history.matrix(history.strength)[:, self.head] @ self._weights
         return scores
 
+    def related(self, items: np.ndarray) -> np.ndarray:
+        places = np.searchsorted(self.head, items).clip(max=len(self.head) - 1)
+        near = np.zeros((len(items), len(self.tie_break)), np.float32)
+        votes = np.maximum(self.weights[places], 0).astype(np.float32) * np.maximum(self.weights[:, places].T, 0)
+        near[:, self.head] = np.sqrt(votes) * (self.head[places] == items)[:, None]
+        return near
+
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
         mine, theirs = (np.searchsorted(self.head, side).clip(max=len(self.head) - 1) for side in (history.item, items))
         return (

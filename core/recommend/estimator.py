@@ -4,10 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .roles import find_roles, from_matrix
+from ..tables.values import as_frame
+from .matrix import from_matrix
+from .roles import find_roles
 from .side import side_table
 from .training import Plan, find_scale, train
 
@@ -47,13 +50,15 @@ class Recommender(BaseEstimator):
 
         `items` and `users` are tables of ids with features, such as genres, text and numbers.
         """
-        frame = from_matrix(pd.DataFrame(ratings)) if matrix or not isinstance(ratings, pd.DataFrame) else ratings
+        given: Any = ratings.toarray() if issparse(ratings) else ratings
+        is_long = isinstance(ratings, pd.DataFrame) and not matrix
+        frame = as_frame(ratings if is_long else from_matrix(pd.DataFrame(given)))
         roles = find_roles(frame)
         scale = find_scale(frame[roles.rating] if roles.rating else None, self.feedback)
-        given = {"item": (items, roles.item), "user": (users, roles.user)}
+        tables = {"item": (items, roles.item), "user": (users, roles.user)}
         side = {
             role: side_table(table, role, name, frame[name])
-            for role, (table, name) in given.items()
+            for role, (table, name) in tables.items()
             if table is not None
         }
         plan = Plan(

@@ -1,6 +1,6 @@
 """Put the same questions to several recommenders, whatever users and items each of them knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from .interactions import is_liked
 from .lists import Wishes, make_lists
 from .model import FrozenRecommender
 from .ranking import list_quality
+from .reasons import reasons_for
 
 LIST_LENGTH = 10
-MAX_USERS, MAX_PAIRS = 5000, 500_000
+MAX_USERS, MAX_PAIRS, TRAIT_USERS = 5000, 500_000, 50
 
 
 @dataclass(frozen=True)
@@ -57,3 +58,32 @@ def make_quiz(
     ids = relevant.drop_duplicates("row").sort_values("row")["user"].reset_index(drop=True)
     pairs = np.flatnonzero(asked)[sample_rows(int(asked.sum()), MAX_PAIRS, seed)]
     return Quiz(ids, relevant, hidden, ratings.iloc[pairs], users[pairs])
+
+
+def list_traits(model: FrozenRecommender, users: pd.Series) -> dict[str, float]:
+    """What the lists of a sample of users are like, each from 0 to 1.
+
+    diversity: one less the mean cosine between the audiences of two items in a list. freshness: their mean novelty.
+    explained: the share with a reason from the user's own history. turnover: the share replaced once ignored.
+    """
+    audience = model.audience(users.iloc[sample_rows(len(users), TRAIT_USERS)])
+    lists, _ = make_lists(model, audience, Wishes(LIST_LENGTH))
+    rows, places = np.nonzero(lists >= 0)
+    if not len(rows):
+        return {}
+    items = lists[rows, places]
+    listed, columns = np.unique(items, return_inverse=True)
+    chosen = model.data.rows(sample_rows(model.data.shape[0], 5000))
+    by_user = chosen.matrix(np.ones(len(chosen.item), np.float32))[:, listed]
+    shared = (by_user.T @ by_user).toarray()
+    cosines = shared / np.maximum(np.sqrt(np.outer(shared.diagonal(), shared.diagonal())), 1)
+    pairs = cosines[np.ix_(columns, columns)][(rows[:, None] == rows) & (places[:, None] < places)]
+    shown = pd.DataFrame({"item": model.data.items.values[items], "rating": 1})
+    faded = replace(model.data, scale=None).like(shown, rows, len(lists))
+    later, _ = make_lists(model, audience, Wishes(LIST_LENGTH, faded=faded))
+    return {
+        "diversity": 1 - float(pairs.mean()) if len(pairs) else 0.0,
+        "freshness": float(model.novelty[items].mean()),
+        "explained": float(np.mean(["you " in reason for reason in reasons_for(model, audience, lists, None)])),
+        "turnover": float(np.mean(~(later[rows] == items[:, None]).any(axis=1))),
+    }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import InputError, listed
 from ..frozen import Frozen
+from ..spreading import spread
 from .interactions import Interactions, number_ids, seconds_of
 from .lists import Wishes, make_lists
 from .method import Audience, Model
@@ -21,13 +22,8 @@ USERS_AT_ONCE = 20_000
 
 
 def as_ids(ids: Any) -> pd.Series:
-    return pd.Series(
-        ids
-        if pd.api.types.is_list_like(ids) and not isinstance(ids, set)
-        else list(ids)
-        if isinstance(ids, set)
-        else [ids]
-    ).reset_index(drop=True)
+    many = list(ids) if isinstance(ids, set) else ids if pd.api.types.is_list_like(ids) else [ids]
+    return pd.Series(many).reset_index(drop=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,19 +113,29 @@ class FrozenRecommender(Frozen):
         ids = pd.Series(self.data.users.values) if users is None else as_ids(users)
         looked_at = None if viewing is None else int(self.known_items(as_ids(viewing))[0])
         wishes = Wishes(n, self._allowed(exclude, in_stock), looked_at, diversity, freshness)
-        for start in range(0, len(ids) or 1, step := max(1, USERS_AT_ONCE * 10 // n)):
-            part = ids.iloc[start : start + step].reset_index(drop=True)
+
+        def lists_for(part: pd.Series) -> pd.DataFrame:
             audience = self.audience(part, history)
             faded = None if shown is None else self._faded(part, shown, now, return_after_days)
             items, scores = make_lists(self, audience, replace(wishes, faded=faded))
             frame = self._table({"user": part.to_numpy()}, "item", items, scores)
-            yield frame.assign(reason=reasons_for(self, audience, items, looked_at)) if reasons else frame
+            return frame.assign(reason=reasons_for(self, audience, items, looked_at)) if reasons else frame
+
+        step = max(1, USERS_AT_ONCE * 10 // n)
+        return spread(
+            "recommend", lists_for, (as_ids(ids.iloc[at : at + step]) for at in range(0, len(ids) or 1, step))
+        )
 
     def similar(self, items: Any, n: int = 10, *, exclude: Any = None, in_stock: Any = None) -> pd.DataFrame:
         """The columns item, similar, rank and score: the items related to each of these."""
         ids = as_ids(items)
         found, scores = related_items(self, self.known_items(ids), n, self._allowed(exclude, in_stock))
         return self._table({"item": ids.to_numpy()}, "similar", found, scores)
+
+    def strangers(self, users: Any, history: pd.DataFrame | None = None) -> list[Any]:
+        """Those of whom nothing is known, and who are therefore offered the most liked items."""
+        ids = as_ids(users)
+        return ids[np.diff(self.audience(ids, history).history.starts) == 0].tolist()
 
     def known_items(self, ids: pd.Series) -> np.ndarray:
         positions = self.data.items.find(ids)

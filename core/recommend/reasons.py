@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..errors import counted
 from .method import Audience
 
 if TYPE_CHECKING:
@@ -34,13 +35,11 @@ def reasons_for(model: "FrozenRecommender", audience: Audience, lists: np.ndarra
             elif item in history.item:
                 reasons.append("you chose it before")
             elif sway is not None and sway[place, best] > 0:
-                reasons.append(
-                    f"{'because' if model.counts[item] else 'new, and like what'} you "
-                    f"{verb}{'' if model.counts[item] else ':'} {name(history.item[best])}"
-                )
+                lead = f"because you {verb}" if model.counts[item] else f"new, and like one that you {verb}:"
+                reasons.append(f"{lead} {name(history.item[best])}")
             else:
                 reasons.append(
-                    f"{model.counts[item]:,} users {'rated' if model.data.scale else 'chose'} it"
+                    f"{'rated' if model.data.scale else 'chosen'} by {counted(int(model.counts[item]), 'user')}"
                     if model.counts[item]
                     else "new"
                 )

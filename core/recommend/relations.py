@@ -16,11 +16,12 @@ SHRINK = 10
 def closeness(model: "FrozenRecommender", items: np.ndarray) -> np.ndarray:
     """By the ranking model; by shared users if it has no view; and by features for an item that nobody has rated."""
     near = model.ranker.related(items)
-    if near is None:
+    near = np.zeros((len(items), len(model.counts)), np.float32) if near is None else near
+    if (blank := ~near.any(axis=1)).any():
         starts, users, _ = model.data.by_item
         by_item = sparse.csr_array((np.ones(len(users), np.float32), users, starts), shape=model.data.shape[::-1])
-        shared = (by_item[items] @ by_item.T).toarray()
-        near = shared / (np.sqrt(np.outer(model.counts[items], model.counts)) + SHRINK)
+        shared = (by_item[items[blank]] @ by_item.T).toarray()
+        near[blank] = shared / (np.sqrt(np.outer(model.counts[items[blank]], model.counts)) + SHRINK)
     if model.content is not None and (unrated := model.counts[items] == 0).any():
         near[unrated] = model.content.related(items[unrated])
     return near.astype(np.float32, copy=False)

@@ -12,51 +12,16 @@ from ..tables.values import kind_of, to_numbers
 SUFFIXES = ("", "id", "no", "number", "code", "key", "name")
 USUAL = {
     "user": (
-        "user",
-        "customer",
-        "household",
-        "client",
-        "member",
-        "visitor",
-        "account",
-        "reviewer",
-        "shopper",
-        "student",
-        "u",
+        *("user", "customer", "household", "client", "member", "visitor"),
+        *("account", "reviewer", "shopper", "student", "u"),
     ),
     "item": (
-        "item",
-        "movie",
-        "product",
-        "sku",
-        "artist",
-        "book",
-        "song",
-        "track",
-        "article",
-        "stock",
-        "asin",
-        "isbn",
-        "game",
-        "film",
-        "video",
-        "anime",
-        "course",
-        "i",
+        *("item", "movie", "product", "sku", "artist", "book", "song", "track", "article"),
+        *("stock", "asin", "isbn", "game", "film", "video", "anime", "course", "i"),
     ),
     "rating": (
-        "rating",
-        "ratings",
-        "stars",
-        "score",
-        "bookrating",
-        "overall",
-        "like",
-        "liked",
-        "weight",
-        "plays",
-        "playcount",
-        "count",
+        *("rating", "ratings", "stars", "score", "bookrating", "overall"),
+        *("like", "liked", "weight", "plays", "playcount", "count"),
     ),
     "time": ("time", "timestamp", "ts", "date", "datetime", "unixtime"),
 }
@@ -101,7 +66,8 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
         raise InputError(
             f"Cannot tell which column holds the {'user' if user is None else 'item'}. "
             f"The columns are {listed(frame.columns, 30)}. "
-            "Name them with --user and --item, and if there are any, --rating and --time."
+            "Name them with --user and --item, and if there are any, --rating and --time. "
+            "If each item has its own column, give --matrix."
         )
     if user == item:
         raise InputError(f"Column {quoted(user)} cannot be both the user and the item.")
@@ -122,19 +88,8 @@ def is_explicit(ratings: pd.Series) -> bool:
     values = values[~np.isnan(values)]
     if not len(values) or np.ptp(values) == 0:
         return False
-    low, median, high = np.quantile(values, [0.001, 0.5, 0.98])
+    # Counts crowd at their lowest value. Ratings do not, and a few mistyped ones are no tail.
+    low, median, most, high = np.quantile(values, [0.001, 0.5, 0.9, 0.98])
+    high = most if most <= 10 and np.mean(values <= low) < 0.2 else high
     has_long_tail = low >= 0 and high > 10 and high - median > 4 * (median - low)
     return not has_long_tail and not (fold(ratings.name) in STRENGTHS and low >= 0)
-
-
-def from_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
-    """A user-by-product matrix as a long table. Users are its first column if that is ids, else its index."""
-    first = matrix.iloc[:, 0]
-    if kind_of(first) == "text" or any(
-        fold(first.name) == stem + suffix for stem in (*USUAL["user"], "", "col0") for suffix in SUFFIXES
-    ):
-        matrix = matrix.set_index(matrix.columns[0])
-    values = np.stack([to_numbers(column)[0] for _, column in matrix.items()], axis=1)
-    # With no empty cell, a zero is what marks a pair that never met.
-    users, items = np.nonzero(~np.isnan(values) if np.isnan(values).any() else values)
-    return pd.DataFrame({"user": matrix.index[users], "item": matrix.columns[items], "rating": values[users, items]})

@@ -37,13 +37,17 @@ class SideTable:
         return None if name is None else to_text(self.only([name]).aligned(known)[name]).fillna("").to_numpy(object)
 
 
-def side_table(table: pd.DataFrame, role: str, id_column: str, used: pd.Series) -> SideTable:
-    """Its ids are in the column named as in the ratings, else in one with a usual name, else in the first."""
-    table = as_frame(table)
+def id_column(table: pd.DataFrame, role: str, likely: str = "") -> str:
+    """The column named `likely`, else one with a usual name, else the first."""
     usual = [stem + suffix for stem in (*USUAL[role], "") for suffix in SUFFIXES[:5]]
-    name = match_names([id_column], table.columns).get(id_column) or next(
-        (n for n in table.columns if fold(n) in usual), table.columns[0]
-    )
+    named = match_names([likely], table.columns).get(likely)
+    return named or next((name for name in table.columns if fold(name) in usual), table.columns[0])
+
+
+def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> SideTable:
+    """`used` are the ids of the ratings, and `likely` is the name of their column."""
+    table = as_frame(table)
+    name = id_column(table, role, likely)
     sample = to_text(used.dropna().iloc[:: max(1, len(used) // 2000)])
     if len(sample) and sample.isin(to_text(table[name])).mean() < 0.2:
         raise InputError(

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from ..errors import figure
 from ..result import RunResult
+from .blocks import Section
+
+MAX_FINDINGS = 100
 
 
 def escape(text: object) -> str:
@@ -30,14 +33,36 @@ def summary(result: RunResult) -> str:
         [f"{count:,}" for count in (result.rows_in, result.rows_out, result.rows_quarantined)]
         + [result.live_version or "none"]
     ]
-    metrics = [(name, figure(value)) for name, value in result.metrics.items() if value is not None]
     parts = [
         f"## {escape(result.name)}: {result.status}",
         *(escape(line) for line in result.message.splitlines()),
         f"**Next:** {escape(result.next_step)}" if result.next_step else "",
         table(["Rows in", "Rows out", "Quarantined", "Live version"], counts),
-        table(["Metric", "Value"], metrics) if metrics else "",
         "\n".join(f"- {escape(note)}" for note in result.notes),
         f"Report: {escape(result.report)}",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def key_pictures(sections: Iterable[Section]) -> list[str]:
+    pictures = [picture for section in sections for picture in section.pictures if picture.key]
+    return [f"**{escape(picture.caption)}**\n\n![plot]({picture.uri})" for picture in pictures]
+
+
+def artifacts(
+    result: RunResult, sections: Sequence[Section], quarantined: Sequence[Sequence[object]]
+) -> dict[str, str]:
+    """By topic. `quarantined` holds the source row and reason of the first few."""
+    gate = [section for section in sections if section.title == "Gate"]
+    findings = [(finding.effect, finding.message) for finding in result.findings[:MAX_FINDINGS]]
+    metrics = [(name, figure(value)) for name, value in result.metrics.items() if value is not None]
+    everything = f"All {result.rows_quarantined:,}: {escape(result.quarantine)}"
+    parts = {
+        "gate": gate
+        and [table(["Effect", "Finding"], findings or [("passed", "Every check passed.")]), *key_pictures(gate)],
+        "quarantine": quarantined and [table(["Source row", "Reason"], quarantined), everything],
+        "metrics": metrics
+        and [table(["Metric", "Value"], metrics), *key_pictures(s for s in sections if s not in gate)],
+        "verdict": [summary(result)],
+    }
+    return {topic: "\n\n".join(pieces) for topic, pieces in parts.items() if pieces}

@@ -1,21 +1,38 @@
-"""A run's report, as one HTML page that loads nothing."""
+"""Reports as HTML pages that load nothing."""
 
-import pandas as pd
+import re
+from collections.abc import Sequence
+from typing import Any
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from ..errors import figure
 from ..result import RunResult
-
-SHOWN_ROWS, SHOWN_COLUMNS = 200, 30
+from .blocks import Section, cell
 
 PAGES = Environment(
     loader=PackageLoader(__package__ or "", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-PAGES.filters["figure"] = figure
 
 
-def run_page(result: RunResult, quarantine: pd.DataFrame, reasons: dict[str, str]) -> str:
-    shown = quarantine.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS].drop(columns=["decision", "quarantine_id"], errors="ignore")
+def with_commands(text: str) -> Markup:
+    """Sets `sluicegate ...` in backticks as code."""
+    pieces = re.split(r"`(sluicegate [^`]*)`", text)
+    return Markup("").join(Markup("<code>{}</code>").format(p) if place % 2 else p for place, p in enumerate(pieces))
+
+
+PAGES.filters.update(cell=cell, with_commands=with_commands)
+
+
+def run_page(result: RunResult, sections: Sequence[Section], started: str, pipeline_folder: str) -> str:
     return PAGES.get_template("run.jinja").render(
-        result=result, quarantine=shown.astype(object).fillna(""), reasons=reasons
+        result=result, sections=sections, started=started, folder=pipeline_folder
+    )
+
+
+def workspace_page(pipelines: Sequence[dict[str, Any]], sections: Sequence[Section]) -> str:
+    """Each run in `pipelines` has the `link` from the page to its report."""
+    latest = [{run["flow"]: run for run in pipeline["runs"]}.values() for pipeline in pipelines]
+    return PAGES.get_template("workspace.jinja").render(
+        runs=[run for runs in latest for run in runs], sections=sections
     )

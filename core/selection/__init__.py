@@ -13,6 +13,8 @@ METHODS = Family(
         "auto": "keeps columns that matter non-linearly or together, and drops echoes",
         "association": "correlation with the target",
         "univariate": "an F or chi-squared test for each column",
+        "weights": "the size of standardised regression weights",
+        "best_subset": "the exact best set",
         "forward": "add the best column until the score stops improving",
         "backward": "remove the worst column until the score stops improving",
         "rfe": "fit, drop the smallest weight, and repeat",

@@ -1,13 +1,16 @@
 """Run a selection method on a table, and give every column its reason."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..config.pipelines import SelectConfig
 from ..errors import InputError, listed, quoted
-from ..sampling import sample_rows
+from ..tables.labels import to_target
+from ..tables.names import find_column
 from . import METHODS
 from .moments import standardise
 from .problem import Choice, Options, Problem, pose
@@ -35,8 +38,7 @@ class Chosen:
 
     @cached_property
     def _sample(self) -> Problem:
-        classes = self.problem.target.astype(int) if self.problem.n_classes else None
-        return self.problem.rows(sample_rows(len(self.problem.target), RESAMPLE_ROWS, self.options.seed, classes))
+        return self.problem.sample(RESAMPLE_ROWS, self.options.seed)
 
     @cached_property
     def giveaways(self) -> list[str]:
@@ -87,7 +89,9 @@ class Chosen:
         rng, rows = np.random.default_rng(self.options.seed), len(problem.target)
         for _ in range(RESAMPLES if problem.names else 0):
             part = problem.rows(np.sort(rng.permutation(rows)[: max(2, int(0.8 * rows))]))
-            for group in METHODS.load(self.method)(part, replace(self.options, progress=lambda message: None)).groups:
+            for group in METHODS.load(self.method)(
+                part, replace(self.options, progress=lambda message: None, thorough=False)
+            ).groups:
                 shares[problem.names[group]] += 1
         return {name: count / RESAMPLES for name, count in shares.items()}
 
@@ -115,3 +119,12 @@ def choose_columns(frame: pd.DataFrame, target: np.ndarray, n_classes: int, meth
         options = replace(options, n_features=min(options.n_features, len(problem.names)))
     choice = fit(problem, options) if problem.names and np.ptp(problem.target) > 0 else Choice([])
     return Chosen(list(frame.columns), problem, replace(choice, notes=notes + choice.notes), unusable, method, options)
+
+
+def choose_for_target(frame: pd.DataFrame, config: SelectConfig, progress: Callable[[str], None]) -> Chosen:
+    """From a table that still holds its target."""
+    name = find_column(config.target, frame.columns, "--target")
+    left_out = {name, *(find_column(other, frame.columns, "--ignore") for other in config.ignore)}
+    target, classes = to_target(frame[name], config.task)
+    options = Options(config.n_features, config.criterion, config.threshold, seed=config.seed, progress=progress)
+    return choose_columns(frame.drop(columns=list(left_out)), target, len(classes), config.method, options)

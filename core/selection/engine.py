@@ -16,6 +16,10 @@ class Engine(ABC):
     def loss(self) -> float: ...
 
     @abstractmethod
+    def loss_of(self, groups: list[int]) -> float:
+        """The loss of any other set, fitted afresh."""
+
+    @abstractmethod
     def losses_after(self, groups: list[int], adding: bool) -> np.ndarray:
         """The loss after adding or removing each group alone. It may be infinite for one that cannot be best."""
 

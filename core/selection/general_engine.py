@@ -14,7 +14,7 @@ class GeneralEngine(Engine):
     def __init__(self, problem: Problem, estimator: Any, chosen: list[int]) -> None:
         self.problem, self.estimator, self.chosen = problem, estimator, list(chosen)
 
-    def _loss_of(self, groups: list[int]) -> float:
+    def loss_of(self, groups: list[int]) -> float:
         from sklearn.dummy import DummyClassifier, DummyRegressor
         from sklearn.model_selection import cross_val_score
 
@@ -23,10 +23,10 @@ class GeneralEngine(Engine):
         return -float(cross_val_score(model, matrix, self.problem.target, cv=FOLDS, error_score="raise").mean())  # pyright: ignore
 
     def loss(self) -> float:
-        return self._loss_of(self.chosen)
+        return self.loss_of(self.chosen)
 
     def losses_after(self, groups: list[int], adding: bool) -> np.ndarray:
-        return np.array([self._loss_of(list(set(self.chosen) ^ {group})) for group in groups])
+        return np.array([self.loss_of(list(set(self.chosen) ^ {group})) for group in groups])
 
     def move(self, group: int) -> None:
         self.chosen = (

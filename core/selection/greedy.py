@@ -46,5 +46,5 @@ def climb(problem: Problem, options: Options, engine: Engine, adding: bool) -> C
         )
         engine.move(candidates[best])
         score = float(scores[best])
-        path.append(Step(candidates[best], adding, score))
+        path.append(Step(candidates[best], adding, score, len(engine.chosen)))
     return Choice(list(engine.chosen), reasons, path)

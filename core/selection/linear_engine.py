@@ -1,5 +1,7 @@
 """Least squares by the sweep operator: adding or removing a column is a rank-one update of the cross-products."""
 
+from copy import copy
+
 import numpy as np
 from scipy.linalg.blas import dger  # pyright: ignore[reportAttributeAccessIssue]
 
@@ -86,6 +88,11 @@ class LinearEngine(Engine):
 
     def loss(self) -> float:
         return float(self._as_loss(self._errors(self._residual_weights(np.array([-1]))))[0])
+
+    def loss_of(self, groups: list[int]) -> float:
+        other = copy(self)
+        other._start(groups)
+        return other.loss()
 
     def losses_after(self, groups: list[int], adding: bool) -> np.ndarray:
         columns = self.first_columns[groups]

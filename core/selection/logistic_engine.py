@@ -77,6 +77,9 @@ class LogisticEngine(Engine):
     def loss(self) -> float:
         return self._loss_of(self.chosen, self.fit)
 
+    def loss_of(self, groups: list[int]) -> float:
+        return self._loss_of(groups, fit_logistic(self._design(groups), self.classes, self.ridge))
+
     def _score_tests(self, groups: list[int]) -> np.ndarray:
         """The fall in deviance that each group promises, were all rows of equal weight."""
         linear, residuals = self.linear, self.fit.residuals.astype(float)

@@ -45,3 +45,16 @@ def standardise(matrix: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / len(matrix))
     offsets /= np.where(spread > 0, spread, 1)
     return offsets
+
+
+def correlations(problem: Problem) -> np.ndarray:
+    """Among the columns, then the responses."""
+    products = centred(cross_products(problem))
+    norms = np.sqrt(np.maximum(products.diagonal(), 1e-300))
+    return products / np.outer(norms, norms)
+
+
+def inverse_correlations(problem: Problem) -> np.ndarray:
+    """Of the columns. The diagonal holds each one's variance inflation factor."""
+    width = problem.matrix.shape[1]
+    return np.linalg.inv(correlations(problem)[:width, :width] + 1e-8 * np.eye(width))

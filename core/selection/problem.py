@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from ..errors import InputError
+from ..sampling import sample_rows
 from ..tables.dense import learn_dense
 from ..tables.encoding import learn_encoder
 from ..tables.names import sounds_like_id
@@ -71,6 +72,11 @@ class Problem:
             categorical=frozenset(place for place, group in enumerate(groups) if group in self.categorical),
         )
 
+    def sample(self, limit: int, seed: int) -> "Problem":
+        return self.rows(
+            sample_rows(len(self.target), limit, seed, self.target.astype(int) if self.n_classes else None)
+        )
+
     def rows(self, positions: np.ndarray) -> "Problem":
         return (
             self
@@ -87,6 +93,8 @@ class Options:
     estimator: Any = None
     seed: int = 0
     progress: Callable[[str], None] = lambda message: None
+    # False skips the checks that fit whole models, as on the many resamples behind stability.
+    thorough: bool = True
 
     def __post_init__(self) -> None:
         if (self.criterion not in CRITERIA) if isinstance(self.criterion, str) else self.criterion < 0:
@@ -98,28 +106,33 @@ class Options:
 
     def score(self, problem: Problem, loss: Any, n_groups: Any, n_columns: Any) -> Any:
         """The loss with its penalty; lower is better. The loss is a deviance, or else cross-validated."""
-        rows, weights = len(problem.target), n_columns * max(1, problem.n_classes - 1)
         if self.criterion == "cv" or self.estimator is not None:
             return loss
+        if not isinstance(self.criterion, str):  # lambda is in units of the mean log loss or squared error
+            rows = len(problem.target)
+            loss = loss / rows / 2 if problem.n_classes else np.exp(loss / rows)
+        return loss + self.penalty(problem, n_groups, n_columns)
+
+    def penalty(self, problem: Problem, n_groups: Any, n_columns: Any) -> Any:
         if not isinstance(self.criterion, str):
-            # The mean squared error or the mean log loss, plus lambda for each feature.
-            return (loss / rows / 2 if problem.n_classes else np.exp(loss / rows)) + self.criterion * n_groups
+            return self.criterion * n_groups
+        weights, searched = n_columns * max(1, problem.n_classes - 1), problem.n_searched
         if self.criterion == "aic":
-            return loss + 2 * weights
-        searched = problem.n_searched
+            return 2 * weights
         # Past half, there are fewer sets of each size again, which must not make a larger set cheaper.
         half = np.minimum(n_groups, searched / 2)
         choices = gammaln(searched + 1) - gammaln(half + 1) - gammaln(searched - half + 1)
-        return loss + np.log(rows) * weights + 2 * choices * (self.criterion == "ebic")
+        return np.log(len(problem.target)) * weights + 2 * choices * (self.criterion == "ebic")
 
 
 @dataclass(frozen=True)
 class Step:
-    """One move of a search: the group that went in or out, and the score after it."""
+    """One move of a search: the group that went in or out, if just one did, and the score and size after it."""
 
-    group: int
+    group: int | None
     added: bool
     score: float
+    size: int
 
 
 @dataclass(frozen=True)

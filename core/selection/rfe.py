@@ -31,7 +31,7 @@ def fit(problem: Problem, options: Options) -> Choice:
         for engine in {weigher, judge}:
             engine.move(group)
         scores.append(score_of(problem, options, judge) if scored else np.nan)
-        path.append(Step(group, False, scores[-1]))
+        path.append(Step(group, False, scores[-1], len(weigher.chosen)))
     dropped = {step.group for step in path[: int(np.argmin(scores)) if scored else None]}
     kept = [group for group in start if group not in dropped]
     return Choice(kept, reasons | dict.fromkeys(kept, f"its weight is among the {len(kept)} largest"), path, notes)

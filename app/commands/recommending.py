@@ -1,0 +1,96 @@
+"""Recommend with a stored model."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...core.errors import InputError, quoted
+from ..flags import Json, Out, PipelineName, Version, WorkspaceFolder, by_reference
+from ..printing import show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _file(text: str) -> Any:
+    return typer.Option(metavar="FILE", help=text)
+
+
+def _table(source: str | None, **options: Any) -> "pd.DataFrame | None":
+    if source is None:
+        return None
+    from ...storage.sources import read_table
+
+    return read_table(by_reference(source), **options)
+
+
+def _item_ids(source: str | None) -> "pd.Series | None":
+    """A table's column of item ids. A bare list has no header, and a header is no known item, so it does no harm."""
+    from ...core.recommend.side import id_column
+
+    if (table := _table(source)) is None:
+        return None
+    table = _table(source, header_row=0) if table.shape[1] == 1 else table
+    return None if table is None else table[id_column(table, "item")]
+
+
+def recommend(
+    name: PipelineName,
+    user: Annotated[list[str] | None, typer.Option(help="Items for this user. Repeatable.")] = None,
+    item: Annotated[
+        str | None, typer.Option(help="Items related to this one; with --user, for a user who is looking at it.")
+    ] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Items for every known user.")] = False,
+    n: Annotated[int, typer.Option("-n", min=1, max=10_000, help="How many items.")] = 10,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Leave it out. Repeatable.")] = None,
+    exclude_file: Annotated[str | None, _file("A list of items to leave out.")] = None,
+    in_stock: Annotated[str | None, _file("A list of the only items to offer.")] = None,
+    items: Annotated[str | None, _file("A table of items to take titles from.")] = None,
+    history: Annotated[str | None, _file("Recent ratings of new or known users.")] = None,
+    shown: Annotated[str | None, _file("Earlier recommendations (user, item, time), which fade.")] = None,
+    return_after_days: Annotated[float, typer.Option(min=0, help="When a faded item is back.")] = 14,
+    diversity: Annotated[float, typer.Option(min=0, max=1, help="From 0 to 1: vary the list.")] = 0,
+    freshness: Annotated[float, typer.Option(min=0, max=1, help="From 0 to 1: favour new, little known items.")] = 0,
+    out: Out = None,
+    version: Version = None,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Recommend items for a user, for every user, or related to an item."""
+    import pandas as pd
+
+    from ...core.recommend.side import side_table
+    from ...storage.outputs import check_destination
+    from ...storage.registry import load_model
+    from ..delivery import deliver
+
+    if not (user or item or everyone) or (user and everyone):
+        raise InputError("Give --user, --item, both, or --all.")
+    for source in ("", *filter(None, (exclude_file, in_stock, items, history, shown))) if out else ():
+        check_destination(out or "", source)
+    stored = load_model(name, workspace, version)
+    if stored.card.kind != "recommender":
+        raise InputError(f"{name} is not a recommender. Use `sluicegate score {name} SOURCE`.")
+    model, recent = stored.model, _table(history)
+    if (catalogue := _table(items)) is not None:
+        known = model.data.items
+        if (titles := side_table(catalogue, "item", "item", pd.Series(known.values)).titles(known)) is None:
+            raise InputError(f"{items} has no column of titles, such as title or name.")
+        model = replace(model, titles=titles)
+    listed = _item_ids(exclude_file)
+    filters = {
+        "exclude": [*(exclude or ()), *(() if listed is None else listed)] or None,
+        "in_stock": _item_ids(in_stock),
+    }
+    unknown = model.strangers(user, recent) if user else []
+    for who in unknown:
+        show(f"User {quoted(who)} is unknown, so these are the most liked items.", error=True)
+    facts = {"name": name, "version": stored.version, "unknown_users": unknown}
+    if not (user or everyone):
+        return deliver([model.similar(item, n, **filters)], out, as_json, facts)
+    wishes = {"diversity": diversity, "freshness": freshness, "return_after_days": return_after_days}
+    parts = model.recommend_in_parts(
+        user, n, history=recent, viewing=item, shown=_table(shown), reasons=not everyone, **filters, **wishes
+    )
+    return deliver(parts, out, as_json, facts)

@@ -1,0 +1,45 @@
+"""Hand a command's rows to the user: in a file; else as JSON, as a table on a terminal, or as CSV into a pipe."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from ..core.errors import counted
+from ..storage.outputs import csv_blocks, write_parts
+from .printing import answer, show, show_table
+
+PREVIEW_ROWS = 20
+
+
+def as_records(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    return json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15) or "[]")
+
+
+def deliver(
+    parts: Iterable[pd.DataFrame],
+    out: str | None,
+    as_json: bool,
+    facts: dict[str, Any],
+    preview: list[str] | None = None,
+) -> None:
+    """`facts` go into the JSON, and are read after the last part. A terminal shows the columns of `preview`."""
+    if out:
+        count = write_parts(parts, out)
+        origin = f", from version {facts['version']}" if "version" in facts else ""
+        answer(as_json, facts | {"rows": count, "output": out}, f"Wrote {counted(count, 'row')} to {out}{origin}.")
+    elif as_json:
+        results = [record for part in parts for record in as_records(part)]
+        answer(True, facts | {"rows": len(results), "results": results})
+    elif sys.stdout.isatty():
+        parts = iter(parts)
+        rows = next(parts)
+        shown = rows.head(PREVIEW_ROWS)[preview] if preview else rows.head(10 * PREVIEW_ROWS)
+        show_table(list(shown.columns), shown.astype(object).to_numpy().tolist())
+        if more := len(rows) - len(shown) + sum(map(len, parts)):
+            show(f"And {counted(more, 'more row')}. Write them all with --out FILE.")
+    else:
+        for block in csv_blocks(parts):
+            sys.stdout.buffer.write(block)

@@ -1,0 +1,197 @@
+"""Whether a model underfits or overfits, from learning and validation curves, and what each remedy is worth."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import figure
+from ..selection import forward
+from ..selection.problem import Options, Problem
+from ..tables.encoding import Encoder
+from . import boosted_trees, linear, polynomial
+from .blending import calibration
+from .lesson import Learner, Lesson, Model, Trained, deal_folds, row_losses
+
+STUDIED_ROWS, MIN_ROWS = 4000, 20
+# For each setting: its name in words, and the factors that make the model simpler and richer.
+KNOBS = {
+    "penalty": ("lambda", (1000, 30), (1 / 30, 1 / 1000)),
+    "C": ("C", (1 / 100, 1 / 10), (10, 100)),
+    "sigma": ("sigma", (4, 2), (1 / 2, 1 / 4)),
+    "leaves": ("number of leaves", (1 / 4,), (3,)),
+}
+LEAST_GAIN, WIDE_GAP = 0.02, 0.2
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The loss on the training rows and on held-out rows, as `label` takes each of `values`."""
+
+    label: str
+    values: list[float]
+    training: list[float]
+    validation: list[float]
+    chosen: float | None = None
+
+
+@dataclass(frozen=True)
+class Remedy:
+    action: str
+    # "overfits" or "underfits".
+    treats: str
+    # The share by which it lowers the validation loss, and whether that is beyond noise.
+    gain: float
+    helps: bool
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`finding` is "overfits", "underfits" or "fits well". Curves and remedies were measured on `rows` rows."""
+
+    finding: str
+    sentence: str
+    loss_name: str
+    rows: int
+    learning: Curve
+    curves: list[Curve]
+    remedies: list[Remedy]
+
+
+def _losses(lesson: Lesson, learn: Learner, share: float = 1.0) -> tuple[float, np.ndarray]:
+    """The mean training loss, and the loss of each held-out row."""
+    parts = [lesson.rows(train).sample(max(5, int(share * len(train)))) for train, _ in lesson.splits]
+    models = [learn(part) for part in parts]
+    held_out, fitted = lesson.held_out(models), [model.estimate(part.matrix) for model, part in zip(models, parts)]
+    if lesson.n_classes and getattr(learn, "keywords", {}).get("C"):  # a margin is no probability
+        adjust = calibration(Model(), lesson, held_out).adjust
+        held_out, fitted = adjust(held_out), [adjust(each) for each in fitted]
+    training = np.mean([row_losses(part.target, each).mean() for part, each in zip(parts, fitted)])
+    return float(training), row_losses(lesson.target[lesson.validated], held_out)
+
+
+def _on_best_half(learn: Learner, lesson: Lesson) -> Model:
+    """Chosen within the training rows, or the gain would be flattered."""
+    dense = linear.dense_for(lesson)
+    groups = [np.flatnonzero(dense.source == source) for source in np.unique(dense.source)]
+    problem = Problem(
+        dense.transform(lesson.matrix),
+        [str(g[0]) for g in groups],
+        groups,
+        lesson.target,
+        lesson.n_classes,
+        n_searched=len(groups),
+    )
+    chosen = (
+        forward.fit(problem, Options(min(-(-len(groups) // 2), max(1, len(lesson.target) // 20), 30))).groups
+        if groups
+        else []
+    )
+    columns = np.sort([dense.source[groups[group][0]] for group in chosen]).astype(int)
+    encoder = Encoder(tuple(lesson.encoder.features[column] for column in columns))
+    return _Narrowed(columns, learn(replace(lesson, encoder=encoder, matrix=lesson.matrix[:, columns])))
+
+
+@dataclass(frozen=True, eq=False)
+class _Narrowed(Model):
+    columns: np.ndarray
+    model: Model
+
+    def estimate(self, matrix: np.ndarray) -> np.ndarray:
+        return self.model.estimate(matrix[:, self.columns])
+
+
+def _study(lesson: Lesson) -> Lesson:
+    """A sample with one held-out third; or all three, if it is small."""
+    sample = lesson.sample(STUDIED_ROWS)
+    folds = deal_folds(sample.target, sample.n_classes, sample.seed, sample.units, parts=3)
+    return replace(sample, folds=folds if len(folds) < 1000 else np.where(folds == 0, 0, -1))
+
+
+def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> Diagnosis | None:
+    """`wider` is the lesson's sample of STUDIED_ROWS, with the columns that selection dropped."""
+    if len(lesson.target) < MIN_ROWS:
+        return None
+    study, settings = _study(lesson), trained.settings
+    shown = (lambda loss: float(loss)) if lesson.n_classes else (lambda loss: float(np.sqrt(loss)))
+    learn = partial(trained.learn, **settings)
+    base = _losses(study, learn)
+
+    def curve(label: str, points: dict[Any, tuple[float, np.ndarray]], chosen: float | None = None) -> Curve:
+        values = sorted(points)
+        sides = [shown(points[v][0]) for v in values], [shown(points[v][1].mean()) for v in values]
+        return Curve(label, values, *sides, chosen)
+
+    def remedy(action: str, treats: str, after: np.ndarray, before: np.ndarray = base[1]) -> Remedy:
+        gain = 1 - shown(after.mean()) / max(shown(before.mean()), 1e-300)
+        clear = np.mean(before - after) > 2 * np.std(before - after) / np.sqrt(len(after))
+        return Remedy(action, treats, gain, bool(clear and gain > LEAST_GAIN))
+
+    size = len(study.splits[0][0])
+    growth = {round(share * size): _losses(study, learn, share) for share in (0.125, 0.25, 0.5)} | {size: base}
+    remedies = [
+        remedy("more rows (measured from half of them to all)", "overfits", base[1], growth[round(size / 2)][1])
+    ]
+    curves = []
+    for name in settings.keys() & KNOBS.keys():
+        (word, simpler, richer), value = KNOBS[name], settings[name]
+        # A penalty of next to nothing is far from where it starts to tell.
+        values = {f: max(value, 0.1 if name == "penalty" and f > 1 else 0) * f for f in (*simpler, *richer)}
+        points = {values[f]: _losses(study, partial(learn, **{name: values[f]})) for f in values}
+        curves.append(curve(word, points | {value: base}, value))
+        for factors, treats in ((simpler, "overfits"), (richer, "underfits")):
+            best = min((values[factor] for factor in factors), key=lambda each: points[each][1].mean())
+            action = f"a {'larger' if best > value else 'smaller'} {word} ({name}={best:.3g})"
+            remedies.append(remedy(action, treats, points[best][1]))
+    if lesson.matrix.shape[1] > 1:
+        remedies.append(remedy("fewer features", "overfits", _losses(study, partial(_on_best_half, learn))[1]))
+    if wider is not None:
+        remedies.append(
+            remedy("more features (selection none)", "underfits", _losses(replace(wider, folds=study.folds), learn)[1])
+        )
+    if "boosted_trees" not in trained.name and lesson.matrix.shape[1]:
+        degree = min(settings.get("degree", 1) + 1, polynomial.MAX_DEGREE)
+        richer = {
+            f"polynomial features (degree={degree:g})": partial(
+                polynomial.learn, degree=degree, penalty=settings.get("penalty", 1.0) ** 0.5
+            ),
+            "the method boosted_trees": partial(boosted_trees.learn_alone, leaves=12, rate=0.2, exponential=False),
+        }
+        remedies += [remedy(action, "underfits", _losses(study, other)[1]) for action, other in richer.items()]
+    if len(study.target) < len(lesson.target):  # the real model, which a sample can only hint at
+        seen = lesson.rows(lesson.splits[0][0]).sample(5 * STUDIED_ROWS)
+        training = float(row_losses(seen.target, trained.model.estimate(seen.matrix)).mean())
+        growth[len(lesson.splits[0][0])] = training, row_losses(lesson.target[lesson.validated], trained.held_out)
+    learning = curve("training rows", growth)
+    finding, advice = _finding(learning, remedies, shown(lesson.guessing_loss))
+    losses = (
+        f"{lesson.loss_name} {figure(learning.training[-1])} on training rows and {figure(learning.validation[-1])} "
+        "on held-out rows"
+    )
+    curves.sort(key=lambda each: each.label)
+    return Diagnosis(
+        finding,
+        f"The model {finding}: {losses}.{advice}",
+        lesson.loss_name,
+        len(study.target),
+        learning,
+        curves,
+        remedies,
+    )
+
+
+def _finding(learning: Curve, remedies: list[Remedy], guessing: float) -> tuple[str, str]:
+    training, validation = learning.training[-1], learning.validation[-1]
+    gap = (validation - training) / max(validation, 0.05 * guessing, 1e-300)
+    # What cures a sample's overfitting is no cure for a model that has none.
+    useful = [each for each in remedies[1:] if each.helps and (each.treats == "underfits" or gap > LEAST_GAIN)]
+    useful = [each for each in useful if each.treats == "overfits"] or useful if gap > WIDE_GAP else useful
+    if useful and validation > 0.01 * guessing:
+        best = max(useful, key=lambda each: each.gain)
+        return best.treats, f" Try {best.action}, which lowered the validation loss by {best.gain:.0%}."
+    if gap > WIDE_GAP and (remedies[0].helps or validation > guessing):
+        return "overfits", " No other setting helped; more rows would."
+    if validation > 0.98 * guessing:
+        return "underfits", " It does no better than guessing, and needs columns that say more about the target."
+    return "fits well", ""

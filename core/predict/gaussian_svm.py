@@ -1,0 +1,79 @@
+"""A support vector machine with the kernel exp(-|x - x'|² / 2 sigma²), on standardised features."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..logistic import softmax
+from ..tables.dense import Dense, learn_dense
+from . import linear
+from .blending import calibrated_loss
+from .lesson import Lesson, Model, Trained, tune
+from .margins import SHARPNESS, is_trivial, present_classes, verify
+
+MAX_TUNING_ROWS, MAX_ROWS, MAX_LABELS = 1500, 8000, 30
+CELLS_AT_ONCE = 1 << 21
+
+
+def kernel(left: np.ndarray, right: np.ndarray, sigma: float) -> np.ndarray:
+    exponents = left @ right.T
+    exponents -= (left**2).sum(axis=1)[:, None] / 2
+    exponents -= (right**2).sum(axis=1) / 2
+    return np.exp(np.minimum(exponents, 0, out=exponents) / sigma**2, out=exponents)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMachine(Model):
+    dense: Dense
+    supports: np.ndarray
+    sigma: float
+    weights: np.ndarray
+    intercepts: np.ndarray
+
+    def estimate(self, matrix: np.ndarray) -> np.ndarray:
+        parts = np.array_split(matrix, len(matrix) * len(self.supports) // CELLS_AT_ONCE + 1)
+        closeness = (kernel(self.dense.transform(part), self.supports, self.sigma) for part in parts)
+        margins = np.vstack([part @ self.weights for part in closeness]) + self.intercepts
+        return margins if margins.shape[1] == 1 else softmax(margins)
+
+
+def _dense(lesson: Lesson) -> Dense:
+    return learn_dense(lesson.matrix, lesson.encoder, max_labels=MAX_LABELS, for_weights=False)
+
+
+def learn(lesson: Lesson, C: float, sigma: float) -> Model:
+    from sklearn.svm import SVC, SVR
+
+    lesson = lesson.sample(MAX_ROWS)
+    if is_trivial(lesson, dense := _dense(lesson)):
+        return linear.learn(lesson, 1e6)
+    features, target = dense.transform(lesson.matrix), lesson.target
+    gram, weights = kernel(features, features, sigma), np.zeros((len(target), lesson.n_classes or 1))
+    places, intercepts = present_classes(lesson) if lesson.n_classes else (np.zeros(1, int), np.array([target.mean()]))
+    scale = SHARPNESS if lesson.n_classes else target.std()
+    for place in places:
+        model: Any = (SVC if lesson.n_classes else SVR)(kernel="precomputed", C=C)
+        model.fit(gram, target == place if lesson.n_classes else (target - target.mean()) / scale)
+        verify(gram[:50, model.support_] @ model.dual_coef_[0] + model.intercept_, model, gram[:50])
+        weights[model.support_, place] = scale * model.dual_coef_[0]
+        intercepts[place] += scale * model.intercept_[0]
+    used = weights.any(axis=1)
+    return KernelMachine(dense, features[used], sigma, weights[used], intercepts)
+
+
+def fit(lesson: Lesson, C: float | None = None, sigma: float | None = None) -> Trained:
+    """Unless they are given, sigma is tuned first, from wide to narrow, and then C."""
+    sample = lesson.sample(MAX_TUNING_ROWS)
+    spread = float(np.sqrt(_dense(sample).transform(sample.matrix).var(axis=0).sum() / 2)) or 1.0
+    if sigma is None:
+        grid = [{"C": C or 2.0, "sigma": spread * factor} for factor in (2, 1, 0.5, 0.25, 0.12)]
+        quick = (
+            replace(sample, folds=np.where(sample.folds < 2, sample.folds, -1)) if len(sample.target) > 500 else sample
+        )
+        sigma = tune("", quick, learn, grid, patience=1, judge=calibrated_loss).settings["sigma"]
+    grid = [{"C": value, "sigma": sigma} for value in ((0.5, 2.0, 10.0, 50.0) if C is None else [C])]
+    trained = tune("gaussian_svm", lesson, learn, grid, MAX_TUNING_ROWS, patience=1, judge=calibrated_loss)
+    rows = len(lesson.target)
+    notes = (f"The machine learned from a sample of {MAX_ROWS:,} of the {rows:,} rows.",) if rows > MAX_ROWS else ()
+    return replace(trained, notes=notes)

@@ -1,0 +1,55 @@
+"""Ratings and times that cannot be right."""
+
+import numpy as np
+import pandas as pd
+
+from ..errors import figure
+from ..sampling import sample_rows
+from ..tables.values import to_numbers
+from .interactions import seconds_of
+
+USUAL_TOPS = (5, 10, 100)
+RARE = 0.01
+DAY, YEAR = 86_400, 31_557_600
+
+
+def likely_scale(ratings: pd.Series) -> tuple[float, float]:
+    """The levels that adjoin the middle 90% of the ratings, less rare ones above 5, 10 or 100, or below zero."""
+    values = to_numbers(ratings)[0]
+    levels = np.sort(pd.unique(values[~np.isnan(values)]))
+    sample = values[sample_rows(len(values), 200_000)]
+    sample = sample[~np.isnan(sample)]
+    low, high = np.quantile(sample, [0.05, 0.95], method="nearest")
+    if low == high:
+        return float(levels[0]), float(levels[-1])
+    step = np.median(np.diff(levels[(levels >= low) & (levels <= high)]))
+    runs = np.split(levels, np.flatnonzero(np.diff(levels) > max(2 * step, (high - low) / 2)) + 1)
+    levels = np.concatenate([run for run in runs if run[-1] >= low and run[0] <= high])
+    if high in USUAL_TOPS and np.mean((sample > high) & (sample <= levels[-1])) < RARE:
+        levels = levels[levels <= high]
+    if low > 0 and np.mean((sample < 0) & (sample >= levels[0])) < RARE:
+        levels = levels[levels >= 0]
+    return float(levels[0]), float(levels[-1])
+
+
+def impossible_ratings(ratings: pd.Series, scale: tuple[float, float] | None) -> dict[int, str]:
+    """By index label. With no scale the numbers are counts, which cannot be negative."""
+    values = to_numbers(ratings)[0]
+    low, high = scale or (0, np.inf)
+    rule = f"outside the scale of {figure(low)} to {figure(high)}" if scale else "a negative count"
+    rows = np.flatnonzero((values < low) | (values > high)).tolist()
+    return {int(ratings.index[row]): f"{ratings.name} {figure(values[row])} is {rule}" for row in rows}
+
+
+def implausible_times(times: pd.Series, now: float) -> dict[int, str]:
+    """By index label: in the future, or decades before the rest, as a zero date is. Only dates and Unix times."""
+    seconds = seconds_of(times)
+    sample = seconds[sample_rows(len(seconds), 200_000)]
+    if np.isnan(sample).all() or (middle := np.nanmedian(sample)) < 10 * YEAR:
+        return {}
+    early = seconds < max(DAY, np.nanquantile(sample, 0.05) - 30 * YEAR)
+    late = (seconds > now + 2 * DAY) & (middle <= now)
+    return {
+        int(times.index[row]): f"{times.name} {times.iloc[row]} is {'in the future' if late[row] else 'far too early'}"
+        for row in np.flatnonzero(early | late).tolist()
+    }

@@ -1,0 +1,98 @@
+"""An anomaly model on its test rows."""
+
+import numpy as np
+import pandas as pd
+
+from ..anomaly.features import raw_values
+from ..anomaly.model import FrozenAnomalyModel
+from ..evaluate.thresholds import flag_metrics, sweep
+from ..outliers.reasons import drivers
+from ..sampling import sample_rows
+from .blocks import Grid, Picture, Section
+from .canvas import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, picture, score_histogram, style
+
+MAX_ROWS, MAX_TRANSFORMS, TOP, GRID = 20_000, 3, 15, 40
+
+
+def anomaly_section(
+    model: FrozenAnomalyModel, frame: pd.DataFrame, truth: np.ndarray | None, lines: np.ndarray
+) -> Section:
+    """`truth` marks the labelled anomalies among the rows of `frame`, and `lines` are their rows in the source."""
+    rows = sample_rows(len(frame), MAX_ROWS)
+    frame, lines, truth = frame.iloc[rows], lines[rows], None if truth is None or not truth[rows].any() else truth[rows]
+    points = model.features.space.points(frame)
+    scores = model.score_points(points)
+    pictures = [] if truth is None else [_precision_and_recall(model, truth, scores)]
+    pictures += [score_histogram(scores, model.threshold, "anomaly score", "Scores of the test rows", key=True)]
+    pictures += _contours(model, points, scores, truth) + _transforms(model, points[scores <= model.threshold])
+    top = np.argsort(-scores, kind="stable")[:TOP]
+    told = model.score(frame.iloc[top])
+    table = {
+        "Source row": lines[top],
+        "Score": told["anomaly_score"],
+        "Flagged": np.where(told["is_anomaly"], "yes", "no"),
+    }
+    table |= {} if truth is None else {"Label": np.where(truth[top], "anomaly", "normal")}
+    table |= {"Drivers": told["drivers"], "Reason": told["reason"]}
+    grid = Grid(list(table), list(zip(*(column.tolist() for column in table.values()))), "The strangest test rows")
+    return Section("Anomaly model", (), pictures, [grid])
+
+
+def _precision_and_recall(model: FrozenAnomalyModel, truth: np.ndarray, scores: np.ndarray) -> Picture:
+    axes, curve, at = (
+        new_axes("recall", "precision"),
+        sweep(truth, scores),
+        flag_metrics(truth, scores > model.threshold),
+    )
+    is_density = "gaussian" in model.method and abs(model.threshold) < 700
+    label = f"epsilon {np.exp(-model.threshold):.3g}" if is_density else f"threshold {model.threshold:.3g}"
+    axes.step(np.append(0, curve.recall), np.append(curve.precision[0], curve.precision), color=BLUE)
+    axes.plot([at["recall"]], [at["precision"]], "D", color=RED, label=f"{label}, F1 {at['f1']:.2f}")
+    axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    return picture(axes, "Precision and recall on the test rows", key=True)
+
+
+def _contours(
+    model: FrozenAnomalyModel, points: np.ndarray, scores: np.ndarray, truth: np.ndarray | None
+) -> list[Picture]:
+    """Over the two columns that drive the strangest rows most, with the others at their medians."""
+    space = model.features.space
+    numbers = [column for column in np.flatnonzero(space.numeric).tolist() if np.ptp(points[:, column]) > 0]
+    if len(numbers) < 2:
+        return []
+    blamed = drivers(space, model.score_points, points[np.argsort(-scores)[:30]])
+    blame = np.bincount([column for row in blamed for column in row], minlength=points.shape[1])
+    pair = sorted(numbers, key=lambda column: -blame[column])[:2]
+    sample, grid = sample_rows(len(points), MAX_POINTS // 2), np.tile(space.quantiles[2], (GRID**2, 1))
+    ends = [np.quantile(points[:, column], [0.001, 0.999]) + np.array([-0.5, 0.5]) for column in pair]
+    grid[:, pair] = np.reshape(np.meshgrid(*(np.linspace(low, high, GRID) for low, high in ends)), (2, -1)).T
+    heights = model.score_points(grid).reshape(GRID, GRID)
+    x, y = (raw_values(space, grid, column).reshape(GRID, GRID) for column in pair)
+    axes, odd = (
+        new_axes(space.name(pair[0]), space.name(pair[1])),
+        (scores > model.threshold if truth is None else truth)[sample],
+    )
+    if len(levels := np.unique(np.quantile(heights, [0.03, 0.1, 0.25, 0.5, 0.75]))) > 1:
+        axes.contour(x, y, heights, levels, colors=GREY, linewidths=0.7)
+    if heights.min() < model.threshold < heights.max():
+        axes.contour(x, y, heights, [model.threshold], colors=INK, linewidths=1.2, linestyles="--")
+        axes.plot([], [], "--", color=INK, label="threshold")
+    across, up = (raw_values(space, points[sample], column) for column in pair)
+    axes.plot(across[~odd], up[~odd], ".", color=BLUE, markersize=2.5, alpha=0.4, label="normal")
+    axes.plot(across[odd], up[odd], "x", color=RED, markersize=4, label="flagged" if truth is None else "anomaly")
+    axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+    return [picture(axes, "Contours of the score, with the other columns at their medians")]
+
+
+def _transforms(model: FrozenAnomalyModel, points: np.ndarray) -> list[Picture]:
+    space, pictures = model.features.space, []
+    for feature in model.features.transforms[:MAX_TRANSFORMS] if len(points) > 10 else ():
+        figure, name = new_figure(), feature.transform.name if feature.transform else ""
+        sides = ("before", raw_values(space, points, feature.top), GREY), (name, feature.compute(space, points), BLUE)
+        for left, (label, values, colour) in zip((0.06, 0.55), sides):
+            axes = style(figure.add_axes((left, 0.17, 0.41, 0.73)))
+            axes.stairs(*np.histogram(values, 25), fill=True, color=colour)
+            axes.set_xlabel(label, fontsize=8.5, color=INK)
+            axes.set_yticks([])
+        pictures.append(picture(figure.axes[0], f"{space.name(feature.top)}, before and after its transform"))
+    return pictures

@@ -1,0 +1,45 @@
+"""What a page is made of. All text in these is plain, and is escaped where it is written out."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..errors import figure
+
+MAX_CELL = 300
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    png: bytes
+    # Whether it also goes into the Prefect artifact.
+    key: bool = False
+
+    @property
+    def uri(self) -> str:
+        return f"data:image/png;base64,{b64encode(self.png).decode()}"
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+    # For quarantined rows: the id of each, by which a person's keep or drop is saved.
+    ids: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    lines: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+    grids: Sequence[Grid] = field(default=())
+
+
+def cell(value: object) -> str:
+    if value is None or value != value:
+        return ""
+    text = figure(value) if isinstance(value, float) else str(value)
+    return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}…"

@@ -1,0 +1,70 @@
+"""What the gate found, with each failed or drifting column drawn over its reference."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..validation import Contract, Outcome
+from ..validation.profile import LEVELS, ColumnProfile
+from .blocks import Grid, Picture, Section
+from .canvas import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
+
+MAX_PICTURES, MAX_FINDINGS, MAX_LABELS, BINS = 9, 200, 8, 18
+EFFECTS = {"block": "blocks", "quarantine": "quarantines", "drift": "remark"}
+
+
+def gate_section(outcome: Outcome, before: Contract) -> Section:
+    """`before` is the contract that the batch was held against."""
+    if not outcome.findings:
+        first = "This first batch passed the checks that need no history, and made the contract."
+        return Section("Gate", ["Every check passed." if before.history.batches else first])
+    checks = {name: finding.check for finding in reversed(outcome.findings) for name in finding.columns}
+    named = {name: checks[name] for finding in outcome.findings for name in finding.columns}
+    references = {name: past[-1] for name in named if (past := before.history.with_values(name))}
+    profile = outcome.observation.profile
+    rows = [(EFFECTS[finding.effect], finding.message) for finding in outcome.findings[:MAX_FINDINGS]]
+    pictures = comparisons(named, profile.columns if profile else {}, references, "reference")
+    return Section("Gate", (), pictures, [Grid(["Effect", "Finding"], rows)])
+
+
+def comparisons(
+    checks: Mapping[str, str], batch: Mapping[str, ColumnProfile], references: Mapping[str, ColumnProfile], label: str
+) -> list[Picture]:
+    """`checks` names the columns to draw, and what is wrong with each."""
+    names = [
+        name for name in checks if name in batch and name in references and checks[name] not in ("unreadable", "stale")
+    ]
+    drawn = (_compare(name, checks[name], batch[name], references[name], label) for name in names[:MAX_PICTURES])
+    return [
+        picture(axes, f"{name}: this batch over its {label}", key=place < 2)
+        for place, (name, axes) in enumerate(filter(None, drawn))
+    ]
+
+
+def _compare(name: str, check: str, now: ColumnProfile, then: ColumnProfile, label: str) -> tuple[str, object] | None:
+    if check == "gaps" or not now.count:
+        sides = {side: [100 * p.gaps, 100 * (1 - p.gaps)] for side, p in (("this batch", now), (label, then))}
+        return name, paired_bars(["missing", "present"], dict(sides), "% of rows")
+    if now.shares and then.shares:
+        labels = sorted(
+            now.shares | then.shares, key=lambda each: -max(now.shares.get(each, 0), then.shares.get(each, 0))
+        )
+        labels = labels[:MAX_LABELS]
+        sides = {
+            side: [100 * p.shares.get(each, 0) for each in labels] for side, p in (("this batch", now), (label, then))
+        }
+        return name, paired_bars(labels, dict(sides), "% of rows")
+    if not (now.quantiles and then.quantiles):
+        return None
+    axes, values = new_axes(name, "% of rows"), np.array(now.quantiles + then.quantiles)
+    low, high = values.min(), values.max()
+    if low > 0 and high > 30 * low:
+        edges = np.geomspace(low / 1.2, high * 1.2, 2 * BINS)
+        logarithmic(axes)
+    else:
+        margin = (high - low) / 20 or 1.0
+        edges = np.linspace(low - margin, high + margin, BINS + 1)
+    shares = [100 * np.diff(np.interp(edges, side.quantiles, LEVELS, left=0, right=1)) for side in (now, then)]
+    axes.stairs(shares[1], edges, fill=True, color=GREY, label=label)
+    axes.stairs(shares[0], edges, color=BLUE, linewidth=1.8, label="this batch")
+    return name, axes

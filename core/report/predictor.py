@@ -1,0 +1,75 @@
+"""A predictor's diagnosis, and its errors on the test rows."""
+
+import numpy as np
+
+from ..evaluate.thresholds import sweep
+from ..predict.diagnosis import Curve, Diagnosis
+from ..predict.model import FrozenPredictor
+from ..sampling import sample_rows
+from .blocks import Grid, Picture, Section
+from .canvas import BLUE, GREY, INK, MAX_POINTS, RED, logarithmic, new_axes, picture
+
+MAX_CLASSES, MAX_ROWS = 15, 50_000
+
+
+def diagnosis_section(diagnosis: Diagnosis) -> Section:
+    pictures = [_curve(diagnosis.learning, diagnosis.loss_name, "Learning curve", key=True)]
+    pictures += [
+        _curve(curve, diagnosis.loss_name, f"Validation curve over {curve.label}") for curve in diagnosis.curves
+    ]
+    remedies = sorted(diagnosis.remedies, key=lambda remedy: (remedy.treats != diagnosis.finding, -remedy.gain))
+    rows = [
+        (r.action, r.treats.replace("fits", "fitting"), f"{-r.gain:+.1%}", "yes" if r.helps else "no") for r in remedies
+    ]
+    header = ["Remedy", "For", f"Change in {diagnosis.loss_name}", "Helps beyond noise"]
+    caption = f"Remedies, each tried with the leading method on {diagnosis.rows:,} training rows"
+    return Section("Diagnosis", [diagnosis.sentence], pictures, [Grid(header, rows, caption)])
+
+
+def _curve(curve: Curve, loss: str, caption: str, key: bool = False) -> Picture:
+    axes = new_axes(curve.label, loss)
+    axes.plot(curve.values, curve.validation, "o-", color=BLUE, markersize=4, label="held out")
+    axes.plot(curve.values, curve.training, "s--", color=RED, markersize=3.5, label="training")
+    if curve.chosen:
+        axes.axvline(curve.chosen, color=GREY, linestyle=":", label="chosen")
+    if max(curve.values) > 20 * min(curve.values) > 0:
+        logarithmic(axes)
+    return picture(axes, caption, key)
+
+
+def error_section(model: FrozenPredictor, truth: np.ndarray, estimates: np.ndarray) -> Section:
+    if not model.classes:
+        return Section("Errors on the test rows", (), _errors(truth, estimates[:, 0]))
+    count, truth = len(model.classes), truth.astype(int)
+    matrix = np.bincount(truth * count + model.choose(estimates), minlength=count**2).reshape(count, count)
+    shown = np.sort(np.argsort(-matrix.sum(axis=1), kind="stable")[:MAX_CLASSES]).tolist()
+    rows = [[model.classes[row], *(f"{matrix[row, column]:,}" for column in shown)] for row in shown]
+    grid = Grid(["True class", *(f"predicted {model.classes[column]}" for column in shown)], rows, "Confusion matrix")
+    pictures = _trade(model, truth == model.positive, estimates[:, model.positive]) if count == 2 else []
+    return Section("Errors on the test rows", (), pictures, [grid])
+
+
+def _errors(truth: np.ndarray, predicted: np.ndarray) -> list[Picture]:
+    rows, scatter, spread = (
+        sample_rows(len(truth), MAX_POINTS),
+        new_axes("predicted", "true"),
+        new_axes("predicted less true", "rows"),
+    )
+    scatter.plot(predicted[rows], truth[rows], ".", color=BLUE, markersize=3, alpha=0.5)
+    scatter.axline((truth[0], truth[0]), slope=1, color=INK, linestyle="--", linewidth=0.8)
+    spread.stairs(*np.histogram(predicted - truth, min(40, len(truth) // 4 + 3)), fill=True, color=BLUE)
+    return [picture(scatter, "True values against predictions", key=True), picture(spread, "The errors")]
+
+
+def _trade(model: FrozenPredictor, truth: np.ndarray, chances: np.ndarray) -> list[Picture]:
+    rows = sample_rows(len(truth), MAX_ROWS)
+    curve, trade = sweep(truth[rows], chances[rows]), new_axes("threshold on the probability")
+    trade.plot(curve.thresholds, curve.precision, color=BLUE, label="precision")
+    trade.plot(curve.thresholds, curve.recall, "--", color=RED, label="recall")
+    trade.axvline(model.threshold, color=GREY, linestyle=":", label=f"set at {model.threshold:.2f}")
+    tenths = np.array_split(np.argsort(chances), int(np.clip(len(truth) // 30, 2, 10)))
+    honesty = new_axes("predicted probability", "observed share")
+    honesty.plot([0, 1], [0, 1], "--", color=INK, linewidth=0.8)
+    honesty.plot(*([side[part].mean() for part in tenths] for side in (chances, truth)), "o-", color=BLUE, markersize=4)
+    name = model.classes[model.positive]
+    return [picture(trade, f"Precision against recall for {name}", key=True), picture(honesty, "Calibration")]

@@ -1,0 +1,28 @@
+"""load the live model > ingest > validate > gate > score > report > retrain if needed"""
+
+from ..core.config.pipelines import MonitorConfig
+from ..core.result import RunResult
+from ..tasks.ingest import ingest, unchanged_since
+from ..tasks.monitoring import load_live, report_monitoring, retraining_for, score_batch
+from ..tasks.report import report_unchanged
+from ..tasks.run import start_run
+from ..tasks.validate import gate, validate
+from . import retraining
+from .definition import pipeline_flow
+
+
+@pipeline_flow
+def monitor(config: MonitorConfig) -> RunResult:
+    """Check and score a new batch with the live model, and retrain if the model no longer fits."""
+    with start_run(config) as run:
+        watched = load_live(run)
+        ingested = ingest(run)
+        if last := unchanged_since(run, ingested):
+            return report_unchanged(run, ingested, last)
+        approved = gate(run, validate(run, ingested, lambda config, frame: ()))
+        scored = score_batch(run, approved, watched)
+        result = report_monitoring(run, approved, watched, scored)
+    if needed := retraining_for(config, watched, result):
+        state = getattr(retraining, needed.flow)(needed, return_state=True)
+        return result.followed_by(state.message, run.registry.live().version)
+    return result

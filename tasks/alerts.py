@@ -1,0 +1,63 @@
+"""Raise a run's alerts as Prefect events, and tell whoever asked to be told."""
+
+import html
+import json
+import urllib.error
+import urllib.request
+from collections.abc import Sequence
+from typing import Any
+
+from prefect.blocks.core import Block
+from prefect.events import emit_event
+
+from ..core.alerts import Alert
+from ..core.config.pipelines import PipelineConfig
+from ..core.errors import InputError
+from ..core.result import RunResult
+from ..storage.secrets import revealed
+from .step import load_secret, say
+
+WAIT_SECONDS, MAX_TEXT = 10, 3000
+
+
+def resource_of(pipeline: str) -> str:
+    return f"sluicegate.pipeline.{pipeline}"
+
+
+def emit(pipeline: str, flow: str, alert: Alert) -> None:
+    resource = {
+        "prefect.resource.id": resource_of(pipeline),
+        "prefect.resource.name": pipeline,
+        "sluicegate.flow": flow,
+    }
+    emit_event(f"sluicegate.{alert.event}", resource, payload={"message": alert.message[:MAX_TEXT]} | alert.details)
+
+
+def announce(config: PipelineConfig, alerts: Sequence[Alert], result: RunResult | None = None) -> None:
+    """One message for the whole run. That it cannot be sent is logged, and fails nothing."""
+    for alert in alerts:
+        emit(config.pipeline, config.flow, alert)
+    if not config.notify or not (wanted := [alert for alert in alerts if alert.event in config.notify_on]):
+        return
+    subject = f"sluicegate {config.pipeline}: {', '.join(alert.event for alert in wanted)}"
+    closing = [result.next_step, f"Report: {result.report}"] if result else []
+    lines = "\n".join(filter(None, [*(alert.message[:MAX_TEXT] for alert in wanted), *closing]))
+    # Chat services take <...> for a link or a mention.
+    body = html.escape(lines, quote=False)
+    facts = {"pipeline": config.pipeline, "flow": config.flow, "events": [alert.event for alert in wanted]}
+    facts |= {"result": result.model_dump(mode="json", exclude={"findings"})} if result else {}
+    try:
+        with revealed(config.notify, load_secret) as target:
+            if target.startswith(("http://", "https://")):
+                _post(target, {"text": f"{subject}\n{body}"} | facts)
+            else:
+                block: Any = Block.load(target, _sync=True)  # pyright: ignore[reportCallIssue]
+                block.notify(body, subject=subject)
+    except Exception as error:  # a block raises what it likes, and its text may hold the address
+        code = f" {error.code}" if isinstance(error, urllib.error.HTTPError) else ""
+        say(f"The notification was not sent: {error if isinstance(error, InputError) else type(error).__name__}{code}")
+
+
+def _post(url: str, payload: dict[str, Any]) -> None:
+    request = urllib.request.Request(url, json.dumps(payload).encode(), {"Content-Type": "application/json"})
+    urllib.request.urlopen(request, timeout=WAIT_SECONDS).close()
