@@ -39,7 +39,7 @@ contract = typer.Typer(help="Show a pipeline's contract, or accept a blocked bat
 for command in (
     *(demo.demo, inspecting.inspect, selecting.select, pipelines.clean, pipelines.init, pipelines.run),
     *(scoring.score, recommending.recommend, pipelines.monitor, models.status, reporting.report),
-    *(models.promote, models.rollback, services.up),
+    *(models.promote, models.rollback, services.up, services.serve),
 ):
     app.command()(command)
 for command in (pipelines.anomaly, pipelines.recommender, pipelines.predictor):

@@ -45,3 +45,48 @@ def up(
         answer(as_json, {"url": address}, f"The Prefect UI is at {address}", *lines, "Ctrl-C stops it.")
 
     keep_up(homes.pop(), pipelines, port, on_ready)
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs $SLUICEGATE_TOKEN.")] = "127.0.0.1",
+    port: Port = 8000,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Serve the live models over HTTP. If $SLUICEGATE_TOKEN is set, requests must bear it."""
+    import gc
+    import os
+    import signal
+    import socket
+
+    import uvicorn
+
+    from ...core.threads import one_blas_thread
+    from ...storage.workspace import Workspace
+    from ..service.guard import is_loopback
+    from ..service.live import LiveModels
+    from ..service.routes import create_service
+
+    token = os.environ.get("SLUICEGATE_TOKEN") or None
+    if token is None and not is_loopback(host):
+        raise InputError(
+            f"Other machines could reach {host}. Set SLUICEGATE_TOKEN to a long secret, or leave --host out."
+        )
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    models = LiveModels(Workspace.at(workspace))
+    server = uvicorn.Server(uvicorn.Config(create_service(models, token), log_level="warning", access_log=False))
+    names, address = (
+        list(models.refresh()),
+        f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}",
+    )
+    gc.freeze()  # or each full collection would hold a request up while it walks the libraries
+    serving = f"Serving {', '.join(names) or 'no model yet'} at {address}. The docs are at {address}/docs"
+    answer(as_json, {"url": address, "models": names}, serving)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)  # uvicorn stops on these, and then passes them on
+    with one_blas_thread():
+        server.run([listener])

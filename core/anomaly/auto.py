@@ -71,7 +71,7 @@ def _distances(
 
 @dataclass(frozen=True, eq=False)
 class Guided(Scorer):
-    """The classifier's vote, from 0 to 1, plus 1 for a row whose distance from the normal rows is past `limit`."""
+    """The classifier's vote, from 0 to 1; above 1 for a row whose distance from the normal rows is past `limit`."""
 
     normal: Ensemble
     anomalous: Ensemble
@@ -93,7 +93,8 @@ def _features(points: np.ndarray, away: np.ndarray, toward: np.ndarray) -> np.nd
 
 
 def _join(votes: np.ndarray, strangeness: np.ndarray, limit: float) -> np.ndarray:
-    return 0.98 * votes + 0.02 * squash(strangeness) + (strangeness > limit)
+    # Past the limit the vote plays no part, so no threshold can let a strange row through for want of votes.
+    return np.where(strangeness > limit, 1 + squash(strangeness), 0.98 * votes + 0.02 * squash(strangeness))
 
 
 def fit(setup: Setup) -> Fit:

@@ -102,18 +102,18 @@ class _Narrowed(Model):
         return self.model.estimate(matrix[:, self.columns])
 
 
-def _study(lesson: Lesson) -> Lesson:
-    """A sample with one held-out third; or all three, if it is small."""
+def _study(lesson: Lesson, is_quick: bool) -> Lesson:
+    """A sample with one held-out third; or all three, if it is small or the method is quick."""
     sample = lesson.sample(STUDIED_ROWS)
     folds = deal_folds(sample.target, sample.n_classes, sample.seed, sample.units, parts=3)
-    return replace(sample, folds=folds if len(folds) < 1000 else np.where(folds == 0, 0, -1))
+    return replace(sample, folds=folds if is_quick or len(folds) < 1000 else np.where(folds == 0, 0, -1))
 
 
 def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> Diagnosis | None:
     """`wider` is the lesson's sample of STUDIED_ROWS, with the columns that selection dropped."""
     if len(lesson.target) < MIN_ROWS:
         return None
-    study, settings = _study(lesson), trained.settings
+    study, settings = _study(lesson, trained.name in ("linear", "logistic")), trained.settings
     shown = (lambda loss: float(loss)) if lesson.n_classes else (lambda loss: float(np.sqrt(loss)))
     learn = partial(trained.learn, **settings)
     base = _losses(study, learn)

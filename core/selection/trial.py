@@ -42,6 +42,10 @@ def worth_restoring(problem: Problem, kept: list[int], pools: list[list[int]], s
         # With nothing kept, this is a test against chance, and must be as strict as the others.
         if gain > max((STANDARD_ERRORS if kept else 3) * error, LEAST_GAIN * before.mean()):
             starts = (pool[: -(-len(pool) // share)] for share in (8, 3, 2))
-            enough = (start for start in starts if losses((*base, *start)).mean() < whole.mean() + max(0.1 * gain, 0.5 * error))
+            enough = (
+                start
+                for start in starts
+                if losses((*base, *start)).mean() < whole.mean() + max(0.1 * gain, 0.5 * error)
+            )
             restored += next(enough, pool)
     return restored

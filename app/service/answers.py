@@ -1,0 +1,55 @@
+"""From a request and a model to the answer."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+
+from ...core.errors import InputError
+from ...storage.registry import StoredModel
+from .messages import FullQuestion, Rows
+
+NEW_USER = "(a new user)"
+MAX_CELLS = 2_000_000
+
+
+def _answer(stored: StoredModel, name: str, results: pd.DataFrame, **facts: Any) -> dict[str, Any]:
+    columns = {str(column): values.tolist() for column, values in results.items()}
+    records = [dict(zip(columns, row)) for row in zip(*columns.values())]
+    return {"name": name, "version": stored.version, "results": records} | facts
+
+
+def scores(stored: StoredModel, name: str, request: Rows) -> dict[str, Any]:
+    if len({column for row in request.rows for column in row}) * len(request.rows) > MAX_CELLS:
+        raise InputError(f"A request may hold {MAX_CELLS:,} cells. Send fewer rows at once.")
+    # As objects, so that a long id among gaps does not become a float.
+    return _answer(stored, name, stored.score(pd.DataFrame(request.rows, dtype=object)))
+
+
+def recommendations(stored: StoredModel, name: str, asked: FullQuestion) -> dict[str, Any]:
+    if stored.card.kind != "recommender":
+        raise InputError(f"{name} is not a recommender. Post rows to /models/{name}/score.")
+    filters = {"exclude": asked.exclude or None, "in_stock": asked.in_stock}
+    if asked.user is None and not asked.history:
+        if asked.item is None:
+            raise InputError("Give a user, an item, or a history.")
+        related = stored.similar([asked.item], asked.n, **filters)
+        return _answer(stored, name, related.drop(columns="item").rename(columns={"similar": "item"}))
+    user, now = NEW_USER if asked.user is None else asked.user, datetime.now(UTC).timestamp()
+    history = shown = None
+    if asked.history:
+        history = pd.DataFrame(
+            [{"user": user, "item": each.item, "rating": each.rating} for each in asked.history], dtype=object
+        )
+    if recent := [
+        each for each in asked.shown if not each.time or now - _seconds(each.time) < asked.return_after_days * 86_400
+    ]:
+        shown = pd.DataFrame([{"user": user, "item": each.item} for each in recent], dtype=object)
+    knobs = {"diversity": asked.diversity, "freshness": asked.freshness, "reasons": asked.reasons}
+    lists = stored.recommend([user], asked.n, history=history, viewing=asked.item, shown=shown, **filters, **knobs)
+    del lists["user"]
+    return _answer(stored, name, lists, known_user=bool(stored.data.users.find(pd.Series([user]))[0] >= 0))
+
+
+def _seconds(time: datetime) -> float:
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

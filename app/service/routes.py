@@ -1,0 +1,96 @@
+"""The routes. Each answer names the version that gave it."""
+
+import json
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+
+from ...core.errors import InputError, listed, quoted
+from ...storage.registry import StoredModel
+from . import answers
+from .guard import Guard
+from .live import LiveModels
+from .messages import Answer, FullQuestion, Problem, Question, Rows
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {code: {"model": Problem} for code in (400, 401, 404, 413, 422, 503)}
+SHOWN_PROBLEMS = 3
+
+
+def _json(content: Any, status: int = 200) -> Response:
+    return Response(json.dumps(content, allow_nan=False), status, media_type="application/json")
+
+
+def _invalid(request: Request, error: Any) -> Response:
+    if isinstance(error, InputError):
+        return _json({"detail": str(error)}, 422)
+    found = [
+        f"{'.'.join(str(part)[:40] for part in each['loc'][:4])}: {each['msg']}"
+        for each in error.errors()[:SHOWN_PROBLEMS]
+    ]
+    return _json({"detail": "; ".join(found)}, 422)
+
+
+def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
+    security = [Depends(HTTPBearer(auto_error=False))] if token else []  # for the docs; the guard checks it
+    service = FastAPI(
+        title="sluicegate", version=version("sluicegate"), responses=PROBLEMS, redoc_url=None, dependencies=security
+    )
+    registry = CollectorRegistry()
+    versions = Gauge("sluicegate_live_version", "The version being served.", ["model"], registry=registry)
+    service.add_middleware(Guard, token=token, registry=registry)
+    for kind in (InputError, RequestValidationError):
+        service.add_exception_handler(kind, _invalid)
+
+    def live(request: Request, name: str) -> StoredModel:
+        if (slot := models.slot(name)) is None:
+            raise HTTPException(
+                404, f"There is no live model {quoted(name)}. There are {listed(models.names()) or 'none'}."
+            )
+        request.state.model = name
+        try:
+            return slot.current()
+        except InputError as error:
+            raise HTTPException(503, str(error)) from None
+
+    @service.get("/health")
+    def health() -> dict[str, str]:
+        """The status is degraded while a live version cannot be loaded."""
+        return {"status": "degraded" if any(slot.problem for slot in models.refresh().values()) else "ok"}
+
+    @service.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """In Prometheus's text format."""
+        for name, slot in models.refresh().items():
+            versions.labels(name).set(slot.model.version if slot.model else 0)
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    @service.get("/models")
+    def list_models() -> list[dict[str, Any]]:
+        """Each live model, with the columns that it reads."""
+        cards = {name: slot.model.card for name, slot in models.refresh().items() if slot.model}
+        shown = {"version", "kind", "method", "created", "metrics"}
+        return [
+            {"name": name, "columns": list(card.reference["columns"])} | card.model_dump(include=shown)
+            for name, card in cards.items()
+        ]
+
+    @service.post("/models/{name}/score", response_model=Answer)
+    def score(request: Request, name: str, body: Rows) -> Response:
+        """Anomaly scores with reasons, predictions, or a recommender's predicted ratings."""
+        return _json(answers.scores(live(request, name), name, body))
+
+    @service.get("/models/{name}/recommend", response_model=Answer)
+    def recommend(request: Request, name: str, question: Annotated[Question, Query()]) -> Response:
+        """Items for a user, items related to an item, or items for a user who is looking at an item."""
+        return recommend_in_full(request, name, FullQuestion.model_construct(**vars(question)))
+
+    @service.post("/models/{name}/recommend", response_model=Answer)
+    def recommend_in_full(request: Request, name: str, question: FullQuestion) -> Response:
+        """The same, also for a new user's history, and with the items in stock and those already shown."""
+        return _json(answers.recommendations(live(request, name), name, question))
+
+    return service

@@ -1,0 +1,86 @@
+# For a team's own Prefect server. From this folder:
+#   prefect work-pool create sluicegate --type process
+#   prefect deploy --all
+#   prefect worker start --pool sluicegate
+# The worker needs sluicegate installed. Relative paths, and the workspace, are in the folder of deployment.
+name: sluicegate
+
+definitions:
+  work_pool: &pool
+    name: sluicegate
+
+deployments:
+  - name: orders
+    description: Clean the orders every night.
+    entrypoint: sluicegate.flows.cleaning.clean
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 2 * * *"
+    parameters:
+      config:
+        source: data/examples/orders-2026-03-01.csv
+
+  - name: pumps
+    description: Retrain the model of a healthy pump every Monday.
+    entrypoint: sluicegate.flows.retraining.retrain_anomaly
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 3 * * 1"
+    parameters:
+      config:
+        source: data/examples/pumps.csv
+        label: fault
+
+  - name: films
+    description: Retrain the film recommender every night.
+    entrypoint: sluicegate.flows.retraining.retrain_recommender
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 4 * * *"
+    parameters:
+      config:
+        source: data/examples/ratings.csv
+        items: data/examples/films.csv
+        name: films
+
+  - name: churn
+    description: Retrain the churn model every month.
+    entrypoint: sluicegate.flows.retraining.retrain_predictor
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 5 1 * *"
+    parameters:
+      config:
+        source: data/examples/customers.csv
+        target: churned
+        name: churn
+
+  - name: pumps
+    description: Score the pumps on the other weekdays.
+    entrypoint: sluicegate.flows.monitoring.monitor
+    work_pool: *pool
+    concurrency_limit: 1
+    schedules:
+      - cron: "0 6 * * 2-6"
+    parameters:
+      config:
+        source: data/examples/pumps.csv
+
+  - name: by-hand
+    description: Make a version live.
+    entrypoint: sluicegate.flows.decisions.promote
+    work_pool: *pool
+
+  - name: by-hand
+    description: Go back one version.
+    entrypoint: sluicegate.flows.decisions.rollback
+    work_pool: *pool
+
+  - name: by-hand
+    description: Accept a blocked batch.
+    entrypoint: sluicegate.flows.decisions.accept_contract
+    work_pool: *pool
