@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
@@ -43,3 +43,16 @@ def deliver(
     else:
         for block in csv_blocks(parts):
             sys.stdout.buffer.write(block)
+
+
+def run_on(cluster: str | None, workspace: str | None, name: str, work: Callable[[], None]) -> None:
+    """On a cluster, the work is a Prefect run. Otherwise Prefect is not even imported."""
+    if not cluster:
+        return work()
+    from ..storage.workspace import Workspace
+    from .running import flow_runner
+
+    with flow_runner(Workspace.at(workspace)):
+        from ..flows.spreading import on_cluster
+
+        return on_cluster(name, cluster, work)

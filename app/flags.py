@@ -24,6 +24,7 @@ WorkspaceFolder = Annotated[
 PipelineName = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline's name.")]
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, folder, glob, URL or database URL.")]
 Out = Annotated[str | None, typer.Option(metavar="FILE", help="Write a .csv, .tsv, .csv.gz, .parquet or .xlsx file.")]
+Cluster = Annotated[str | None, typer.Option(help=PipelineConfig.model_fields["cluster"].description)]
 Version = Annotated[int | None, typer.Option(min=1, help="Use this version, not the live one.")]
 
 

@@ -5,6 +5,7 @@ from ..core.outliers.cleaning import judged_columns
 from ..core.result import RunResult
 from ..tasks.cleaning import clean_outliers, report_clean, write_clean
 from ..tasks.ingest import ingest, unchanged_since
+from ..tasks.partitioned import validate_partitions, write_partitions
 from ..tasks.report import report_unchanged
 from ..tasks.run import start_run
 from ..tasks.validate import gate, validate
@@ -18,8 +19,13 @@ def clean(config: CleanConfig) -> RunResult:
         ingested = ingest(run)
         if last := unchanged_since(run, ingested):
             return report_unchanged(run, ingested, last)
-        checked = validate(run, ingested, judged_columns)
+        if ingested.partitions:
+            checked, division = validate_partitions(run, ingested)
+        else:
+            checked, division = validate(run, ingested, judged_columns), None
         approved = gate(run, checked)
         cleaning = clean_outliers(run, approved)
-        output = write_clean(run, approved, cleaning)
-        return report_clean(run, approved, cleaning, output)
+        written = (
+            write_partitions(run, approved, cleaning, division) if division else write_clean(run, approved, cleaning)
+        )
+        return report_clean(run, approved, cleaning, written)

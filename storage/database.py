@@ -1,7 +1,7 @@
 """SQL tables and queries, through SQLAlchemy."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -78,7 +78,7 @@ def _find_table(connection: sql.Connection, table: str | None) -> tuple[str | No
     raise InputError(f"{problem} Its tables are {listed(tables) or 'none'}.")
 
 
-def write_database(rows: pd.DataFrame, address: str, table: str) -> None:
+def write_database(parts: Iterable[pd.DataFrame], address: str, table: str) -> None:
     """Replace the table in one transaction."""
     with _connected(address, must_exist=False) as connection:
         OWNED.create(connection, checkfirst=True)
@@ -88,5 +88,6 @@ def write_database(rows: pd.DataFrame, address: str, table: str) -> None:
                     f"It has a table {quoted(table)} that sluicegate did not make. Choose another --out-table."
                 )
             connection.execute(OWNED.insert().values(name=table))
-        rows.to_sql(table, connection, if_exists="replace", index=False, chunksize=10_000)
+        for number, rows in enumerate(parts):
+            rows.to_sql(table, connection, if_exists="append" if number else "replace", index=False, chunksize=10_000)
         connection.commit()

@@ -3,6 +3,7 @@
 import lzma
 import re
 import tempfile
+import time
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,9 +13,11 @@ import fsspec
 from fsspec.callbacks import Callback
 from fsspec.utils import infer_compression
 
+from ..core.config.addresses import is_local
 from ..core.errors import InputError, suggestion
 
 MAX_BYTES = 8 << 30
+STILL_SECONDS, STILL_TRIES = 1.0, 6
 SILENT_SECONDS = 60
 TABLE_SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"),
@@ -69,6 +72,20 @@ def require_files(source: str) -> None:
         list_files(source)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def wait_until_still(source: str) -> None:
+    """Refuse local files that keep changing. One that is being written looks whole between any two writes."""
+    try:
+        paths = [Path(file).expanduser() for file in list_files(source)] if is_local(source) else []
+        for _ in range(STILL_TRIES):
+            newest = max((path.stat().st_mtime for path in paths), default=0)
+            if not 0 <= (age := time.time() - newest + 0.05) < STILL_SECONDS:
+                return
+            time.sleep(STILL_SECONDS - age + 0.01)
+    except (InputError, OSError):
+        return  # reading it will say what is wrong
+    raise InputError(f"{source} is still being written. Write to another name, and rename the file when it is whole.")
 
 
 def fetch(address: str) -> bytes:

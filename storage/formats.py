@@ -83,9 +83,14 @@ def _read_parquet(data: bytes) -> Sheet:
     import pyarrow.parquet as parquet
 
     try:
-        table = parquet.ParquetFile(pa.BufferReader(data)).read().flatten()
+        table = parquet.ParquetFile(pa.BufferReader(data)).read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"It cannot be opened as Parquet: {error}") from None
+    return parquet_sheet(table)
+
+
+def parquet_sheet(table: pa.Table) -> Sheet:
+    table = table.flatten()
     named = [(n, column) for n, column in zip(table.column_names, table.columns) if not n.startswith("__index_level_")]
     return declared_sheet([(n, c.to_pylist() if pa.types.is_nested(c.type) else c) for n, c in named], "Parquet.")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -61,14 +62,14 @@ def write_parts(
         if is_database(address):
             from .database import write_database
 
-            write_database(pd.concat(parts), address, table)
+            write_database(parts, address, table)
             return sum(lengths)
         with published(Path(address).expanduser()) as draft:
             suffix = draft.suffix.lower()
             if suffix == ".parquet":
                 _write_parquet(iter(parts), draft)
             elif suffix == ".xlsx":
-                _write_workbook(pd.concat(parts), draft)
+                _write_workbook(pd.concat(takewhile(lambda _: sum(lengths[:-1]) <= EXCEL_ROWS, parts)), draft)
             else:
                 with pa.output_stream(draft, compression="gzip" if suffix == ".gz" else None) as file:
                     for block in csv_blocks(parts, "\t" if suffix == ".tsv" else ","):

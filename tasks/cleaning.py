@@ -1,20 +1,65 @@
 """The steps of the `clean` flow that follow the gate."""
 
-import numpy as np
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
 import pandas as pd
 
 from ..core.config.pipelines import CleanConfig
 from ..core.errors import counted
 from ..core.outliers.cleaning import Cleaning, clean_table
-from ..core.report.outliers import outlier_section
+from ..core.outliers.mending import change_log, mended, with_flags
+from ..core.report.outliers import SHOWN_ROWS, outlier_section
 from ..core.result import RunResult
-from ..core.tables.grid import cell_text
-from ..core.tables.quarantine import beside, origin_of, with_cells
-from ..storage.outputs import rows_for, write_rows
-from .report import Ending, drawn, finish
+from ..core.tables.quarantine import quarantine_rows
+from ..core.tables.table import Table
+from ..storage.outputs import rows_for, write_parts
+from ..storage.runs import QUARANTINE
+from .report import Ending, Quarantine, drawn, finish
 from .run import Run
 from .step import load_secret, say, step
 from .validate import Approved
+
+CHANGES = "changes.csv"
+
+
+@dataclass(frozen=True)
+class Written:
+    output: str
+    quarantine: Quarantine
+    counts: Counter[str]
+    notes: tuple[str, ...] = ()
+
+
+def sort_rows(
+    config: CleanConfig, table: Table, stopped: dict[int, str], cleaning: Cleaning
+) -> tuple[dict[str, pd.DataFrame], Counter[str]]:
+    """The rows for the clean output, the quarantine file and the log of changes, and their counts.
+
+    `stopped` are the rows that the gate quarantined.
+    """
+    quarantined = stopped | cleaning.quarantined
+    after, kept = mended(table, cleaning, quarantined)
+    rows, changes = rows_for(config.out or ".csv", after, kept), change_log(table, cleaning)
+    counts = Counter(rows=len(table), gate_quarantined=len(stopped), outliers_quarantined=len(cleaning.quarantined))
+    counts.update(outliers_flagged=len(cleaning.flagged), cells_changed=len(changes))
+    clean = with_flags(rows, cleaning, kept) if config.action == "flag" else rows
+    return {"clean": clean, "quarantine": quarantine_rows(table, quarantined), "changes": changes}, counts
+
+
+def write_files(
+    run: Run[CleanConfig], parts_of: Callable[[str], Iterable[pd.DataFrame]], counts: Counter[str]
+) -> Written:
+    """The clean output comes last, so that nobody finds it without the rows that it lacks."""
+    config, out, first = run.config, run.config.out or str(run.folder / "clean.csv"), []
+    count = write_parts(parts_of("quarantine"), str(run.folder / QUARANTINE))
+    for part in parts_of("quarantine"):
+        first.append(part.head(max(0, SHOWN_ROWS - sum(map(len, first)))))
+    if config.action in ("clip", "impute"):
+        write_parts(parts_of("changes"), str(run.folder / CHANGES))
+    write_parts(parts_of("clean"), out, config.out_table or f"{run.pipeline.name}_clean", load_secret)
+    return Written(out, Quarantine(counts["rows"], count, pd.concat(first)), counts)
 
 
 @step("clean outliers")
@@ -23,55 +68,46 @@ def clean_outliers(run: Run[CleanConfig], approved: Approved[list[str]]) -> Clea
         return Cleaning(
             notes=("These are quarantined rows fed back in, so they were checked but not judged as outliers.",)
         )
+    if approved.ingested.partitions:  # the rows are a sample, and what counts is the detector
+        return clean_table(approved.frame, run.config, (), flags_only=run.config.threshold is None)
     cleaning = clean_table(approved.frame, run.config, approved.ingested.review.kept)
-    say(f"Found {counted(int(cleaning.survey.flags.sum()) if cleaning.survey else 0, 'outlier')}.")
+    say(f"Found {counted(len(cleaning.outliers), 'outlier')}.")
     return cleaning
 
 
 @step("write")
-def write_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning) -> str:
-    table, out = approved.ingested.table, run.config.out or str(run.folder / "clean.csv")
-    if cleaning.changes is not None:
-        log = cleaning.changes
-        write_rows(
-            beside(log.drop(columns="row"), origin_of(table, log["row"].to_numpy(int)), {}),
-            str(run.folder / "changes.csv"),
-        )
-        table = with_cells(
-            table, {str(name): cells.set_index("row")["new"].map(cell_text) for name, cells in log.groupby("column")}
-        )
-    kept = np.ones(len(table), bool)
-    kept[[*approved.quarantined, *cleaning.quarantined]] = False
-    rows = rows_for(out, table, positions := np.flatnonzero(kept))
-    if run.config.action == "flag":
-        reasons = pd.Series(cleaning.flagged, dtype="str").reindex(positions).reset_index(drop=True)
-        rows = beside(rows, {}, {"is_outlier": reasons.notna(), "outlier_reason": reasons})
-    write_rows(rows, out, run.config.out_table or f"{run.pipeline.name}_clean", load_secret)
-    return out
+def write_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning) -> Written:
+    frames, counts = sort_rows(run.config, approved.ingested.table, approved.quarantined, cleaning)
+    return write_files(run, lambda name: [frames[name]], counts)
 
 
 @step("report")
-def report_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning, output: str) -> RunResult:
-    quarantined, total = approved.quarantined | cleaning.quarantined, len(approved.ingested.table)
-    metrics = {"gate_quarantined": len(approved.quarantined), "outliers_quarantined": len(cleaning.quarantined)}
-    message = (
-        f"Cleaned: {total - len(quarantined):,} of {counted(total, 'row')} kept, and {len(quarantined):,} quarantined"
-    )
+def report_clean(
+    run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning, written: Written
+) -> RunResult:
+    counts, total, count, survey = written.counts, written.quarantine.rows_in, written.quarantine.count, cleaning.survey
+    message = f"Cleaned: {total - count:,} of {counted(total, 'row')} kept, and {count:,} quarantined"
+    shown = ["gate_quarantined", "outliers_quarantined"]
     if run.config.action == "flag":
-        message, metrics["outliers_flagged"] = f"{message}; {len(cleaning.flagged):,} flagged", len(cleaning.flagged)
-    if cleaning.changes is not None:
-        message += f"; {counted(len(cleaning.changes), 'cell')} changed, as {run.folder / 'changes.csv'} lists"
-        metrics["cells_changed"] = len(cleaning.changes)
+        message, shown = f"{message}; {counts['outliers_flagged']:,} flagged", [*shown, "outliers_flagged"]
+    elif run.config.action != "quarantine":
+        message += f"; {counted(counts['cells_changed'], 'cell')} changed, as {run.folder / CHANGES} lists"
+        shown.append("cells_changed")
     review = f"Review the quarantined rows with `sluicegate report {run.pipeline.name}`, and mark any to keep."
-    notes = approved.notes + cleaning.notes
-    survey, found = (
-        cleaning.survey,
-        [*cleaning.quarantined, *cleaning.flagged, *(() if cleaning.changes is None else cleaning.changes["row"])],
-    )
     sections = (
-        drawn(outlier_section, approved.frame, set(found), survey.scores, survey.detector.threshold) if survey else []
+        drawn(outlier_section, approved.frame, cleaning.outliers, survey.scores, survey.detector.threshold)
+        if survey
+        else []
     )
+    metrics, notes = {name: float(counts[name]) for name in shown}, approved.notes + written.notes + cleaning.notes
     ending = Ending(
-        "ok", f"{message}.", review if quarantined else "", quarantined, dict(metrics), notes, sections, output=output
+        "ok",
+        f"{message}.",
+        review if count else "",
+        written.quarantine,
+        metrics,
+        notes,
+        sections,
+        output=written.output,
     )
     return finish(run, approved.ingested, approved.outcome, ending)

@@ -1,22 +1,25 @@
 """Read the source as its contract remembers, with people's decisions applied."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from ..core.config.addresses import is_local, redacted
-from ..core.config.pipelines import PipelineConfig, RecommenderConfig
+from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConfig
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, counted
 from ..core.recommend.matrix import unpivot
 from ..core.result import RunResult
+from ..core.tables.grid import Sheet
 from ..core.tables.quarantine import Review, apply_decisions
 from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..storage.contracts import read_suite
+from ..storage.fetching import wait_until_still
 from ..storage.outputs import check_destination
+from ..storage.partitions import Partition, partitions_of
 from ..storage.reviews import decision_files, read_decisions
 from ..storage.sources import read_source
 from .run import Run
@@ -25,10 +28,14 @@ from .step import load_secret, say, step
 
 @dataclass(frozen=True)
 class Ingested:
+    """With `partitions`, the table is only the first of them."""
+
     review: Review
     contract: Contract
     sha256: str
-    side: dict[str, pd.DataFrame]
+    side: dict[str, pd.DataFrame] = field(default_factory=dict)
+    partitions: list[Partition] = field(default_factory=list)
+    decisions: list[Sheet] = field(default_factory=list)
 
     @property
     def table(self) -> Table:
@@ -42,32 +49,46 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
         check_destination(out, config.source)
     if config.suite:
         contract = contract.with_terms(own_suite=read_suite(config.suite))
-    table = read_source(config.source, config.read, contract.reading, load_secret, digest.update)
+    wait_until_still(config.source)
+    options, partitions, side = config.read.over(contract.reading.options), [], {}
+    if isinstance(config, CleanConfig) and (
+        partitions := partitions_of(config.source, options, config.partition_mb, run.scratch)
+    ):
+        table = partitions[0].read(config.read, contract.reading)
+        digest.update(" ".join(partition.identity for partition in partitions).encode())
+        say(f"Cut {config.source} into {counted(len(partitions), 'partition')}.")
+    else:
+        table = read_source(config.source, config.read, contract.reading, load_secret, digest.update)
+        say(
+            f"Read {counted(len(table), 'row')} and {counted(table.values.shape[1], 'column')} from "
+            f"{redacted(config.source)}."
+        )
     if not len(table) and not contract.history.batches:
         raise InputError(f"{redacted(config.source)}: It has a header and no rows. Check the export that wrote it.")
-    side = {}
     if isinstance(config, RecommenderConfig):
         table = unpivot(table) if config.matrix and not table.supplement else table
         for role, source in (("item", config.items), ("user", config.users)):
             if source:
                 side[role] = read_source(source, ReadOptions(), None, load_secret, digest.update).values
-    review = apply_decisions(table, [read_decisions(path) for path in decision_files(run.runs, config.decisions)])
-    say(
-        f"Read {counted(len(table), 'row')} and {counted(table.values.shape[1], 'column')} from "
-        f"{redacted(config.source)}."
+    decisions = [read_decisions(path) for path in decision_files(run.runs, config.decisions)]
+    contract = contract if table.supplement else contract.read_as(table.reading)
+    return Ingested(apply_decisions(table, decisions), contract, digest.hexdigest(), side, partitions, decisions)
+
+
+def decisions_digest(run: Run[PipelineConfig]) -> str:
+    files = filter(
+        Path.is_file, [*decision_files(run.runs, run.config.decisions), Path(run.config.suite or "").expanduser()]
     )
-    return Ingested(review, contract if table.supplement else contract.read_as(table.reading), digest.hexdigest(), side)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def fingerprint(run: Run[PipelineConfig], source_sha256: str) -> str:
     """Of the source, the options, and every file that a person may have edited."""
-    config = run.config
-    watched = run.registry.live().version if config.flow == "monitor" else None
-    digest = hashlib.sha256(f"{source_sha256} {config.essentials} {watched}".encode())
-    files = [run.contracts.path, *decision_files(run.runs, config.decisions), Path(config.suite or "").expanduser()]
-    for path in filter(Path.is_file, files):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    watched = run.registry.live().version if run.config.flow == "monitor" else None
+    terms = run.contracts.path.read_bytes() if run.contracts.path.exists() else b""
+    return hashlib.sha256(
+        f"{source_sha256} {run.config.essentials} {watched} {decisions_digest(run)}".encode() + terms
+    ).hexdigest()
 
 
 def unchanged_since(run: Run[PipelineConfig], ingested: Ingested) -> RunResult | None:

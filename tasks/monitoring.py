@@ -20,7 +20,7 @@ from ..core.validation.watching import contract_from
 from ..storage.outputs import rows_for, write_rows
 from ..storage.registry import StoredModel
 from .ingest import Ingested
-from .report import Ending, drawn, finish
+from .report import Ending, drawn, finish, write_quarantine
 from .run import Run
 from .step import load_secret, say, step
 from .validate import Approved
@@ -100,7 +100,12 @@ def report_monitoring(
         checkup_section, checkup, watched.reference, approved.outcome.observation.profile, watched.stored.model
     )
     ending = Ending(
-        "ok", message, action if checkup.triggers else "", approved.quarantined, checkup.metrics, sections=sections
+        "ok",
+        message,
+        action if checkup.triggers else "",
+        write_quarantine(run, approved.ingested.table, approved.quarantined),
+        checkup.metrics,
+        sections=sections,
     )
     return finish(run, approved.ingested, approved.outcome, replace(ending, output=out, alerts=alerts))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+import pandas as pd
 from prefect import get_run_logger
 from prefect.runtime import flow_run
 
@@ -18,6 +19,7 @@ from ..core.report.outliers import quarantine_section
 from ..core.report.page import run_page
 from ..core.result import Remark, RunResult, Status
 from ..core.tables.quarantine import quarantine_rows
+from ..core.tables.table import Table
 from ..core.validation import Outcome
 from ..core.validation.watching import dead_columns
 from ..storage.atomic import write_text
@@ -35,11 +37,25 @@ UNDRAWN = "Evidence that could not be drawn"
 
 
 @dataclass(frozen=True)
+class Quarantine:
+    """What went into the quarantine file: `count` of `rows_in` rows, which start with `first`."""
+
+    rows_in: int
+    count: int
+    first: pd.DataFrame
+
+
+def write_quarantine(run: Run[PipelineConfig], table: Table, reasons: dict[int, str]) -> Quarantine:
+    write_rows(rows := quarantine_rows(table, reasons), str(run.folder / QUARANTINE))
+    return Quarantine(len(table), len(rows), rows)
+
+
+@dataclass(frozen=True)
 class Ending:
     status: Status
     message: str
     next_step: str
-    quarantined: dict[int, str]
+    quarantine: Quarantine
     metrics: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     sections: Sequence[Section] = ()
@@ -66,9 +82,7 @@ def finite(metrics: dict[str, float]) -> dict[str, float | None]:
 
 
 def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, ending: Ending) -> RunResult:
-    table, path = ingested.table, run.folder / QUARANTINE
-    quarantine = quarantine_rows(table, ending.quarantined)
-    write_rows(quarantine, str(path))
+    quarantine = ending.quarantine
     result = RunResult(
         status=ending.status,
         name=run.pipeline.name,
@@ -76,9 +90,9 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, endin
         run=run.folder.name,
         message=ending.message,
         next_step=ending.next_step,
-        rows_in=len(table),
-        rows_out=len(table) - len(quarantine),
-        rows_quarantined=len(quarantine),
+        rows_in=quarantine.rows_in,
+        rows_out=quarantine.rows_in - quarantine.count,
+        rows_quarantined=quarantine.count,
         version=ending.version,
         metrics=finite(ending.metrics),
         findings=[
@@ -87,12 +101,12 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, endin
         notes=list(ending.notes),
         blocked_in_a_row=ending.blocked_in_a_row,
         output=ending.output,
-        quarantine=str(path),
+        quarantine=str(run.folder / QUARANTINE),
     )
-    gate, reviewable = drawn(gate_section, outcome, ingested.contract), len(quarantine) and ending.status != "blocked"
+    gate, reviewable = drawn(gate_section, outcome, ingested.contract), quarantine.count and ending.status != "blocked"
     sections = [*gate, *ending.sections] if outcome.findings else [*ending.sections, *gate]
-    sections += [quarantine_section(quarantine, result.rows_quarantined)] if reviewable else []
-    shown = quarantine[["source_row", "reason"]].head(SHOWN_ROWS if reviewable else 0).to_numpy().tolist()
+    sections += [quarantine_section(quarantine.first, quarantine.count)] if reviewable else []
+    shown = quarantine.first[["source_row", "reason"]].head(SHOWN_ROWS if reviewable else 0).to_numpy().tolist()
     alerts = [*alerts_of(result, dead_columns(outcome)), *ending.alerts]
     return _record(run, ingested, result, sections, shown, alerts)
 

@@ -13,7 +13,7 @@ from ..core.evaluate.splits import TEST, Parts
 from ..core.report.retraining import retraining_sections
 from ..core.result import RunResult
 from ..storage.registry import Card, DamagedModel, Live
-from .report import Ending, drawn, finish, finite
+from .report import Ending, drawn, finish, finite, write_quarantine
 from .run import Run
 from .step import say, step
 from .validate import Approved
@@ -137,7 +137,7 @@ def report_retraining(
         "ok" if verdict.promoted else "rejected",
         verdict.sentence,
         use if verdict.promoted else overrule,
-        approved.quarantined | parts.removed,
+        write_quarantine(run, approved.ingested.table, approved.quarantined | parts.removed),
         evaluated.judgement.assessment.metrics,
         approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes + told,
         drawn(

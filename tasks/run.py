@@ -26,6 +26,7 @@ from .alerts import announce
 from .cluster import cluster_at
 from .step import say
 
+SCRATCH = f"{DRAFT}scratch"
 Config = TypeVar("Config", bound=PipelineConfig, covariant=True)
 
 
@@ -47,6 +48,11 @@ class Run(Generic[Config]):
     @property
     def runs(self) -> RunStore:
         return RunStore(self.pipeline)
+
+    @property
+    def scratch(self) -> Path:
+        """It is removed when the run ends."""
+        return self.pipeline.folder / SCRATCH
 
     @property
     def anchored_config(self) -> dict[str, Any]:
@@ -79,6 +85,7 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
         announce(config, [Alert("failed", f"Failed: {error}")])
         raise
     finally:
+        remove(pipeline.folder / SCRATCH)
         remove(marker)
         lock.release()
 

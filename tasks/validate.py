@@ -11,9 +11,10 @@ from ..core.errors import counted
 from ..core.evaluate.recipe import Circumstances, Recipe
 from ..core.result import Blocked
 from ..core.validation import Contract, Finding, Outcome, check_contract
+from ..core.validation.entities import check_entities
 from ..core.validation.learn import follow, hold
 from .ingest import Ingested
-from .report import Ending, finish
+from .report import Ending, finish, write_quarantine
 from .run import Config, Run
 from .step import say, step
 
@@ -28,6 +29,8 @@ class Checked(Generic[Plan]):
     outcome: Outcome
     plan: Plan | None
     quarantined: dict[int, str]
+    # Set when the outcome's frame is a sample of so many rows.
+    rows_in: int | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def validate(run: Run[Config], ingested: Ingested, make_plan: Callable[[Config, 
     plan = make_plan(run.config, outcome.frame) if outcome.passed or not ingested.contract.history.batches else None
     if isinstance(plan, Recipe):
         plan.progress = say
+        outcome = check_entities(outcome, ingested.contract, plan.entities)
         plan.prepare(outcome.frame, Circumstances(run.started, ingested.side))
         outcome = outcome.refusing(plan.unusable(outcome.frame), plan.least_usable).allowing_constant(
             plan.may_be_constant
@@ -79,16 +83,16 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
         if not (first or supplement) and len(outcome.observation.held) != len(contract.held):
             store.save(hold(store.load(), outcome.observation), "blocked")
         steps = " ".join(dict.fromkeys(finding.next_step(run.pipeline.name) for finding in outcome.blocks))
-        everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
         notes = (f"This is blocked run {streak} in a row.",) if streak > 1 else ()
-        ending = Ending(
-            "blocked",
-            f"Blocked: {reason}",
-            steps,
-            everything | checked.quarantined,
-            notes=notes,
-            blocked_in_a_row=streak,
-        )
+        if checked.rows_in is None:
+            everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
+            quarantine = write_quarantine(run, checked.ingested.table, everything | checked.quarantined)
+        else:
+            quarantine = replace(
+                write_quarantine(run, checked.ingested.table, {}), rows_in=checked.rows_in, count=checked.rows_in
+            )
+            notes += ("A source that is cut into partitions is not copied into the quarantine file.",)
+        ending = Ending("blocked", f"Blocked: {reason}", steps, quarantine, notes=notes, blocked_in_a_row=streak)
         raise Blocked(finish(run, checked.ingested, outcome, ending))
     if not supplement:
         contract = follow(contract, outcome.observation)
@@ -100,7 +104,9 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
         f"The gate passed the batch: {counted(len(checked.quarantined), 'row')} quarantined, "
         f"{counted(drifts, 'remark')}."
     )
-    frame = outcome.frame.drop(index=list(checked.quarantined)) if checked.quarantined else outcome.frame
+    frame = (
+        outcome.frame.drop(index=list(checked.quarantined), errors="ignore") if checked.quarantined else outcome.frame
+    )
     notes = (f"This first batch made the contract, {store.path}.",) if first and not supplement else ()
     return Approved(checked.ingested, outcome, checked.plan, frame, checked.quarantined, contract, notes)
 

@@ -2,14 +2,21 @@
 
 import json
 import os
+import shutil
+import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import settings
 
+# Prefect reads its settings when it is imported, which a test module may do as it is collected.
+os.environ.update(DO_NOT_TRACK="1")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -62,6 +69,10 @@ def run(on_server, workspace):
     from sluicegate.core.result import Blocked
 
     def run_flow(flow, source, **options):
+        # A run waits for a file that was written a moment ago.
+        for path in [source, *source.rglob("*")] if isinstance(source, Path) else []:
+            if path.is_file() and path.is_relative_to(workspace.parent):
+                os.utime(path, (path.stat().st_mtime - 5,) * 2)
         try:
             result = getattr(flows, flow)(CONFIGS[flow](source=str(source), workspace=str(workspace), **options))
         except Blocked as blocked:
@@ -104,3 +115,108 @@ def cli(request, tmp_path, workspace):
         return Finished(done.returncode, done.stdout, done.stderr)
 
     return command
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return Path(__file__).parents[1] / "data" / "examples"
+
+
+@pytest.fixture(scope="session")
+def trained(prefect_url, examples, tmp_path_factory):
+    """A workspace with a live model of each kind: pumps, films and churn. Copy it before changing it."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from sluicegate import flows
+    from sluicegate.app.pipeline_files import read_pipeline
+
+    folder = tmp_path_factory.mktemp("trained")
+    with temporary_settings({PREFECT_API_URL: prefect_url}):
+        for name in ("pumps", "films", "churn"):
+            config = read_pipeline(examples.parent / "pipelines" / f"{name}.yaml", {"workspace": str(folder)}).config
+            assert getattr(flows, config.flow)(config).status == "ok"
+    return folder
+
+
+@pytest.fixture
+def live(trained, workspace):
+    """Makes this test's workspace a copy of the trained one."""
+    return shutil.copytree(trained, workspace)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """`saved(frame, "name.csv")` is the path of that table as a file."""
+
+    def save(frame, name="table.csv"):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        frame.to_csv(path, index=False)
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """`eventually(find)` is the first true value that `find()` gives."""
+
+    def wait(find, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not (found := find()):
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.2)
+        return found
+
+    return wait
+
+
+@pytest.fixture
+def background(tmp_path, workspace):
+    """`background("serve", ...)` is the running command, with its standard error in the file `.log`."""
+    started = []
+
+    def start(*arguments, env=None, module="sluicegate.app"):
+        log = tmp_path / f"background-{len(started)}.log"
+        with log.open("w") as errors:
+            process = subprocess.Popen(
+                [sys.executable, "-m", module, *map(str, arguments)],
+                cwd=tmp_path,
+                env=os.environ | {"SLUICEGATE_WORKSPACE": str(workspace)} | (env or {}),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+                # A shell's background job ignores Ctrl-C, and so would its children.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        process.log = log
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        family = [*psutil.Process(process.pid).children(recursive=True), process] if process.poll() is None else []
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
+        process.stdout.close()
+
+
+@pytest.fixture
+def page():
+    """A page in a real browser. It lists its console's `errors`, and its requests to `outside`, which are refused."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("there is no Chromium on the PATH")
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=flags) as browser:
+        page = browser.new_page()
+        page.errors, page.outside = [], []
+        page.on("console", lambda message: page.errors.append(message.text) if message.type == "error" else None)
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.route(
+            lambda url: not url.startswith(("http://127.0.0.1:", "file:", "data:", "blob:")),
+            lambda route: (page.outside.append(route.request.url), route.abort()),
+        )
+        yield page

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...core.errors import InputError, quoted
-from ..flags import Json, Out, PipelineName, Version, WorkspaceFolder, by_reference
+from ..flags import Cluster, Json, Out, PipelineName, Version, WorkspaceFolder, by_reference
 from ..printing import show
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def recommend(
     freshness: Annotated[float, typer.Option(min=0, max=1, help="From 0 to 1: favour new, little known items.")] = 0,
     out: Out = None,
     version: Version = None,
+    cluster: Cluster = None,
     workspace: WorkspaceFolder = None,
     as_json: Json = False,
 ) -> None:
@@ -63,7 +64,7 @@ def recommend(
     from ...core.recommend.side import side_table
     from ...storage.outputs import check_destination
     from ...storage.registry import load_model
-    from ..delivery import deliver
+    from ..delivery import deliver, run_on
 
     if not (user or item or everyone) or (user and everyone):
         raise InputError("Give --user, --item, both, or --all.")
@@ -90,7 +91,10 @@ def recommend(
     if not (user or everyone):
         return deliver([model.similar(item, n, **filters)], out, as_json, facts)
     wishes = {"diversity": diversity, "freshness": freshness, "return_after_days": return_after_days}
-    parts = model.recommend_in_parts(
-        user, n, history=recent, viewing=item, shown=_table(shown), reasons=not everyone, **filters, **wishes
+    asked = {"history": recent, "viewing": item, "shown": _table(shown), "reasons": not everyone} | filters | wishes
+    return run_on(
+        cluster,
+        workspace,
+        "recommend",
+        lambda: deliver(model.recommend_in_parts(user, n, **asked), out, as_json, facts),
     )
-    return deliver(parts, out, as_json, facts)

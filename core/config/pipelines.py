@@ -20,13 +20,15 @@ if TYPE_CHECKING:
     PredictorMethod = str
     RecommenderMethod = str
 else:
-    OutlierMethod = Literal[outliers.METHODS.names]
+    OutlierMethod = Literal[(*outliers.METHODS.names, "none")]
     CleaningMethod = Literal[(*(name for name in outliers.METHODS.names if name != "supervised"), "none")]
     AnomalyMethod = Literal[anomaly.METHODS.names]
     SelectionMethod = Literal[selection.METHODS.names]
     SelectionOrNone = Literal[(*selection.METHODS.names, "none")]
     PredictorMethod = Literal[predict.METHODS.names]
     RecommenderMethod = Literal[recommend.METHODS.names]
+
+PARTITION_MB = 48
 
 
 def _no_secret(address: str) -> str:
@@ -134,6 +136,9 @@ class CleanConfig(PipelineConfig):
     ignore: list[str] = Field(default=[], description="Columns that play no part in finding outliers.")
     threshold: float | None = Field(
         default=None, description="The score above which a row is an outlier. Default: from the data."
+    )
+    partition_mb: float = Field(
+        default=PARTITION_MB, gt=0, description="A source over four times this size is cleaned in partitions of it."
     )
 
 

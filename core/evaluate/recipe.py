@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..progress import silent
 from .measures import Measure
 from .splits import Parts
 
@@ -86,7 +87,7 @@ class Recipe(ABC):
     # Columns of ids whose number of distinct values must not collapse.
     entities: tuple[str, ...] = ()
     # Told of long steps.
-    progress: Callable[[str], None] = staticmethod(lambda message: None)
+    progress: Callable[[str], None] = staticmethod(silent)
 
     @property
     def named_roles(self) -> dict[str, str]:

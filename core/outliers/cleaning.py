@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..tables.labels import to_flags
 from ..tables.names import find_column
 from .repair import repairs
-from .survey import Survey, survey_table
+from .survey import Detector, Survey, survey_table
 
 MIN_ROWS = 10
 
@@ -24,6 +24,10 @@ class Cleaning:
     flagged: dict[int, str] = field(default_factory=dict)
     changes: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def outliers(self) -> set[int]:
+        return {*self.quarantined, *self.flagged, *(() if self.changes is None else self.changes["row"])}
 
 
 def judged_columns(config: CleanConfig, frame: pd.DataFrame) -> list[str]:
@@ -39,9 +43,17 @@ def judged_columns(config: CleanConfig, frame: pd.DataFrame) -> list[str]:
     return [name for name in frame.columns if name not in left_out]
 
 
-def clean_table(frame: pd.DataFrame, config: CleanConfig, vouched: Collection[int]) -> Cleaning:
-    """`vouched` are the rows that a person chose to keep."""
-    if len(frame) < MIN_ROWS:
+def clean_table(
+    frame: pd.DataFrame,
+    config: CleanConfig,
+    vouched: Collection[int],
+    detector: Detector | None = None,
+    flags_only: bool = False,
+) -> Cleaning:
+    """`vouched` are the rows that a person chose to keep. A `detector` from a sample judges one partition."""
+    if config.method == "none":
+        return Cleaning()
+    if len(frame) < (1 if detector else MIN_ROWS):
         return Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
     labels = to_flags(frame[find_column(config.label, frame.columns, "--label")]) if config.label else None
     survey = survey_table(
@@ -52,6 +64,8 @@ def clean_table(frame: pd.DataFrame, config: CleanConfig, vouched: Collection[in
         threshold=config.threshold,
         labels=labels,
         seed=config.seed,
+        flags_only=flags_only,
+        detector=detector,
     )
     outliers = [outlier for outlier in survey.outliers if frame.index[outlier.row] not in vouched]
     reasons = {int(frame.index[outlier.row]): outlier.sentence for outlier in outliers}

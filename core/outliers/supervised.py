@@ -33,17 +33,24 @@ def deal(truth: np.ndarray, stretches: np.ndarray | None, seed: int) -> np.ndarr
 
 def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int) -> tuple[Votes, np.ndarray]:
     """The trees of every fold together, and each row's score by the trees that did not see it."""
-    from sklearn.ensemble import ExtraTreesClassifier
+    # Its forest resets the process's warning filters around each tree, which threads would leave reset.
+    from sklearn.tree import ExtraTreeClassifier
+
+    single = np.asarray(points, np.float32)
 
     def grow(fold: int) -> tuple[list[Tree], np.ndarray]:
         held = (folds == fold) if (folds != fold).any() else np.zeros(len(folds), bool)
         settings: dict[str, Any] = {"criterion": "entropy", "max_features": 0.3, "max_depth": 30}
-        model: Any = ExtraTreesClassifier(TREES_PER_FOLD, random_state=seed + fold, **settings)
-        model.fit(points[~held], truth[~held])
-        trees = [_tree(each.tree_, model.classes_) for each in model.estimators_]
+        state, known = np.random.RandomState(seed + fold), (np.asfortranarray(single[~held]), truth[~held])
+        models: list[Any] = [
+            ExtraTreeClassifier(random_state=state, **settings).fit(*known, check_input=False)
+            for _ in range(TREES_PER_FOLD)
+        ]
+        trees = [_tree(model.tree_, model.classes_) for model in models]
         scores = Votes(plant(trees, points.shape[1], np.float32)).score(points[folds == fold])
-        if len(scores) and not np.allclose(
-            scores[:50], model.predict_proba(points[folds == fold][:50]) @ model.classes_
+        first = np.ascontiguousarray(single[folds == fold][:50])
+        if not np.allclose(
+            scores[:50], np.mean([m.predict_proba(first, check_input=False) @ m.classes_ for m in models], axis=0)
         ):
             raise RuntimeError(
                 "This version of scikit-learn lays out its trees in a way that sluicegate does not know."

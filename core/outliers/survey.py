@@ -13,7 +13,7 @@ from ..tables.values import to_labels, to_order
 from . import METHODS
 from .causes import clustered, likely_cause
 from .context import Oddity, odd_in_group, odd_in_time
-from .method import Scorer, Setup
+from .method import Fit, Scorer, Setup
 from .reasons import Blame, explain, rests_on_a_guess
 from .space import Space, learn_space
 
@@ -113,17 +113,22 @@ def survey_table(
     labels: np.ndarray | None = None,
     seed: int = 0,
     flags_only: bool = False,
+    detector: Detector | None = None,
 ) -> Survey:
-    """With no `time`, `auto` takes the rows to be in time order if a date column is."""
+    """With no `time`, `auto` follows the order of a sorted date column. A given `detector` is not fitted again."""
     fit = METHODS.load(method)
     if n_neighbors < 1:
         raise InputError(f"n_neighbors must be at least 1, and is {n_neighbors}.")
     group_by = group_by and find_column(group_by, frame.columns, "group_by")
     time = time and find_column(time, frame.columns, "time")
     features = frame.drop(columns=[name for name in {group_by, time} if name])
-    space, points, observed, _ = learn_space(features)
+    if detector:
+        space, (points, gaps) = detector.space, detector.space.points_and_gaps(features)
+        observed = points if gaps is None else np.where(gaps, np.nan, points)
+    else:
+        space, points, observed, _ = learn_space(features)
     setup = Setup(points, space.numeric, space.fences, n_neighbors, seed, labels, flags_only=flags_only)
-    fitted = fit(setup)
+    fitted = Fit(detector.scorer, detector.scorer.score(points), detector.threshold) if detector else fit(setup)
     limit = float(fitted.threshold if threshold is None else threshold)
     flags, scores = fitted.scores > limit, fitted.scores
     if method == "supervised":

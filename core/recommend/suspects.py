@@ -27,21 +27,22 @@ def _per_user(data: Interactions, values: np.ndarray) -> np.ndarray:
 def _bots(data: Interactions) -> dict[int, str]:
     """Far more active than people are; or very active, and without taste or without pause."""
     counts = np.diff(data.starts)
-    usual, busy = float(np.median(counts)), counts >= max(50, np.quantile(counts, 0.9))
+    usual, active = float(np.median(counts)), counts >= np.quantile(counts, 0.9)
+    busy = active & (counts >= 50)
     signs = {
         f"far more than other users do (the median is {figure(usual)})": counts
         > max(distance_fence(counts * 1.0), 10 * np.quantile(counts, 0.98))
     }
     if data.scale:
         varied = _per_user(data, data.value**2.0) - _per_user(data, data.value) ** 2 > 1e-6 * np.ptp(data.scale) ** 2
-        signs["all with the same rating"] = busy & ~varied & (varied[busy].mean() > 0.5 if busy.any() else False)
+        signs["all with the same rating"] = busy & ~varied & (varied[active].mean() > 0.5)
     if data.time is not None:
         times = pd.Series(data.time).groupby(data.user)
         pace = ((times.max() - times.min()).reindex(range(len(counts))) / counts).to_numpy()
         signs["at more than one a second"] = (
             busy
             & (pace < 1)
-            & (np.mean(pace[busy] < 1) < 0.2 if busy.any() else False)
+            & (np.mean(pace[active] < 1) < 0.2)
             & (np.nanmedian(data.time) > 1e8)
         )
     return {

@@ -34,7 +34,11 @@ def outlier_section(
     if names:
         pictures.append(_boxes(usual, strange, names[:MAX_BOXES]))
     pictures += [_scatter(usual, strange, *pair) for pair in _pairs(usual, strange, names[:MAX_BOXES])]
-    return Section("Outliers", [f"Found {counted(len(outliers), 'outlier')}."], pictures)
+    return Section(
+        "Outliers",
+        [f"{counted(len(outliers), 'outlier')} among the {counted(len(frame), 'row')} drawn from."],
+        pictures,
+    )
 
 
 def _standard(usual: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

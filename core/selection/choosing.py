@@ -90,7 +90,7 @@ class Chosen:
         for _ in range(RESAMPLES if problem.names else 0):
             part = problem.rows(np.sort(rng.permutation(rows)[: max(2, int(0.8 * rows))]))
             for group in METHODS.load(self.method)(
-                part, replace(self.options, progress=lambda message: None, thorough=False)
+                part, replace(self.options, progress=silent, thorough=False)
             ).groups:
                 shares[problem.names[group]] += 1
         return {name: count / RESAMPLES for name, count in shares.items()}

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from ..errors import InputError
+from ..progress import silent
 from ..sampling import sample_rows
 from ..tables.dense import learn_dense
 from ..tables.encoding import learn_encoder
@@ -92,7 +93,7 @@ class Options:
     threshold: float | None = None
     estimator: Any = None
     seed: int = 0
-    progress: Callable[[str], None] = lambda message: None
+    progress: Callable[[str], None] = silent
     # False skips the checks that fit whole models, as on the many resamples behind stability.
     thorough: bool = True
 

@@ -35,7 +35,7 @@ def search(
     bounds: np.ndarray,
     scale: float,
     logarithmic: bool,
-    progress: Callable[[str], None] = lambda message: None,
+    progress: Callable[[str], None],
 ) -> Subsets:
     """A set of `g` groups and `c` columns competes in slot `slots[g]`, and must beat `bounds` there.
 

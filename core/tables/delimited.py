@@ -72,6 +72,8 @@ def _find_separator(head: str) -> str:
     words = [line.split() for line in lines[1:]]
     if words and "," not in lines[0] and all("," not in w or COMMA_NUMBER.fullmatch(w) for row in words for w in row):
         scores[","] = 0  # decimal commas, under a header that has no comma
+    if scores[","] == 1 and len(_sample(head, ",")[0]) > 1:
+        scores |= {mark: 0 for mark in SEPARATORS if mark not in lines[0]}  # it is in the values, and not in the header
     # Commas are common inside values and the others are not, so the others win a near tie.
     best = max(SEPARATORS, key=lambda mark: scores[mark] - (0.1 if mark == "," else 0))
     if scores[best] > 0.5:

@@ -48,6 +48,8 @@ class Sheet:
     declared: bool = False
     files: np.ndarray | None = None
     pointed: frozenset[str] = frozenset()
+    # The row of a text file that names the columns, from 1; 0 if there is none.
+    header_row: int = 0
 
     def where(self, mask: np.ndarray) -> "Sheet":
         files = None if self.files is None else self.files[mask]

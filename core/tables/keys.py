@@ -1,10 +1,14 @@
 """Stable 64-bit hashes of rows, which recognise a row from one run to the next."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from .names import fold, sounds_like_id
 from .values import kind_of, to_labels, to_measure
+
+BUCKET_KEYS = 2_000_000
 
 
 def mix(keys: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -48,20 +52,33 @@ def hash_rows(frame: pd.DataFrame) -> np.ndarray:
     return total
 
 
+def _by_bucket(find: Callable[..., pd.Series], keys: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """Equal keys share a bucket. A hash table takes many times the room of its keys, so it holds one at a time."""
+    buckets = min(256, max(map(len, (keys, *others))) // BUCKET_KEYS + 1)
+    if buckets == 1:
+        return find(pd.Series(keys), *others).to_numpy()
+    found, places = np.empty(len(keys), bool), [side.astype(np.uint8) % np.uint16(buckets) for side in (keys, *others)]
+    for bucket in range(buckets):
+        own, *theirs = (np.flatnonzero(side == bucket) for side in places)
+        found[own] = find(pd.Series(keys[own]), *(side[rows] for side, rows in zip(others, theirs)))
+    return found
+
+
 def is_repeat(keys: np.ndarray) -> np.ndarray:
-    return pd.Series(keys).duplicated().to_numpy()
+    return _by_bucket(pd.Series.duplicated, keys)
+
+
+def is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return _by_bucket(pd.Series.isin, keys, known) if len(known) else np.zeros(len(keys), bool)
 
 
 def number_repeats(keys: np.ndarray) -> np.ndarray:
     """Give the second and later copies of a key hashes of their own."""
     if not (repeats := is_repeat(keys)).any():
         return keys
-    copy_number = pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64)
-    return np.where(repeats, mix(keys + copy_number), keys)
-
-
-def is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return pd.Series(keys).isin(known).to_numpy()
+    numbered, copies = keys.copy(), keys[repeats]
+    numbered[repeats] = mix(copies + pd.Series(copies).groupby(copies).cumcount().to_numpy(np.uint64) + np.uint64(1))
+    return numbered
 
 
 def unit_interval(keys: np.ndarray, seed: int) -> np.ndarray:

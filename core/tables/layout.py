@@ -80,6 +80,7 @@ def find_table(grid: Grid, header_row: int | None = None, keep_footer: bool = Fa
         _malformed(grid, positions, columns[:width]),
         grid.separator,
         pointed=frozenset(name for name, index in zip(names, used) if index in grid.pointed),
+        header_row=0 if header is None else offset + header + 1,
     )
 
 

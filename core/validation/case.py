@@ -42,8 +42,11 @@ class Case:
     def rows(self, mask: np.ndarray) -> pd.DataFrame:
         return self.batch.frame if mask.all() else self.batch.frame[mask]
 
+    def hashes_of(self, mask: np.ndarray) -> np.ndarray:
+        return self.batch.row_hashes if mask.all() else self.batch.row_hashes[mask]
+
     def profile_of(self, mask: np.ndarray) -> Profile:
-        return profile_batch(self.rows(mask), self.batch.row_hashes[mask], whole=not self.growth.appended)
+        return profile_batch(self.rows(mask), self.hashes_of(mask), whole=not self.growth.appended)
 
     def are_few(self, rows: np.ndarray, share: float) -> bool:
         """Whether these rows are a small part both of the new rows and of the source."""

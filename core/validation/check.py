@@ -60,14 +60,14 @@ def check_contract(
         findings = [
             f for f in findings if f.check in ("empty", "columns", "suite", "rule", "unreadable", "ragged", "size")
         ]
-    findings = _most_telling([_without(finding, vouched) for finding in findings])
+    findings = most_telling([sparing(finding, vouched) for finding in findings])
     frame = aligned.frame[
         [name for name in aligned.frame if name in contract.terms.columns or not contract.terms.columns]
     ]
-    return Outcome(tuple(findings), frame, case.growth.keys, case.growth.new, _observe(case, findings))
+    return Outcome(tuple(findings), frame, case.growth.keys, case.growth.new, observe(case, findings))
 
 
-def _without(finding: Finding, vouched: Collection[int]) -> Finding:
+def sparing(finding: Finding, vouched: Collection[int]) -> Finding:
     """A person's word outweighs a learned bound, but not a written rule or a value that cannot be read."""
     if not len(vouched) or finding.effect != "quarantine" or finding.check not in ("range", "key", "held", "ragged"):
         return finding
@@ -75,7 +75,7 @@ def _without(finding: Finding, vouched: Collection[int]) -> Finding:
     return replace(finding, rows=finding.rows[kept], reasons=tuple(np.array(finding.reasons, dtype=object)[kept]))
 
 
-def _most_telling(findings: list[Finding]) -> list[Finding]:
+def most_telling(findings: list[Finding]) -> list[Finding]:
     """Blocks first, and one finding for a blocked column: a swap explains a change of size, which explains drift."""
     rank = {"held": 0, "columns": 0, "swap": 1, "unreadable": 2, "duplicates": 2, "size": 3}
     kept, explained = [], set()
@@ -88,7 +88,7 @@ def _most_telling(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
-def _observe(case: Case, findings: list[Finding]) -> Observation:
+def observe(case: Case, findings: list[Finding]) -> Observation:
     growth, frame = case.growth, case.batch.frame
     blocks = [finding for finding in findings if finding.effect == "block"]
     bad, stray = np.zeros(len(frame), bool), np.zeros(len(frame), bool)
@@ -96,7 +96,7 @@ def _observe(case: Case, findings: list[Finding]) -> Observation:
         bad[finding.rows] |= finding.effect == "quarantine"
         stray[finding.rows] |= finding.check == "range"
     columns = dict(case.batch.columns)
-    for name in (finding.columns[0] for finding in blocks if finding.check == "unreadable"):
+    for name in (finding.columns[0] for finding in blocks if finding.check == "unreadable" and case.batch.unreadable):
         share = float(case.batch.unreadable[name][case.judged].mean())
         if share > 0.5 or (kind_of(case.batch.source[name]) == "text" and share > 0.3):
             columns[name] = ColumnTerms(kind="text")
@@ -121,5 +121,5 @@ def _observe(case: Case, findings: list[Finding]) -> Observation:
         exact = all(finding.check in ("size", "swap", "recoded", "duplicates") for finding in suspects)
         held += (HeldBatch(growth.keys[growth.new], keys, exact, suspects[0].message),) if len(keys) else ()
     faults = tuple((finding.check, finding.columns) for finding in blocks)
-    seen = growth.keys if blocks else growth.keys[~growth.held]
+    seen = growth.keys if blocks or not growth.held.any() else growth.keys[~growth.held]
     return Observation(profile, columns, key, seen, growth.keys[stray], held, faults, case.history.batches)

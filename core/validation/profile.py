@@ -42,6 +42,9 @@ class Profile(BaseModel):
     # False for the new rows of a growing source.
     whole: bool
     sets_volume: bool = True
+    # Of the whole source: its rows, and the distinct values of each column of users or items.
+    source_rows: int = 0
+    distinct: dict[str, int] = {}
     columns: dict[str, ColumnProfile]
 
 

@@ -73,7 +73,7 @@ def check_held(case: Case) -> Iterator[Finding]:
 
 
 def check_duplicates(case: Case) -> Iterator[Finding]:
-    hashes = case.batch.row_hashes[case.judged]
+    hashes = case.hashes_of(case.judged)
     scopes = [(case.judged, case.profile.duplicates)]
     if case.growth.appended:
         # A source that was written out twice has new rows that repeat nothing among themselves.
@@ -84,7 +84,7 @@ def check_duplicates(case: Case) -> Iterator[Finding]:
     for scope, share in scopes:
         if not share:
             continue
-        counts = pd.Series(hashes).value_counts().to_numpy()
+        counts = pd.Series(hashes).value_counts().to_numpy() if share >= 0.5 else np.ones(1, int)
         all_doubled = scope is case.judged and len(counts) >= (10 if usual is None else 2) and not (counts % 2).any()
         all_doubled &= len(counts) >= 20 or (usual or 0) < 0.1
         if all_doubled or (usual is not None and _rose(case, share, usual, scope)):

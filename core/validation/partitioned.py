@@ -1,0 +1,178 @@
+"""The gate for a table that is never in memory whole. The same checks run, each on what it needs.
+
+Checks across rows see every row's hash, and are exact. Checks of single rows see each partition, and are exact.
+Checks of distributions see a sample.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from ..errors import counted, listed
+from ..tables.keys import hash_rows, is_repeat
+from ..tables.names import match_names
+from . import structure
+from .batch import Batch, align
+from .case import Case
+from .check import most_telling, observe, sparing
+from .contract import Contract, Rule, Suite
+from .distributions import check_distributions
+from .expectations import columns_of
+from .findings import Finding, Outcome
+from .growth import Growth, find_new_rows
+from .rules import check_rules
+from .sizes import check_sizes
+from .suite import is_untouched, label_of
+from .swaps import check_swaps
+
+ROW_WISE = ("_column_values_", "_value_lengths_", "_pair_values_", "_multicolumn_", "_within_record")
+KEY_REPEATS = 0.001
+Columns = tuple[str, ...]
+
+
+def _scope(rule: Rule) -> str:
+    kind = str(rule.get("type") or rule.get("expectation_type"))
+    if kind in ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique"):
+        return "unique"
+    if "_row_count_" in kind:
+        return "count"
+    is_summary = label_of(rule).partition(":")[0] in ("gaps", "categories")
+    return "rows" if any(part in kind for part in ROW_WISE) and not is_summary else "sample"
+
+
+def _rules(contract: Contract, scope: str) -> list[Rule]:
+    own = contract.terms.own_suite.expectations if contract.terms.own_suite else []
+    return [rule for rule in contract.terms.suite.expectations + own if _scope(rule) == scope]
+
+
+def _check_rules(case: Case, scope: str) -> list[Finding]:
+    terms = case.contract.terms
+    if not terms.suite.expectations or (terms.own_suite and not terms.own_suite.expectations):
+        return list(check_rules(case)) if scope == "sample" else []  # which refuses an empty suite
+    rules = _rules(case.contract, scope)
+    narrowed = case.contract.with_terms(suite=Suite(expectations=rules), own_suite=None)
+    return list(check_rules(replace(case, contract=narrowed))) if rules else []
+
+
+def unique_columns(contract: Contract, key: str | None) -> list[Columns]:
+    """Those that rules want unique, and a likely `key` of a first batch."""
+    wanted = [tuple(columns_of(rule)) for rule in _rules(contract, "unique")]
+    return list(dict.fromkeys(wanted + ([(key,)] if key else [])))
+
+
+def hash_partition(values: pd.DataFrame, contract: Contract, unique: Sequence[Columns]) -> np.ndarray:
+    """The rows' hashes, then those of each set of `unique` columns, which are 0 where all of them are missing."""
+    batch = align(values, contract)
+    keys = [batch.frame[list(match_names(names, batch.frame.columns).values())] for names in unique]
+    return np.stack([batch.row_hashes, *(hash_rows(key) * key.notna().any(axis=1).to_numpy() for key in keys)])
+
+
+@dataclass(frozen=True)
+class Census:
+    """What the hashes of all rows show. `key` is a column that was likely to be unique, and is."""
+
+    case: Case
+    findings: list[Finding]
+    key: str | None
+
+
+def take_census(
+    row_hashes: np.ndarray, repeats: Mapping[Columns, np.ndarray], contract: Contract, key: str | None
+) -> Census:
+    """`repeats` are the rows whose values in some columns repeat an earlier row's."""
+    nothing = pd.DataFrame(index=pd.RangeIndex(len(row_hashes)))
+    case = Case(Batch(nothing, nothing, {}, {}, row_hashes), find_new_rows(row_hashes, contract), contract)
+    findings = [*structure.check_held(case), *structure.check_duplicates(case), *structure.check_volume(case)]
+    findings += _check_rules(case, "count") if len(case.frame) else []
+    for rule in _rules(contract, "unique"):
+        rows = repeats[names := tuple(columns_of(rule))]
+        if len(rows := rows[~case.growth.held[rows]]):
+            few = case.growth.new[rows].sum() <= max(1, case.limits.max_quarantined * len(row_hashes))
+            message = (
+                f"Column {listed(names)}: {counted(len(rows), 'row')} with the key of an earlier row; expected none."
+            )
+            reasons = (f"{', '.join(names)} repeats an earlier row's",) * len(rows) * bool(few)
+            findings.append(
+                Finding(
+                    "quarantine" if few else "block",
+                    "key" if is_untouched(rule) else "rule",
+                    message,
+                    names,
+                    rows,
+                    reasons,
+                )
+            )
+    return Census(case, findings, key if key and len(repeats[key,]) <= KEY_REPEATS * len(row_hashes) else None)
+
+
+def repeated_rows(hashes: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(is_repeat(hashes) & (hashes != 0))
+
+
+def growth_at(growth: Growth, rows: slice | np.ndarray) -> Growth:
+    return replace(growth, keys=growth.keys[rows], new=growth.new[rows], held=growth.held[rows], still_held=())
+
+
+def check_partition(
+    values: pd.DataFrame, growth: Growth, contract: Contract, malformed: Mapping[int, str], vouched: Collection[int]
+) -> list[Finding]:
+    """Whether bad rows are few is judged within the partition, so one that is broken blocks the batch."""
+    case = Case(align(values, contract), growth, contract)
+    findings = [*_check_rules(case, "rows"), *structure.check_cells(case, malformed)]
+    if lost := [name for name in contract.terms.columns if name not in case.batch.columns]:
+        findings.append(
+            Finding(
+                "block", "columns", f"Column {listed(lost)} is gone; the contract expects every column.", tuple(lost)
+            )
+        )
+    return [sparing(finding, vouched) for finding in findings]
+
+
+def _merged(findings: Sequence[Finding]) -> list[Finding]:
+    def kind(finding: Finding) -> tuple[str, str, Columns]:
+        return finding.effect, finding.check, finding.columns
+
+    merged = []
+    for _, group in groupby(sorted(findings, key=kind), kind):
+        first, *others = alike = list(group)
+        rows, reasons = np.concatenate([each.rows for each in alike]), tuple(r for each in alike for r in each.reasons)
+        more = (
+            f" Other partitions have {counted(len(rows) - len(first.rows), 'more such row')}."
+            if others and len(rows)
+            else ""
+        )
+        merged.append(replace(first, message=first.message + more, rows=rows, reasons=reasons))
+    return merged
+
+
+def conclude(census: Census, found: Sequence[Finding], sample: pd.DataFrame, now: datetime | None) -> Outcome:
+    """`found` are the partitions' findings. Their rows, and the index of `sample`, are positions in the source."""
+    whole, positions = census.case, sample.index.to_numpy()
+    case = Case(align(sample, whole.contract), growth_at(whole.growth, positions), whole.contract)
+    sampled = [
+        *_check_rules(case, "sample"),
+        *structure.check_columns(case),
+        *check_swaps(case),
+        *check_sizes(case),
+        *check_distributions(case),
+        *structure.check_freshness(case, now),
+    ]
+    placed = [replace(finding, rows=positions[finding.rows]) for finding in sampled]
+    findings = most_telling([*census.findings, *_merged(found), *placed])
+    unreadable = [
+        replace(f, rows=f.rows[:0])
+        for f in findings
+        if f.check == "unreadable" and f.columns[0] in case.batch.unreadable
+    ]
+    exact, estimated = observe(whole, findings), observe(case, sampled + unreadable)
+    counts = exact.profile and {"rows": exact.profile.rows, "duplicates": exact.profile.duplicates}
+    profile = estimated.profile.model_copy(update=counts) if estimated.profile and counts else None
+    observation = replace(exact, profile=profile, columns=estimated.columns, key=census.key)
+    known = [name for name in case.batch.frame.columns if name in (whole.contract.terms.columns or case.batch.columns)]
+    return Outcome(
+        tuple(findings), case.batch.frame[known].set_axis(positions), case.growth.keys, case.growth.new, observation
+    )

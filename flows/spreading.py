@@ -1,0 +1,16 @@
+"""Run a command's work on a Dask cluster, as a flow run whose tasks are its pieces."""
+
+from collections.abc import Callable
+
+from prefect import flow
+
+from ..tasks.cluster import cluster_at
+
+
+def on_cluster(name: str, cluster: str, work: Callable[[], None]) -> None:
+    @flow(name=name, persist_result=False)
+    def spread_out() -> None:
+        with cluster_at(cluster):
+            work()
+
+    spread_out()

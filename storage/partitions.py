@@ -1,0 +1,193 @@
+"""A large local source as partitions, each of which can be read alone, in any process."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pyarrow as pa
+from fsspec.utils import infer_compression
+
+from ..core.config.addresses import is_local
+from ..core.config.reading import ReadOptions
+from ..core.errors import InputError
+from ..core.tables.grid import Sheet
+from ..core.tables.kinds import type_sheet
+from ..core.tables.quarantine import ROW_ID
+from ..core.tables.stacking import type_files
+from ..core.tables.table import Reading, Table
+from .fetching import fetch, list_files
+from .formats import SIGNATURES, parquet_sheet, read_sheet
+
+LARGE, HEAD_BYTES = 4, 1 << 20
+# About how many times their size compressed files take up as text.
+PACKING = 4
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Bytes `start` to `stop` of a text file, under the header `head`; or those rows of Parquet; or a whole file."""
+
+    file: str
+    path: str
+    size: int
+    digest: str
+    form: str = "whole"
+    start: int = 0
+    stop: int = 0
+    # The file's records before it, less any header that is put back.
+    offset: int = 0
+    head: bytes = b""
+    layout: dict[str, object] = field(default_factory=dict)
+
+    def sheet(self, options: ReadOptions) -> Sheet:
+        if self.form == "parquet":
+            sheet = parquet_sheet(_parquet_rows(self.path, self.start, self.stop))
+        else:
+            content = fetch(self.path) if self.form == "whole" else _bytes(self.path, self.start, self.stop)
+            if hashlib.sha256(content).hexdigest() != self.digest:
+                raise InputError("It changed while it was being read. Run again when it is whole.")
+            sheet = read_sheet(self.head + content, Path(self.file).name, options.model_copy(update=self.layout))
+        return replace(sheet, rows=sheet.rows + self.offset)
+
+
+@dataclass(frozen=True)
+class Partition:
+    stretches: tuple[Stretch, ...]
+    of_folder: bool
+
+    @property
+    def identity(self) -> str:
+        return " ".join(
+            f"{each.file} {each.offset} {each.digest} {each.head.hex()} {each.layout}" for each in self.stretches
+        )
+
+    def read(self, options: ReadOptions, known: Reading | None) -> Table:
+        options, sheets = options.over(known.options) if known else options, {}
+        for stretch in self.stretches:
+            try:
+                sheets[stretch.file] = stretch.sheet(options)
+                if ROW_ID in sheets[stretch.file].columns:
+                    raise InputError("It is a quarantine file. Move it, and give it as --decisions.")
+            except InputError as error:
+                raise InputError(f"{stretch.file}: {error}") from None
+        return type_files(sheets, options, known) if self.of_folder else type_sheet(sheets.popitem()[1], options, known)
+
+
+def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: Path) -> list[Partition]:
+    """None at all for a source that is small enough to read whole. Compressed text is unpacked into `scratch`."""
+    try:
+        files, size = list_files(source) if is_local(source) else [], max(1024, int(megabytes * 2**20))
+        sizes = {file: _unpacked_size(Path(file).expanduser()) for file in files}
+        if sum(sizes.values()) <= LARGE * size:
+            return []
+        groups: list[list[Stretch]] = []
+        for stretch in (each for file in files for each in _stretches(file, sizes[file], options, size, scratch)):
+            if not groups or groups[-1][-1].file == stretch.file or sum(each.size for each in groups[-1]) >= size:
+                groups.append([])
+            groups[-1].append(stretch)
+    except (InputError, OSError, EOFError, pa.ArrowException) as error:
+        raise InputError(f"{source}: {error}") from None
+    # A few rows alone would be judged too harshly.
+    if (
+        len(groups) > 1
+        and sum(each.size for each in groups[-1]) < size / 2
+        and groups[-1][0].file != groups[-2][-1].file
+    ):
+        groups[-2:] = [groups[-2] + groups[-1]]
+    return [Partition(tuple(group), files != [source]) for group in groups]
+
+
+def _unpacked_size(path: Path) -> int:
+    return path.stat().st_size * (PACKING if infer_compression(path.name) or path.suffix in (".parquet", ".pq") else 1)
+
+
+def _bytes(path: str, start: int, stop: int) -> bytes:
+    with Path(path).open("rb") as file:
+        file.seek(start)
+        return file.read(stop - start)
+
+
+def _stretches(file: str, weight: int, options: ReadOptions, size: int, scratch: Path) -> Iterator[Stretch]:
+    path = str(Path(file).expanduser().absolute())
+    if weight > 1.5 * size and (compression := infer_compression(path)) not in (None, "zip"):
+        scratch.mkdir(parents=True, exist_ok=True)
+        with (
+            fsspec.open(path, compression=compression) as packed,
+            (copy := scratch / hashlib.sha256(path.encode()).hexdigest()).open("wb") as plain,
+        ):
+            shutil.copyfileobj(packed, plain)  # pyright: ignore[reportArgumentType]
+        path, weight = str(copy), copy.stat().st_size
+    head = _bytes(path, 0, HEAD_BYTES) if weight > 1.5 * size else b""
+    is_json = ".json" in file.lower() or head.lstrip()[:2] in (b'{"', b"[{")
+    is_lines = all(line.strip()[:1] + line.strip()[-1:] == b"{}" for line in head.split(b"\n", 2)[:2])
+    if head[:4] == b"PAR1":
+        yield from _parquet_stretches(file, path, size)
+    elif b"\n" in head and b"\0" not in head and head[:4] not in SIGNATURES and (is_lines or not is_json):
+        yield from _text_stretches(file, path, head, options, size, is_json)
+    else:
+        yield Stretch(file, path, weight, hashlib.sha256(fetch(path)).hexdigest())
+
+
+def _record_ends(block: bytes, quoted: bool) -> np.ndarray:
+    """Just past each line break that is not inside quotes. A quote that stays open to the end was an inch mark."""
+    content = np.frombuffer(block, np.uint8)
+    ends = np.flatnonzero(content == ord("\n"))
+    if quoted and b'"' in block:
+        outside = np.searchsorted(np.flatnonzero(content == ord('"')), ends) % 2 == 0
+        runs = np.diff(np.flatnonzero(np.append(outside, True)), prepend=-1)
+        ends = ends[outside] if runs.max() < 200 else ends
+    return ends + 1
+
+
+def _text_stretches(
+    file: str, path: str, head: bytes, options: ReadOptions, size: int, is_json: bool
+) -> Iterator[Stretch]:
+    header, first, later = b"", {}, {}
+    if not is_json:
+        ends = np.append(0, _record_ends(head, True))
+        sheet = read_sheet(head[: ends[-1]], Path(file).name, options)
+        header = head[ends[sheet.header_row - 1] : ends[sheet.header_row]] if sheet.header_row else b""
+        first = {"separator": sheet.separator or " "}
+        later = first | {"header_row": int(bool(header))}
+    total, start, records = Path(path).stat().st_size, 0, 0
+    while start < total:
+        is_last = total - start < 1.5 * size
+        block = _bytes(path, start, total if is_last else start + size)
+        if not len(ends := _record_ends(block, not is_json)) and not is_last:
+            raise InputError(f"A record is longer than a partition of {size:,} bytes. Give a larger --partition-mb.")
+        stop = total if is_last else start + int(ends[-1])
+        layout = (later if start else first) | ({} if is_last else {"keep_footer": True})
+        digest, own = hashlib.sha256(memoryview(block)[: stop - start]).hexdigest(), header if start else b""
+        yield Stretch(file, path, stop - start, digest, "text", start, stop, records - bool(own), own, dict(layout))
+        start, records = stop, records + len(ends)
+
+
+def _parquet_stretches(file: str, path: str, size: int) -> Iterator[Stretch]:
+    from pyarrow.parquet import read_metadata
+
+    facts = read_metadata(path)
+    with Path(path).open("rb") as content:
+        digest, step = hashlib.file_digest(content, "sha256").hexdigest(), max(1, size // (8 * facts.num_columns))
+    edges = np.linspace(0, facts.num_rows, max(1, round(facts.num_rows / step)) + 1).astype(int).tolist()
+    return (Stretch(file, path, size, digest, "parquet", start, stop, start) for start, stop in pairwise(edges))
+
+
+def _parquet_rows(path: str, start: int, stop: int) -> pa.Table:
+    """Batch by batch, as one row group may be larger than memory."""
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(path, buffer_size=1 << 20)
+    edges = np.cumsum([0, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))])
+    groups = np.flatnonzero((edges[1:] > start) & (edges[:-1] < stop)).tolist()
+    at, batches = int(edges[groups[0]]) if groups else 0, []
+    for batch in file.iter_batches(row_groups=groups):
+        if at + len(batch) > start:
+            batches.append(batch.slice(max(0, start - at), stop - max(start, at)))
+        if (at := at + len(batch)) >= stop:
+            break
+    return pa.Table.from_batches(batches, file.schema_arrow)

@@ -1,0 +1,162 @@
+"""The steps of `clean` for a source in partitions. Each pass over them is spread, on a cluster if there is one."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..core.config.pipelines import CleanConfig
+from ..core.config.reading import ReadOptions
+from ..core.errors import counted
+from ..core.outliers.cleaning import Cleaning, clean_table, judged_columns
+from ..core.outliers.survey import Detector
+from ..core.spreading import spread
+from ..core.tables.grid import Sheet
+from ..core.tables.keys import find_key, unit_interval
+from ..core.tables.quarantine import Review, apply_decisions
+from ..core.validation import Contract, Finding
+from ..core.validation import partitioned as gate
+from ..core.validation.batch import align
+from ..core.validation.growth import Growth
+from ..core.validation.suite import is_untouched
+from ..storage import shelf
+from ..storage.partitions import Partition
+from ..storage.pieces import read_pieces
+from .cleaning import Written, sort_rows, write_files
+from .ingest import Ingested, decisions_digest
+from .run import Run
+from .step import say, step
+from .validate import Approved, Checked
+
+SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2_000_000
+
+
+@dataclass(frozen=True)
+class Reader:
+    """All that a worker needs to read any partition the same way."""
+
+    options: ReadOptions
+    contract: Contract
+    decisions: list[Sheet]
+
+    def read(self, partition: Partition) -> Review:
+        return apply_decisions(partition.read(self.options, self.contract.terms.reading), self.decisions)
+
+
+@dataclass(frozen=True)
+class Division:
+    """Partition `i` holds the rows from `edges[i]`. Its sorted rows go to `places[i]`, and are there unless it is
+    `fresh`.
+    """
+
+    edges: np.ndarray
+    hashed: list[Path]
+    places: list[Path]
+    fresh: list[int]
+
+
+def _reader(run: Run[CleanConfig], ingested: Ingested, contract: Contract) -> Reader:
+    return Reader(run.config.read, replace(contract, seen=contract.seen[:0], held=()), ingested.decisions)
+
+
+def _shelf(run: Run[CleanConfig]) -> shelf.Shelf:
+    return shelf.Shelf(run.pipeline.folder / "partitions")
+
+
+def _by_partition(reasons: dict[int, str], edges: np.ndarray) -> list[dict[int, str]]:
+    split: list[dict[int, str]] = [{} for _ in edges[1:]]
+    for (row, why), number in zip(reasons.items(), (np.searchsorted(edges, list(reasons), "right") - 1).tolist()):
+        split[number][row - int(edges[number])] = why
+    return split
+
+
+def _census(
+    run: Run[CleanConfig], ingested: Ingested, reader: Reader, basis: object
+) -> tuple[gate.Census, list[Path], np.ndarray]:
+    contract, table = ingested.contract, ingested.table
+    key = None if contract.history.batches else find_key(table.values)
+    unique = gate.unique_columns(contract, key)
+    places = [_shelf(run).place(partition.identity, basis, unique) for partition in ingested.partitions]
+
+    def hash_one(job: tuple[Partition, Path]) -> None:
+        shelf.put_hashes(job[1], gate.hash_partition(reader.read(job[0]).table.values, reader.contract, unique))
+
+    list(spread("hash a partition", hash_one, [job for job in zip(ingested.partitions, places) if not job[1].exists()]))
+    repeats = {names: gate.repeated_rows(shelf.joined_hashes(places, line)[0]) for line, names in enumerate(unique, 1)}
+    hashes, edges = shelf.joined_hashes(places, 0)
+    return gate.take_census(hashes, repeats, contract, key), places, edges
+
+
+@step("validate")
+def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Checked[list[str]], Division]:
+    config, contract, partitions = run.config, ingested.contract, ingested.partitions
+    reader, kinds = (
+        _reader(run, ingested, contract),
+        {name: c.kind for name, c in contract.terms.reading.columns.items()},
+    )
+    basis = kinds, config.read.given(), decisions_digest(run)
+    census, hashed, edges = _census(run, ingested, reader, basis)
+    growth, spans = census.case.growth, [slice(start, stop) for start, stop in zip(edges.tolist(), edges[1:].tolist())]
+    across = _by_partition({row: why for f in census.findings for row, why in zip(f.rows.tolist(), f.reasons)}, edges)
+    rules = [rule for rule in contract.terms.suite.expectations if not is_untouched(rule)]
+    places = [_shelf(run).place(p.identity, basis, config.essentials, rules, own) for p, own in zip(partitions, across)]
+    fresh = [i for i, place in enumerate(places) if growth.new[spans[i]].any() or shelf.counts_at(place) is None]
+    read = fresh or [len(partitions) - 1]
+    limit, is_new = min(SAMPLE_ROWS, max(5000, SAMPLE_CELLS // len(kinds))), int(growth.new.sum())
+    rates = limit / max(1, is_new), limit / max(1, sum(int((~growth.new[spans[i]]).sum()) for i in read))
+
+    def check_one(job: tuple[Partition, int, Growth]) -> tuple[list[Finding], pd.DataFrame]:
+        (partition, start, own), review = job, reader.read(job[0])
+        values = review.table.values
+        found = gate.check_partition(values, own, reader.contract, review.table.malformed, review.kept)
+        drawn = unit_interval(own.keys, config.seed + 1) < np.where(own.new, *rates)
+        drawn[
+            [column.argmax() for _, column in values.items() if column.dtype.kind == "M" and column.notna().any()]
+        ] = True
+        drawn[[row for finding in found if finding.effect == "quarantine" for row in finding.rows]] = False
+        where = f"In {partition.stretches[0].file}, from row {review.table.rows[:1].sum():,}: "
+        placed = [replace(finding, message=where + finding.message, rows=finding.rows + start) for finding in found]
+        return placed, values[drawn].set_axis(np.flatnonzero(drawn) + start)
+
+    jobs = ((partitions[i], spans[i].start, gate.growth_at(growth, spans[i])) for i in read)
+    found, samples = zip(*spread("check a partition", check_one, jobs))
+    outcome = gate.conclude(census, [finding for each in found for finding in each], pd.concat(samples), run.started)
+    plan = judged_columns(config, outcome.frame) if outcome.passed else None
+    return Checked(ingested, outcome, plan, outcome.quarantined, int(edges[-1])), Division(edges, hashed, places, fresh)
+
+
+@step("write")
+def write_partitions(
+    run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning, division: Division
+) -> Written:
+    config, partitions, reader = (
+        run.config,
+        approved.ingested.partitions,
+        _reader(run, approved.ingested, approved.contract),
+    )
+    detector: Detector | None = cleaning.survey.detector if cleaning.survey else None
+    stopped = _by_partition(approved.quarantined, division.edges)
+
+    def clean_one(job: tuple[Partition, dict[int, str], Path]) -> None:
+        review = reader.read(job[0])
+        reasons = job[1] | review.dropped
+        frame = align(review.table.values, reader.contract).frame[list(reader.contract.terms.columns)]
+        own = clean_table(frame.drop(index=list(reasons)), config, review.kept, detector)
+        shelf.put_rows(job[2], *sort_rows(config, review.table, reasons, own))
+
+    list(
+        spread(
+            "clean a partition", clean_one, ((partitions[i], stopped[i], division.places[i]) for i in division.fresh)
+        )
+    )
+    counts = sum(filter(None, map(shelf.counts_at, division.places)), Counter())
+    written = write_files(run, lambda name: read_pieces([place / name for place in division.places]), counts)
+    _shelf(run).keep_only(division.hashed + division.places)
+    say(
+        note
+        := f"Cleaned {len(division.fresh):,} of {counted(len(partitions), 'partition')}; any others are as they were. "
+        f"Distributions and the outlier model come from a sample of {counted(len(approved.frame), 'row')}."
+    )
+    return replace(written, notes=(note,))

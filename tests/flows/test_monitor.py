@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sluicegate.data import generate
+
+
+@pytest.fixture
+def later():
+    """Customers that the model has not seen."""
+    return generate.customers(3200)[2500:].reset_index(drop=True)
+
+
+def test_a_healthy_batch_is_scored_and_its_quality_follows_once_labels_arrive(run, saved, live, later):
+    first = run("monitor", saved(later.drop(columns="churned")), name="churn")
+    assert (first.status, first.alerts, first.metrics) == ("ok", [], {"new_rows": 700, "drifted_columns": 0})
+    assert pd.read_csv(first.output)["probability_yes"].between(0, 1).all()
+    second = run("monitor", saved(later), name="churn")
+    assert second.metrics["log_loss"] == pytest.approx(0.47, abs=0.06) and "still fits" in second.message
+
+
+def test_a_batch_in_other_units_than_the_model_learned_is_blocked(run, saved, live, later):
+    result = run("monitor", saved(later.assign(months=later["months"] * 30.4)), name="churn")
+    assert result.status == "blocked" and '"months"' in result.message and result.output is None
+
+
+def test_lost_quality_sets_off_retraining(run, saved, live, later):
+    flipped = later.assign(churned=np.where(later["churned"] == "yes", "no", "yes"))
+    grown = saved(generate.customers(2600), "grown.csv")
+    result = run("monitor", saved(flipped), name="churn", retrain_source=str(grown))
+    assert "retrain-needed" in result.alerts and "in its own test" in result.message
+    assert result.next_step.startswith("Retraining: ") and (live / "pipelines/churn/models/0002").exists()
+
+
+def test_drift_and_a_surge_of_alarms_are_reported(run, saved, live):
+    pumps = generate.pumps(800)
+    result = run(
+        "monitor",
+        saved(pumps.drop(columns="fault").assign(flow_lpm=pumps["flow_lpm"] * 0.75)),
+        name="pumps",
+        retrain=False,
+    )
+    assert (
+        result.alerts == ["drifted"] and result.metrics["drifted_columns"] == 1 and result.metrics["alarm_rate"] > 0.5
+    )
+
+
+def test_a_recommender_is_measured_on_new_ratings_and_told_of_strangers(run, saved, live):
+    ratings = generate.ratings(600)
+    result = run("monitor", saved(ratings[ratings["userId"] > 200]), name="films", retrain=False)
+    assert result.metrics["unknown_ids"] == pytest.approx(0.5, abs=0.1) and {"ndcg_at_10", "rmse"} <= set(
+        result.metrics
+    )
+    assert "does not know" in result.message
