@@ -21,6 +21,7 @@ from .commands import (
 )
 from .printing import show, show_json
 
+STOPPED = "Stopped. Nothing is left half-written."
 SETTINGS = {
     "rich_markup_mode": None,
     "no_args_is_help": True,
@@ -59,11 +60,12 @@ def _fail(message: str, code: int) -> int:
 
 def _dispatch() -> int:
     try:
-        return app(prog_name="sluicegate", standalone_mode=False) or 0
+        code = app(prog_name="sluicegate", standalone_mode=False) or 0
+        return _fail(STOPPED, code) if code == 130 else code
     except InputError as error:
         return _fail(str(error), 2)
     except (KeyboardInterrupt, typer.Abort):
-        return _fail("Stopped. Nothing is left half-written.", 130)
+        return _fail(STOPPED, 130)
     except BrokenPipeError:
         return 0
     except Exception as error:

@@ -3,9 +3,6 @@
 python benchmarks/selection.py [speed noise predictors]
 """
 
-import sys
-import warnings
-
 import numpy as np
 from sklearn import datasets
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -19,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sluicegate.core.predict import Predictor
 from sluicegate.core.selection import FeatureSelector
 from sluicegate.storage import read_table
-from timing import DATA, best_of, ratio_line
+from timing import DATA, best_of, ratio_line, run_parts
 
 
 def planted(rows, width, real, classes=False, seed=0):
@@ -88,7 +85,7 @@ def speed():
     print(f"Exact best subset of every size, 1,000 x 40: {seconds:.3f} s (target under 1 s)", *found.notes_)
 
 
-def noise(runs=200):
+def noise(*, runs=200):
     for method in ("forward", "auto"):
         draws = (np.random.default_rng(seed).normal(size=(1000, 101)) for seed in range(runs))
         share = np.mean([FeatureSelector(method).fit(table[:, 1:], table[:, 0]).get_support().any() for table in draws])
@@ -158,6 +155,4 @@ def predictors():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ["speed", "noise", "predictors"]:
-        globals()[part]()
+    run_parts(speed, noise, predictors)

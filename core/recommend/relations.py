@@ -14,9 +14,11 @@ SHRINK = 10
 
 
 def closeness(model: "FrozenRecommender", items: np.ndarray) -> np.ndarray:
-    """By the ranking model; by shared users if it has no view; and by features for an item that nobody has rated."""
-    near = model.ranker.related(items)
-    near = np.zeros((len(items), len(model.counts)), np.float32) if near is None else near
+    """By the ranking model, else the rating model, else shared users; by features for an item that nobody has rated."""
+    near = np.zeros((len(items), len(model.counts)), np.float32)
+    for part in (model.ranker, model.rater):
+        if (blank := ~near.any(axis=1)).any() and (found := part.related(items[blank])) is not None:
+            near[blank] = found
     if (blank := ~near.any(axis=1)).any():
         starts, users, _ = model.data.by_item
         by_item = sparse.csr_array((np.ones(len(users), np.float32), users, starts), shape=model.data.shape[::-1])

@@ -40,10 +40,7 @@ def _bots(data: Interactions) -> dict[int, str]:
         times = pd.Series(data.time).groupby(data.user)
         pace = ((times.max() - times.min()).reindex(range(len(counts))) / counts).to_numpy()
         signs["at more than one a second"] = (
-            busy
-            & (pace < 1)
-            & (np.mean(pace[active] < 1) < 0.2)
-            & (np.nanmedian(data.time) > 1e8)
+            busy & (pace < 1) & (np.mean(pace[active] < 1) < 0.2) & (np.nanmedian(data.time) > 1e8)
         )
     return {
         int(user): f"has {counts[user]:,} items, {sign}: likely a bot"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..config.pipelines import SelectConfig
 from ..errors import InputError, listed, quoted
+from ..progress import silent
 from ..tables.labels import to_target
 from ..tables.names import find_column
 from . import METHODS
@@ -89,9 +90,7 @@ class Chosen:
         rng, rows = np.random.default_rng(self.options.seed), len(problem.target)
         for _ in range(RESAMPLES if problem.names else 0):
             part = problem.rows(np.sort(rng.permutation(rows)[: max(2, int(0.8 * rows))]))
-            for group in METHODS.load(self.method)(
-                part, replace(self.options, progress=silent, thorough=False)
-            ).groups:
+            for group in METHODS.load(self.method)(part, replace(self.options, progress=silent, thorough=False)).groups:
                 shares[problem.names[group]] += 1
         return {name: count / RESAMPLES for name, count in shares.items()}
 

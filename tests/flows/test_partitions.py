@@ -167,7 +167,9 @@ def test_candidates_and_all_recommendations_run_on_a_cluster(run, cli, cluster, 
     from sluicegate.storage import load_model
 
     before = cluster.scheduler.n_tasks
-    run("retrain_predictor", examples / "customers.csv",
+    run(
+        "retrain_predictor",
+        examples / "customers.csv",
         target="churned",
         name="spread",
         cluster=cluster.scheduler_address,

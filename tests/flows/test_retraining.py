@@ -49,7 +49,9 @@ def test_shuffled_labels_are_rejected_and_the_live_model_stays(run, saved, custo
 
 def test_a_weaker_model_is_rejected_and_a_new_schema_names_the_way_out(run, saved, customers, cli):
     run("retrain_predictor", saved(customers), **QUICK)
-    assert "worse than live version 1" in run("retrain_predictor", saved(customers), **QUICK, ignore=["tickets"]).message
+    assert (
+        "worse than live version 1" in run("retrain_predictor", saved(customers), **QUICK, ignore=["tickets"]).message
+    )
     renamed = saved(customers.rename(columns={"months": "tenure"}))
     assert run("retrain_predictor", renamed, **QUICK).status == "blocked"
     assert cli("contract", "accept", "table").code == 0

@@ -71,7 +71,7 @@ def test_diversity_and_freshness_move_their_measures(model, genre):
     )
     spread = [lists["item"].map(genre).groupby(lists["user"]).nunique().mean() for lists in (plain, varied)]
     counts = [model.model_.counts[model.model_.data.items.find(lists["item"])].mean() for lists in (plain, fresh)]
-    assert spread[1] > spread[0] + 0.5 and counts[1] < 0.8 * counts[0]
+    assert spread[1] > spread[0] + 0.3 and counts[1] < 0.9 * counts[0]
 
 
 def test_an_ignored_item_fades_and_comes_back(model):

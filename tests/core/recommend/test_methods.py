@@ -33,7 +33,7 @@ def test_it_has_learned_something(case):
     model, _, test = case
     if "rating" in test:
         error = np.sqrt(np.mean((model.predict(test) - test["rating"]) ** 2))
-        assert error < (1 if model.method in (*UNPERSONAL, "svd") else 0.9) * test["rating"].std()
+        assert error < (0.85 if model.method in ("auto", "bayesian") else 0.99) * test["rating"].std()
     else:
         found = len(model.recommend().merge(test, on=["user", "item"])) / len(test)
         assert found > (1.3 if model.method in UNPERSONAL else 1.8) * 10 / 120

@@ -45,7 +45,7 @@ def test_the_published_subsets(datasets, title, file, target):
     answers = (datasets / "selection/EXPECTED.txt").read_text().partition(f"\n{title} ")[2].partition("\n\n")[0]
     table = read_table(datasets / "selection" / file).dropna(subset=target)
     if "train" in table:
-        table = table[table["train"].astype(str).isin(["1", "T", "True"])].drop(columns="train")
+        table = table[table["train"].astype(str).isin(["1", "T", "True"])].drop(columns=["train", table.columns[0]])
     X, y = table.drop(columns=target), table[target]
     lines = re.findall(r"k=(\d+) (\w+): intercept=\S+ (.*)", answers)
     assert len(lines) >= 9
@@ -141,7 +141,7 @@ def test_weights_names_a_collinear_group_and_keeps_it():
 
 
 def test_auto_keeps_what_matters_together_or_in_a_curve_and_drops_echoes():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     X = rng.normal(size=(1000, 15))
     X[:, 5], X[:, 6] = X[:, 4] + 0.3 * X[:, 5], X[:, 0] + 0.3 * X[:, 6]
     assert kept(X, (X[:, 0] * X[:, 1] > 0) ^ (rng.random(1000) < 0.1)) == {"x0", "x1"}

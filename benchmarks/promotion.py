@@ -1,0 +1,93 @@
+"""How often promotion is wrong, beside "promote if the number is higher".
+
+python benchmarks/promotion.py [retrainings decline]
+
+Each candidate learns from training rows whose labels are partly spoilt, and is judged by the real rules on 1,000 or
+more test rows. The truth is its loss on 200,000 fresh rows.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from sluicegate.core.config.pipelines import PredictorConfig
+from sluicegate.core.evaluate.judging import Contender, judge
+from sluicegate.core.evaluate.splits import TEST
+from sluicegate.core.predict.lesson import row_losses
+from sluicegate.core.predict.recipe import PredictorRecipe
+from timing import run_parts
+
+CONFIG = PredictorConfig(source="simulated", target="y", method="linear", selection="none", outliers="none")
+
+
+def world(rows, classes, rng):
+    X = rng.normal(size=(rows, 8))
+    signal = X @ np.linspace(1, 0.1, 8)
+    return (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(y=(signal + rng.logistic(size=rows) > 0) * 1.0 if classes else signal + rng.normal(size=rows))
+    )
+
+
+def retrain(table, spoilt, live, anchor, rng):
+    """The judgement, and the candidate as a later rival. `spoilt` is the share of training labels that are shuffled."""
+    recipe = PredictorRecipe(CONFIG, table)
+    parts, labels = recipe.split(table), table["y"].to_numpy(copy=True)
+    rows = np.flatnonzero((parts.part != TEST) & (rng.random(len(table)) < spoilt))
+    labels[rows] = rng.permutation(labels[rows])
+    parts = replace(parts, frame=table.assign(y=labels))
+    fitted = recipe.fit(parts, recipe.select(parts))
+    return judge(recipe, parts, fitted, live, anchor, ""), Contender(
+        rng.integers(1 << 30), fitted.tested, fitted.learned, None
+    )
+
+
+def true_loss(contender, fresh):
+    estimates = contender.model.estimate(fresh)
+    return row_losses(fresh["y"].to_numpy(), estimates).mean() ** (0.5 if estimates.shape[1] == 1 else 1)
+
+
+def retrainings(*, count=200):
+    rng, tally = np.random.default_rng(0), defaultdict(list)
+    fresh = [world(200_000, classes, rng) for classes in (0, 1)]
+    for trial in range(count):
+        table = world(int(rng.choice([6000, 20_000])), classes := trial % 2, rng)
+        _, live = retrain(table[: len(table) * 9 // 10], rng.choice([0, 0.1]), None, None, rng)
+        judgement, candidate = retrain(table, rng.choice([0, 0, 0.1, 0.2, 0.35, 0.6]), live, live, rng)
+        lead, before = judgement.rivals[0].comparisons[0], true_loss(live, fresh[classes])
+        lost = true_loss(candidate, fresh[classes]) - before
+        kind = (
+            "as good or better"
+            if lost <= 0
+            else "clearly worse"
+            if lost > max(0.02 * before, 5 * lead.standard_error)
+            else "in between"
+        )
+        tally[kind].append((judgement.verdict.promoted, lead.gain > 0))
+    for kind, outcomes in sorted(tally.items()):
+        ours, naive = np.mean(outcomes, axis=0)
+        print(f"{kind}, {len(outcomes)} of {count}: {ours:.1%} promoted; if the number is higher, {naive:.1%}")
+
+
+def decline(*, steps=60):
+    """Each candidate is a little worse than the last."""
+    rng = np.random.default_rng(1)
+    fresh, table = world(200_000, 0, rng), world(10_000, 0, rng)
+    first = retrain(table, 0, None, None, rng)[1]
+    live = {"ours": first, "with no anchor": first, "if the number is higher": first}
+    for step in range(1, steps + 1):
+        table, seed = world(10_000, 0, rng), rng.integers(1 << 30)
+        for rule in live:
+            judgement, candidate = retrain(
+                table, 0.005 * step, live[rule], first if rule == "ours" else None, np.random.default_rng(seed)
+            )
+            wins = judgement.rivals[0].comparisons[0].gain > 0 if "higher" in rule else judgement.verdict.promoted
+            live[rule] = candidate if wins else live[rule]
+    losses = (f"{rule} {true_loss(model, fresh) / true_loss(first, fresh) - 1:+.1%}" for rule, model in live.items())
+    print(f"The live model's error after {steps} small steps down: {', '.join(losses)}")
+
+
+if __name__ == "__main__":
+    run_parts(retrainings, decline)

@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+import threading
+
+import httpx
+import pandas as pd
+import pytest
+from sluicegate.storage import load_model
+from sluicegate.storage.registry import Registry
+from sluicegate.storage.workspace import Workspace
+
+
+@pytest.fixture
+def serve(background, live):
+    def start(**env):
+        url = json.loads(background("serve", "--port", 0, "--json", env=env).stdout.readline())["url"]
+        return httpx.Client(base_url=url, trust_env=False, timeout=60)
+
+    return start
+
+
+def test_answers_are_those_of_the_stored_models_and_bad_requests_are_told_why(serve, live, examples):
+    client = serve()
+    for name, file in (("pumps", "pumps.csv"), ("churn", "customers.csv"), ("films", "ratings.csv")):
+        rows = pd.read_csv(examples / file)[:200]
+        answer = client.post(f"/models/{name}/score", json={"rows": rows.to_dict("records")}).json()
+        assert (answer["version"], answer["results"]) == (1, load_model(name, live).score(rows).to_dict("records"))
+    films, path = load_model("films", live), "/models/films/recommend"
+
+    def items(response):
+        return [each["item"] for each in response.json()["results"]]
+
+    assert items(client.get(path, params={"user": 7})) == films.recommend([7])["item"].tolist()
+    assert items(client.get(path, params={"item": 3})) == films.similar([3])["similar"].tolist()
+    assert items(client.get(path, params={"user": 7, "item": 3})) == films.recommend([7], viewing=3)["item"].tolist()
+    new = client.post(
+        path, json={"history": [{"item": 3, "rating": 5}, {"item": "9"}], "shown": [{"item": 1}], "n": 3}
+    ).json()
+    assert not new["known_user"] and all(each["reason"].startswith("because") for each in new["results"])
+    for status, words, response in (
+        (404, "no live model", client.get("/models/nothing/recommend?user=1")),
+        (422, "Unknown item", client.get(f"{path}?item=9999")),
+        (422, "needs the columns", client.post("/models/churn/score", json={"rows": [{"plan": "yearly"}]})),
+        (
+            422,
+            "not a number",
+            client.post("/models/churn/score", json={"rows": [{"plan": "x", "months": "many", "tickets": 1}]}),
+        ),
+        (422, "at most 10000", client.post("/models/churn/score", json={"rows": [{}] * 10_001})),
+        (413, "limit of 16 MB", client.post("/models/churn/score", json={"rows": "x" * (17 << 20)})),
+        (403, "localhost", client.get("/models", headers={"host": "example.org"})),
+    ):
+        assert response.status_code == status and words in response.json()["detail"]
+    assert 'sluicegate_live_version{model="films"} 1' in client.get("/metrics").text
+
+
+def test_promotions_under_load_fail_no_request_and_a_token_is_required(serve, run, live, examples):
+    run("retrain_recommender", examples / "ratings.csv", name="films", method="popular")
+    client, answers, done = serve(SLUICEGATE_TOKEN="sesame"), [], threading.Event()
+    assert [client.get(path).status_code for path in ("/health", "/models", "/metrics")] == [200, 401, 401]
+    client.headers["Authorization"] = "Bearer sesame"
+
+    def ask():
+        answers.append(response := client.get("/models/films/recommend?user=7"))
+        return response.json().get("version")
+
+    def load():
+        while not done.is_set():
+            ask()
+
+    threads, registry = (
+        [threading.Thread(target=load) for _ in range(3)],
+        Registry(Workspace.at(live).pipeline("films")),
+    )
+    for thread in threads:
+        thread.start()
+    try:
+        for version in (2, 1, 2, 1):
+            registry.promote(version) if version == 2 else registry.roll_back()
+            assert any(ask() == version for _ in range(2000))
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+    registry.promote(2)
+    next(live.glob("pipelines/films/models/0002/final/0.npy")).write_bytes(b"")
+    assert ask() == 1 and client.get("/health").json() == {"status": "degraded"}
+    assert {response.status_code for response in answers} == {200}
+
+
+def test_schemathesis_finds_no_server_error(serve, tmp_path):
+    url = serve().base_url
+    for name in ("films", "pumps"):
+        (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.name" = "{name}"\n')
+        command = (
+            f"run {url}/openapi.json --checks not_a_server_error --max-examples 40 --seed 1 --phases coverage,fuzzing"
+        )
+        done = subprocess.run(
+            [sys.executable, "-m", "schemathesis.cli", *command.split()],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
+        assert done.returncode == 0 and "passed" in done.stdout, done.stdout[-3000:] + done.stderr[-1000:]

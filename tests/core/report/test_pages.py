@@ -1,0 +1,74 @@
+"""Each kind of page, in a real browser."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sluicegate.core.report.markdown import table
+
+HOSTILE = '<img src="http://example.org/x" onerror="window.ran=1"> $_$'
+
+
+def open_at_phone_width(page, path):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(Path(path).as_uri())
+    assert not page.errors and not page.outside and not page.evaluate("window.ran")
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.src.startsWith('data:'))")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    return page.inner_text("body")
+
+
+def test_each_model_has_its_evidence_and_the_workspace_links_to_it(page, cli, live):
+    expected = {
+        "pumps": ["Precision and recall", "Contours", "before and after", "strangest"],
+        "churn": [
+            "Learning curve",
+            "Validation curve",
+            "Remedies",
+            "Confusion matrix",
+            "Precision against recall",
+            "path of the",
+            "100%",
+        ],
+        "films": ["NDCG@10", "coverage", "diversity", "freshness", "persistence", "because you liked"],
+    }
+    for name, words in expected.items():
+        text = open_at_phone_width(page, cli("report", name).out.strip())
+        assert [word for word in ["Promoted", "Next:", *words] if word not in text] == []
+    open_at_phone_width(page, cli("report").out.strip())
+    page.get_by_role("link", name="pumps").first.click()
+    assert page.title() == "pumps: ok"
+
+
+def test_markup_in_names_and_cells_stays_text(page, run, saved, cli):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            HOSTILE: rng.normal(50, 5, 300),
+            "价格": rng.normal(9, 1, 300),
+            "kind": rng.choice([HOSTILE, "</td></script>"], 300),
+        }
+    )
+    frame.loc[5, HOSTILE] = 900
+    results = [run("clean", saved(frame)), run("clean", saved(frame.assign(**{HOSTILE: frame[HOSTILE] * 1000})))]
+    frame = frame.drop(index=5)
+    results.append(
+        run("retrain_predictor", saved(frame.assign(y=frame[HOSTILE] * 2 + frame["价格"])), target="y", method="linear")
+    )
+    results.append(run("monitor", saved(frame.assign(**{HOSTILE: frame[HOSTILE] + 8})), retrain=False))
+    assert [result.status for result in results] == ["ok", "blocked", "ok", "ok"]
+    for result in results:
+        assert HOSTILE in open_at_phone_width(page, result.report) and page.locator("img").count()
+    assert "rows_in" in open_at_phone_width(page, cli("report").out.strip())
+    assert "<img" not in table([HOSTILE], [["[a](http://b) | c"]]) and "](" not in table(["x"], [["[a](http://b)"]])
+
+
+def test_decisions_saved_from_the_page_are_honoured(page, run, examples, workspace):
+    first = run("clean", examples / "orders-2026-03-01.csv")
+    page.goto(Path(first.report).as_uri())
+    page.get_by_role("row").filter(has_text="0010040").get_by_label("Decision").select_option("keep")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save decisions").click()
+    download.value.save_as(workspace / "pipelines/orders" / download.value.suggested_filename)
+    second = run("clean", examples / "orders-2026-03-01.csv")
+    assert second.rows_quarantined == first.rows_quarantined - 1 and "0010040" in Path(second.output).read_text()
