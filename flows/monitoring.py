@@ -19,7 +19,7 @@ def monitor(config: MonitorConfig) -> RunResult:
         ingested = ingest(run)
         if last := unchanged_since(run, ingested):
             return report_unchanged(run, ingested, last)
-        approved = gate(run, validate(run, ingested, lambda config, frame: ()))
+        approved = gate(run, validate(run, ingested))
         scored = score_batch(run, approved, watched)
         result = report_monitoring(run, approved, watched, scored)
     if needed := retraining_for(config, watched, result):

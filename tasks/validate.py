@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import pandas as pd
 
 from ..core.config.pipelines import PipelineConfig
-from ..core.errors import counted
+from ..core.errors import InputError, counted
 from ..core.evaluate.recipe import Circumstances, Recipe
 from ..core.result import Blocked
 from ..core.validation import Contract, Finding, Outcome, check_contract
@@ -47,7 +47,12 @@ class Approved(Generic[Plan]):
 
 
 @step("validate")
-def validate(run: Run[Config], ingested: Ingested, make_plan: Callable[[Config, pd.DataFrame], Plan]) -> Checked[Plan]:
+def validate(
+    run: Run[Config], ingested: Ingested, make_plan: Callable[[Config, pd.DataFrame], Plan] = lambda *_: ()
+) -> Checked[Plan]:
+    """`make_plan` gets the options and the batch before anything is stored, and refuses what does not fit."""
+    if ingested.partitions:
+        raise InputError("The source is cut into partitions, which only the clean flow checks. Raise partition_mb.")
     source, review = ingested.table, ingested.review
     outcome = check_contract(
         source.values,

@@ -17,6 +17,8 @@ from hypothesis import settings
 
 # Prefect reads its settings when it is imported, which a test module may do as it is collected.
 os.environ.update(DO_NOT_TRACK="1")
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads that spin would take the cores from the other workers
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
