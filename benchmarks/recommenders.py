@@ -223,23 +223,18 @@ def speed(options):
         peer.global_mean + peer.u_biases[u] + peer.i_biases[i] + (peer.u_factors[u] * peer.i_factors[i]).sum(axis=1),
         test,
     )
-    for settings in ({}, {"epochs": 10, "rate": 0.05, "penalty": 0.05}):
-        seconds, model = ours("sgd", train, (1, 5), **settings)
-        ratio_line(
-            f"sgd {settings or ''}, RMSE {rmse(model.predict(test), test):.4f} against {their_error:.4f}",
-            seconds,
-            {"Cornac": theirs},
-            "2x",
-        )
-
+    seconds, model = ours("sgd", train, (1, 5))
+    ratio_line(
+        f"sgd, RMSE {rmse(model.predict(test), test):.4f} against {their_error:.4f}", seconds, {"Cornac": theirs}, "2x"
+    )
     events, users = train[["user", "item"]], np.unique(test["user"])
     matrix = as_matrix(train, np.ones(len(train)))
-    seconds, model = ours("als", events, None)
+    seconds, model = ours("als", events, None, penalty=130)
     theirs, peer = best_of(lambda: implicit_als(matrix, factors=48, regularization=100, alpha=5, iterations=10))
     their_seconds, (items, _) = best_of(lambda: peer.recommend(users, matrix[users]))
     our_seconds, lists = best_of(lambda: model.recommend(users))
     ratio_line(
-        f"implicit als, NDCG {ndcg(lists, test):.4f} against {ndcg(as_lists(items, users), test):.4f}",
+        f"implicit als (penalty 130), NDCG {ndcg(lists, test):.4f} against {ndcg(as_lists(items, users), test):.4f}",
         seconds,
         {"implicit": theirs},
         "2x",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
+import pyarrow as pa
 
 from ..core.config.addresses import is_database, redacted
 from ..core.config.problems import validated
@@ -62,6 +63,8 @@ def read_source(
         return _supplement(stack_sheets(found), known)
     except InputError as error:
         raise type(error)(f"{redacted(source)}: {error}") from None
+    finally:
+        pa.default_memory_pool().release_unused()  # NumPy, which does the rest of a run, cannot use what Arrow holds
 
 
 def _supplement(sheet: Sheet, known: Reading | None) -> Table:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import httpx
 from filelock import Timeout
 from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
@@ -72,6 +73,7 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
     except Timeout:
         say(f"Waiting for another run of {pipeline.name} to finish.")
         lock.acquire()
+    unrecorded = False
     try:
         if marker.exists():
             _bury(pipeline, marker.read_text().strip())
@@ -82,11 +84,14 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
     except Blocked:
         raise
     except Exception as error:
+        # With the server gone, this run cannot record its end, so the next one is left to.
+        unrecorded = isinstance(error, httpx.HTTPError)
         announce(config, [Alert("failed", f"Failed: {error}")])
         raise
     finally:
         remove(pipeline.folder / SCRATCH)
-        remove(marker)
+        if not unrecorded:
+            remove(marker)
         lock.release()
 
 
@@ -99,4 +104,4 @@ def _bury(pipeline: Pipeline, prefect_run: str) -> None:
     with suppress(ObjectNotFound), get_client(sync_client=True) as client:
         state = client.read_flow_run(prefect_run).state if prefect_run else None  # pyright: ignore[reportArgumentType]
         if state and not state.is_final():
-            client.set_flow_run_state(prefect_run, Crashed(message="Its process was killed."), force=True)
+            client.set_flow_run_state(prefect_run, Crashed(message="Its process or the server was killed."), force=True)

@@ -11,7 +11,8 @@ from ..evaluate.measures import chance, f1, mean_of, roc_auc
 from ..evaluate.recipe import Assessment, Fitted, Recipe, Scores, Selection
 from ..evaluate.splits import TEST, TRAIN, VALIDATION, Parts, fifth_of, row_keys, stretch_of
 from ..evaluate.thresholds import flag_metrics, sweep
-from ..outliers.survey import sorted_date_column, survey_table
+from ..outliers.survey import sorted_date_column
+from ..outliers.training_rows import outliers_among
 from ..sampling import sample_rows
 from ..tables.keys import unit_interval
 from ..tables.labels import to_flags
@@ -24,6 +25,7 @@ STRETCHES = 20
 MIN_NORMAL_ROWS = 20
 PART_OF_FIFTH = np.array([TEST, VALIDATION, TRAIN, TRAIN, TRAIN])
 PLANTED_SHIFT = 8
+ENOUGH_ROWS, ENOUGH_ANOMALIES = 50_000, 2000
 
 
 class AnomalyRecipe(Recipe):
@@ -68,14 +70,21 @@ class AnomalyRecipe(Recipe):
 
     def clean(self, parts: Parts) -> Parts:
         """A row that a person labelled as normal is taken at their word."""
-        rows = parts.frame[(parts.part == TRAIN) & np.isnan(self._flags(parts.frame))]
+        rows = np.flatnonzero((parts.part == TRAIN) & np.isnan(self._flags(parts.frame)))
         if len(rows) < MIN_NORMAL_ROWS or self.config.outliers == "none":
             return parts
-        survey = survey_table(self._features(rows), self.config.outliers, seed=self.config.seed, flags_only=True)
-        return replace(parts, removed={int(rows.index[o.row]): o.sentence for o in survey.outliers}, notes=survey.notes)
+        removed, notes = outliers_among(self._features(parts.frame), rows, self.config.outliers, self.config.seed)
+        return replace(parts, removed=removed, notes=notes)
+
+    def _enough(self, parts: Parts, rows: np.ndarray) -> np.ndarray:
+        """The mask, thinned by key if it is large. That would leave too few rare anomalies, so they set a floor."""
+        anomalies = np.count_nonzero(self._flags(parts.frame)[rows] == 1)
+        share = max(ENOUGH_ROWS / max(1, rows.sum()), ENOUGH_ANOMALIES / anomalies if anomalies else 0)
+        return rows & (unit_interval(parts.keys, self.config.seed + 1) < share) if share < 1 else rows
 
     def _examples(self, parts: Parts) -> Examples:
-        train_rows, held = parts.mask(TRAIN), parts.mask(VALIDATION)
+        train_rows, held = parts.mask(TRAIN), self._enough(parts, parts.mask(VALIDATION))
+        train_rows = self._enough(parts, train_rows) if self.config.method == "auto" else train_rows
         features = self._features(parts.frame)
         stretches = None if parts.units is None else np.append(parts.units[train_rows], parts.units[held])
         return Examples(features[train_rows], features[held], self._flags(parts.frame)[held] == 1, stretches)
@@ -101,12 +110,14 @@ class AnomalyRecipe(Recipe):
         config = self.config
         goal = Goal(config.false_alarm_rate, config.precision, config.recall)
         model, _, notes = train(self._examples(parts), selection.state, config.method, goal, config.seed)
+        if len(parts.frame) > 3 * ENOUGH_ROWS:
+            notes.append(f"A part of over {ENOUGH_ROWS:,} rows is sampled, unless it has few labelled anomalies.")
         return Fitted(model, model, parts.keys[parts.mask(TRAIN, VALIDATION)], tuple(notes))
 
     def score(self, model: FrozenAnomalyModel, parts: Parts, rows: np.ndarray) -> Scores | None:
         if not rows.any():
             return None
-        frame = parts.frame[rows]
+        frame = parts.frame[rows := self._enough(parts, rows)]
         scores, flags = model.anomaly_score(frame), self._flags(parts.frame)
         truth = flags[rows] == 1
         if not ((flags == 1) & (parts.part == TEST)).any():
@@ -117,7 +128,7 @@ class AnomalyRecipe(Recipe):
         return Scores(measures, len(frame), smallest_class=int(min(truth.sum(), (~truth).sum())))
 
     def assess(self, model: FrozenAnomalyModel, parts: Parts) -> Assessment:
-        rows = parts.part == TEST
+        rows = self._enough(parts, parts.part == TEST)
         scored = self.score(model, parts, rows)
         if scored is None:
             return Assessment({}, None, None)

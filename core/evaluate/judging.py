@@ -54,7 +54,8 @@ def _against_baseline(recipe: Recipe, parts: Parts, first: Assessment) -> Compar
     """
     assessments = [first]
     lead = compare(first.scores.measures[0], first.baseline) if first.scores and first.baseline else None
-    settled = lead and first.scores and first.scores.count >= FEW_UNITS and lead.gain > 2 * lead.noise
+    is_clear = lead and first.scores and first.scores.count >= FEW_UNITS and lead.gain > 2 * lead.noise
+    settled = is_clear or first.is_constant
     for fold in range(1, recipe.folds if len(parts.frame) < SMALL_TABLE and not settled else 1):
         try:
             other = recipe.clean(recipe.split(parts.frame, fold))

@@ -63,6 +63,8 @@ class Assessment:
     fault: str = ""
     cautions: tuple[str, ...] = ()
     evidence: dict[str, Any] = field(default_factory=dict)
+    # It gives every row the same answer, so no other fold could speak for it.
+    is_constant: bool = False
 
 
 @dataclass(frozen=True)

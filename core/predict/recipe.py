@@ -11,13 +11,13 @@ from ..evaluate.measures import Measure, mean_of, rmse, roc_auc
 from ..evaluate.recipe import Assessment, Fitted, Recipe, Scores, Selection
 from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, fifth_of, row_keys
 from ..evaluate.thresholds import flag_metrics
-from ..outliers.survey import survey_table
+from ..outliers.training_rows import outliers_among
 from ..selection.choosing import choose_columns
 from ..selection.problem import Options
 from ..tables.encoding import learn_encoder
 from ..tables.keys import hash_rows
 from ..tables.labels import to_target
-from ..tables.names import find_column
+from ..tables.names import find_column, match_names
 from ..tables.values import to_order
 from .diagnosis import STUDIED_ROWS, Diagnosis, diagnose
 from .lesson import LEAST_CHANCE, Lesson, row_losses
@@ -76,18 +76,16 @@ class PredictorRecipe(Recipe):
         if self.config.outliers == "none":
             return parts
         (target, classes), train = self._target(parts.frame), parts.part == TRAIN
-        rows = parts.frame[train]
-        judged = self._features(rows) if classes else self._features(rows).assign(**{self.target: rows[self.target]})
-        survey = survey_table(judged, self.config.outliers, time="", seed=self.config.seed, flags_only=True)
-        labels, flags = target[train].astype(int), survey.flags.copy()
+        features = self._features(parts.frame)
+        judged = features if classes else features.assign(**{self.target: parts.frame[self.target]})
+        found, notes = outliers_among(judged, np.flatnonzero(train), self.config.outliers, self.config.seed)
+        labels, flags = target[train].astype(int), parts.frame.index[train].isin(list(found))
         for label in range(len(classes)):
             members, share = labels == label, np.mean(labels == label)
-            if share < 0.05 or (
-                share < 0.5 and survey.flags[members].mean() > 3 * survey.flags[~members].mean() + 1 / members.sum()
-            ):
-                flags[members] = False
-        removed = {int(rows.index[o.row]): o.sentence for o in survey.outliers if flags[o.row]}
-        return replace(parts, removed=removed, notes=survey.notes)
+            if share < 0.05 or (share < 0.5 and flags[members].mean() > 3 * flags[~members].mean() + 1 / members.sum()):
+                for row in parts.frame.index[train][members & flags]:
+                    del found[row]
+        return replace(parts, removed=found, notes=notes)
 
     def select(self, parts: Parts) -> Selection:
         (target, classes), rows, config = self._target(parts.frame), parts.mask(TRAIN), self.config
@@ -140,7 +138,8 @@ class PredictorRecipe(Recipe):
 
     def _estimates(self, model: FrozenPredictor, parts: Parts, rows: np.ndarray) -> np.ndarray:
         """With a column for each of today's classes, which an earlier model may not all know."""
-        classes, estimates = self._target(parts.frame)[1], model.estimate(parts.frame[rows])
+        read = parts.frame[list(match_names(model.encoder.columns, parts.frame.columns).values()) or [self.target]]
+        classes, estimates = self._target(parts.frame)[1], model.estimate(read[rows])
         if bool(classes) != bool(model.classes) or (classes and not set(classes) & set(model.classes)):
             raise InputError("it predicts another kind of target")
         if classes == model.classes:
@@ -183,16 +182,16 @@ class PredictorRecipe(Recipe):
             self._measure(np.tile(guess, (len(truth), 1)), parts, rows),
         )
         value = scores.measures[0].value
-        evidence = {"truth": truth, "estimates": estimates}
+        is_constant = not model.encoder.features
+        cautions = ("no column says anything about the target beyond chance",) * is_constant
+        found = Assessment({}, scores, baseline, "", cautions, {"truth": truth, "estimates": estimates}, is_constant)
         if not classes:
             metrics = {
                 "rmse": value,
                 "baseline_rmse": baseline.value,
                 "mae": float(np.abs(estimates[:, 0] - truth).mean()),
             }
-            return Assessment(
-                metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)}, scores, baseline, evidence=evidence
-            )
+            return replace(found, metrics=metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)})
         predicted = model.choose(estimates)
         metrics = {
             "log_loss": value,
@@ -204,4 +203,4 @@ class PredictorRecipe(Recipe):
             metrics |= {"roc_auc": roc_auc(positive, estimates[:, model.positive]).value} | flag_metrics(
                 positive, predicted == model.positive
             )
-        return Assessment(metrics, scores, baseline, evidence=evidence)
+        return replace(found, metrics=metrics)

@@ -12,12 +12,15 @@ from ..errors import InputError, listed, quoted
 from ..progress import silent
 from ..tables.labels import to_target
 from ..tables.names import find_column
+from ..threads import one_blas_thread
 from . import METHODS
 from .moments import standardise
 from .problem import Choice, Options, Problem, pose
 from .screening import marginal_tests, strongest
 
 MAX_SEARCHED = 3000
+# Below this many multiplications, waking threads for each small product costs more than they give.
+THREADED_WORK = 1_000_000_000
 GIVEAWAY = 0.98
 RESAMPLES, RESAMPLE_ROWS = 10, 5000
 
@@ -25,6 +28,7 @@ RESAMPLES, RESAMPLE_ROWS = 10, 5000
 @dataclass(frozen=True)
 class Chosen:
     columns: list[str]
+    # A sample of the rows, which is all that reasons and stability need.
     problem: Problem
     choice: Choice
     unusable: dict[str, str]
@@ -38,15 +42,11 @@ class Chosen:
         return [name for name in self.columns if name in names]
 
     @cached_property
-    def _sample(self) -> Problem:
-        return self.problem.sample(RESAMPLE_ROWS, self.options.seed)
-
-    @cached_property
     def giveaways(self) -> list[str]:
         """Columns that all but equal the target, which are seldom known before it is."""
         if not self.problem.names or len(self.problem.target) < 30:
             return []
-        return [self.problem.names[group] for group in np.flatnonzero(marginal_tests(self._sample)[0] > GIVEAWAY)]
+        return [self.problem.names[group] for group in np.flatnonzero(marginal_tests(self.problem)[0] > GIVEAWAY)]
 
     @cached_property
     def reasons(self) -> dict[str, str]:
@@ -65,7 +65,7 @@ class Chosen:
         return {name: reasons[name] for name in self.columns}
 
     def _echoes(self) -> dict[int, str]:
-        problem, kept = self._sample, [group for group in self.choice.groups if self.problem.sizes[group] == 1]
+        problem, kept = self.problem, [group for group in self.choice.groups if self.problem.sizes[group] == 1]
         if not kept:
             return {}
         columns = standardise(problem.matrix)
@@ -86,7 +86,7 @@ class Chosen:
 
     def stability(self) -> dict[str, float]:
         """The share of ten random subsamples, each of 80% of the rows, on which each column is kept."""
-        shares, problem = dict.fromkeys(self.columns, 0.0), self._sample
+        shares, problem = dict.fromkeys(self.columns, 0.0), self.problem
         rng, rows = np.random.default_rng(self.options.seed), len(problem.target)
         for _ in range(RESAMPLES if problem.names else 0):
             part = problem.rows(np.sort(rng.permutation(rows)[: max(2, int(0.8 * rows))]))
@@ -116,8 +116,10 @@ def choose_columns(frame: pd.DataFrame, target: np.ndarray, n_classes: int, meth
         problem, notes = problem.only(shortlist), [f"Searched the {MAX_SEARCHED:,} columns that are strongest alone."]
     if options.n_features is not None:
         options = replace(options, n_features=min(options.n_features, len(problem.names)))
-    choice = fit(problem, options) if problem.names and np.ptp(problem.target) > 0 else Choice([])
-    return Chosen(list(frame.columns), problem, replace(choice, notes=notes + choice.notes), unusable, method, options)
+    with one_blas_thread(problem.matrix.size * problem.matrix.shape[1] < THREADED_WORK):
+        choice = fit(problem, options) if problem.names and np.ptp(problem.target) > 0 else Choice([])
+    sample = problem.sample(RESAMPLE_ROWS, options.seed)
+    return Chosen(list(frame.columns), sample, replace(choice, notes=notes + choice.notes), unusable, method, options)
 
 
 def choose_for_target(frame: pd.DataFrame, config: SelectConfig, progress: Callable[[str], None]) -> Chosen:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import chdtrc
-from scipy.stats import rankdata
 
 from ..outliers.neighbours import build_index
 from .moments import standardise
@@ -43,7 +43,9 @@ class Tester:
 
     @cached_property
     def ranks(self) -> np.ndarray:
-        return ((rankdata(self.problem.matrix, axis=0) - 0.5) / len(self.problem.matrix)).astype(np.float32)
+        return ((pd.DataFrame(self.problem.matrix).rank().to_numpy() - 0.5) / len(self.problem.matrix)).astype(
+            np.float32
+        )
 
     @cached_property
     def even(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from .moments import standardise
 from .problem import Choice, Options, Problem
 
 SIGNIFICANCE = 0.05
+CELLS_AT_ONCE = 1 << 22
 
 
 def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
@@ -15,12 +16,13 @@ def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     For numbers that is Pearson's r or the correlation ratio, with an F test. For a category against classes it is
     Cramér's V, with a chi-squared test.
     """
-    rows, columns = len(problem.target), standardise(problem.matrix)
+    rows, columns = len(problem.target), problem.matrix
     responses = _basis(standardise(problem.responses))
-    overlaps = ((responses.T @ columns) ** 2).sum(axis=0) / rows
+    blocks = np.array_split(columns, min(columns.shape[1], columns.size // CELLS_AT_ONCE + 1), axis=1)
+    overlaps = np.concatenate([((responses.T @ standardise(block)) ** 2).sum(axis=0) for block in blocks]) / rows
     explained, ranks = overlaps[[group[0] for group in problem.groups]], np.ones(len(problem.groups))
     for group in np.flatnonzero(problem.sizes > 1):
-        basis = _basis(columns[:, problem.groups[group]])
+        basis = _basis(standardise(columns[:, problem.groups[group]]))
         explained[group], ranks[group] = ((responses.T @ basis) ** 2).sum(), max(1, basis.shape[1])
     outcomes = max(1, responses.shape[1])
     freedom, left = ranks * outcomes, np.maximum(1, rows - 1 - ranks * outcomes)

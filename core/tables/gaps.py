@@ -18,6 +18,7 @@ GAP_WORDS = frozenset(
 )
 # Among text, exactly: "None", "Unknown" and "Nan" are answers and names.
 GAP_TEXTS = ("", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "?", "\\N")
+FEW_CELLS = 5000
 
 
 def blank_gap_words(cells: Cells) -> Cells:
@@ -27,6 +28,10 @@ def blank_gap_words(cells: Cells) -> Cells:
 
 def tidy_text(cells: Cells) -> Cells:
     """Text as it is compared: trimmed, composed, and null where it spells a gap."""
+    if len(cells) > FEW_CELLS and pc.count_distinct(cells[:FEW_CELLS]).as_py() < FEW_CELLS / 20:
+        distinct = pc.unique(cells)
+        if len(distinct) <= FEW_CELLS and tidy_text(pa.chunked_array([distinct])).equals(pa.chunked_array([distinct])):
+            return cells
     text = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\xa0", " ")

@@ -22,8 +22,8 @@ from great_expectations.validator.validator import Validator
 from ..errors import quoted
 from ..tables.names import match_names
 from .contract import Rule
+from .suite import COLUMN_ARGUMENTS, columns_of
 
-COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
 # Its graph of metrics grows faster than the number of rules, and it reads the type of every column for each.
 RULES_AT_ONCE = 40
 
@@ -39,16 +39,6 @@ class RuleResult:
     def rows(self) -> np.ndarray:
         """The index labels of the failing rows."""
         return np.array(self.details.get("unexpected_index_list") or [], dtype=int)
-
-
-def columns_of(rule: Rule) -> list[str]:
-    kwargs = rule.get("kwargs")
-    if not isinstance(kwargs, dict):
-        return []
-    return [
-        str(name)
-        for name in (*(kwargs[key] for key in COLUMN_ARGUMENTS if key in kwargs), *kwargs.get("column_list", ()))
-    ]
 
 
 def run_rules(rules: list[Rule], frame: pd.DataFrame, with_rows: bool) -> list[RuleResult]:

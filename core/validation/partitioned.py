@@ -21,12 +21,10 @@ from .case import Case
 from .check import most_telling, observe, sparing
 from .contract import Contract, Rule, Suite
 from .distributions import check_distributions
-from .expectations import columns_of
 from .findings import Finding, Outcome
 from .growth import Growth, find_new_rows
-from .rules import check_rules
 from .sizes import check_sizes
-from .suite import is_untouched, label_of
+from .suite import columns_of, is_untouched, label_of
 from .swaps import check_swaps
 
 ROW_WISE = ("_column_values_", "_value_lengths_", "_pair_values_", "_multicolumn_", "_within_record")
@@ -50,6 +48,8 @@ def _rules(contract: Contract, scope: str) -> list[Rule]:
 
 
 def _check_rules(case: Case, scope: str) -> list[Finding]:
+    from .rules import check_rules  # loads Great Expectations, which a run that is skipped does not need
+
     terms = case.contract.terms
     if not terms.suite.expectations or (terms.own_suite and not terms.own_suite.expectations):
         return list(check_rules(case)) if scope == "sample" else []  # which refuses an empty suite

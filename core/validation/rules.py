@@ -11,13 +11,13 @@ from ..errors import counted, figure, listed, quoted
 from ..tables.keys import is_among
 from .case import Case
 from .contract import Rule
-from .expectations import RuleResult, columns_of, run_rules
+from .expectations import RuleResult, run_rules
 from .findings import Effect, Finding
-from .suite import is_untouched, label_of, least_volume, usual_gaps, usual_range, usual_volume
+from .suite import columns_of, is_untouched, label_of, least_volume, usual_gaps, usual_range, usual_volume
 from .wording import describe_rule
 
 FEW_STRAYS, FEW_BEYOND = 0.01, 0.1
-MANY_RULES = 60
+MANY_RULES, MANY_CELLS = 60, 2_000_000
 
 
 def check_rules(case: Case) -> Iterator[Finding]:
@@ -34,7 +34,7 @@ def check_rules(case: Case) -> Iterator[Finding]:
         check: [] for check in ("columns", "volume", "gaps", "categories", "range", "key")
     }
     for rule in learned:
-        if len(learned) <= MANY_RULES or not _plainly_holds(case, rule):
+        if (len(learned) <= MANY_RULES and case.frame.size <= MANY_CELLS) or not _plainly_holds(case, rule):
             by_check[label_of(rule).partition(":")[0]].append(rule)
 
     summaries = by_check["columns"] + (_volume_rules(case, by_check["volume"]) if len(case.frame) else [])
@@ -57,7 +57,7 @@ def check_rules(case: Case) -> Iterator[Finding]:
 
 
 def _plainly_holds(case: Case, rule: Rule) -> bool:
-    """Each rule costs Great Expectations 5 ms, so a wide table skips the learned ones that its profile settles."""
+    """Each rule costs Great Expectations 5 ms, or more, so a large table skips those that its profile settles."""
     kwargs = rule["kwargs"]
     column = case.profile.columns.get(kwargs.get("column")) if is_untouched(rule) else None
     if column is None:

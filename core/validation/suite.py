@@ -11,6 +11,7 @@ import numpy as np
 from ..tables.names import sounds_like_id
 from .contract import RECENT_BATCHES, History, Limits, Rule, Terms
 
+COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
 RANGE_PADDING = 5
 MAX_GAP_CREEP = 0.25
 
@@ -30,6 +31,16 @@ def label_of(rule: Rule) -> str:
     """Such as `range:price`; empty for a rule that a person wrote."""
     meta = rule.get("meta")
     return str(meta.get("learned", "")) if isinstance(meta, dict) else ""
+
+
+def columns_of(rule: Rule) -> list[str]:
+    kwargs = rule.get("kwargs")
+    if not isinstance(kwargs, dict):
+        return []
+    return [
+        str(name)
+        for name in (*(kwargs[key] for key in COLUMN_ARGUMENTS if key in kwargs), *kwargs.get("column_list", ()))
+    ]
 
 
 def is_untouched(rule: Rule) -> bool:

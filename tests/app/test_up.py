@@ -80,7 +80,8 @@ def test_a_person_starts_a_flow_from_the_form_and_reads_its_artifact(background,
     page.get_by_text("What to do with an outlier.").wait_for()
     page.get_by_role("combobox").or_(page.get_by_role("button")).filter(has_text="quarantine").click()
     page.get_by_role("option", name="flag").click()
-    page.get_by_role("button", name="Submit").click()
+    with page.expect_response("**/create_flow_run"):
+        page.get_by_role("button", name="Submit").click()
     run = eventually(lambda: finished(url, ""))[0]
     assert run["parameters"]["config"]["action"] == "flag"
     artifact = api(url, "artifacts/filter", artifacts={"key": {"any_": ["orders-verdict"]}})[0]

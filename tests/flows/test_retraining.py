@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
+from sluicegate.data import generate
 from sluicegate.storage import load_model
 
 QUICK = {"target": "churned", "method": "logistic", "selection": "forward"}
@@ -47,7 +48,8 @@ def test_shuffled_labels_are_rejected_and_the_live_model_stays(run, saved, custo
     assert "either the world or the labels changed" in result.message
 
 
-def test_a_weaker_model_is_rejected_and_a_new_schema_names_the_way_out(run, saved, customers, cli):
+def test_a_weaker_model_is_rejected_and_a_new_schema_names_the_way_out(run, saved, cli):
+    customers = generate.customers(12_000)
     run("retrain_predictor", saved(customers), **QUICK)
     assert (
         "worse than live version 1" in run("retrain_predictor", saved(customers), **QUICK, ignore=["tickets"]).message
