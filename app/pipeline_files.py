@@ -23,6 +23,12 @@ class PipelineFile:
     timezone: str | None = None
     after: str | None = None
 
+    @property
+    def timing(self) -> str:
+        cron = f'at "{self.schedule}" {self.timezone or "UTC"}'
+        schedule = self.schedule and (f"every {self.schedule} seconds" if self.schedule.isdecimal() else cron)
+        return ", and ".join(filter(None, [schedule, self.after and f"after {self.after}"])) or "by hand"
+
 
 def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
     """Relative paths in the file are relative to its folder."""

@@ -4,13 +4,16 @@ python benchmarks/methods.py [outliers anomalies selection predictors recommende
 
 A cell is our seconds (added peak MB), and the peer's time over ours. Each is one warm run in a process of its own. The
 peer gets standardised, one-hot columns, and is stopped after LIMIT seconds. It finds no threshold and gives no reasons.
+Set METHODS to run only some.
 """
 
 import json
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
+from functools import partial
 
 import httpx
 import numpy as np
@@ -86,7 +89,7 @@ def isolated(work, warm_up, limit):
 def grid(title, names, ours, peers, cases):
     print(f"\n| {title} | peer | {' | '.join(cases)} |\n|{'---|' * (len(cases) + 2)}", flush=True)
     warm = next(iter(cases.values()))
-    for name in names:
+    for name in [name for name in names if name in os.environ.get("METHODS", name).split()]:
         label, peer, cells = *peers.get(name, ("", None)), []
         for case in cases.values():
             own = isolated(
@@ -259,7 +262,8 @@ def interfaces(folder):
             if flow != "clean":
                 command = f"{sluicegate(verb, f'{flow}-{name}', *arguments, cwd=folder)[0]:.2f}"
                 path = f"/models/{flow}-{name}/{verb}"
-                request = f"{1000 * best_of(lambda path=path, body=body: client.post(path, json=body).raise_for_status(), 20)[0]:.1f}"
+                request = f"{1000 * best_of(partial(client.post, path, json=body), 20)[0]:.1f}"
+                client.post(path, json=body).raise_for_status()
             print(f"| {flow} | {name} | {flow_seconds:.2f} | {command} | {request} |", flush=True)
         server.terminate()
 

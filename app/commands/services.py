@@ -29,19 +29,7 @@ def up(
         raise InputError("The pipeline files name different workspaces. Give --workspace, or start one `up` for each.")
 
     def on_ready(address: str) -> None:
-        lines = [
-            f"  {file.config.flow}/{file.config.pipeline}: "
-            + (
-                ", ".join(
-                    filter(
-                        None,
-                        [file.schedule and f"on the schedule {file.schedule}", file.after and f"after {file.after}"],
-                    )
-                )
-                or "by hand"
-            )
-            for file in pipelines.values()
-        ]
+        lines = [f"  {file.config.flow}/{file.config.pipeline}: {file.timing}" for file in pipelines.values()]
         answer(as_json, {"url": address}, f"The Prefect UI is at {address}", *lines, "Ctrl-C stops it.")
 
     keep_up(homes.pop(), pipelines, port, on_ready)

@@ -14,8 +14,8 @@ MAX_CELLS = 2_000_000
 
 
 def _answer(stored: StoredModel, name: str, results: pd.DataFrame, **facts: Any) -> dict[str, Any]:
-    columns = {str(column): values.tolist() for column, values in results.items()}
-    records = [dict(zip(columns, row)) for row in zip(*columns.values())]
+    columns = results.columns.tolist()
+    records = [{k: v for k, v in zip(columns, row) if k != "user"} for row in results.to_numpy(object).tolist()]
     return {"name": name, "version": stored.version, "results": records} | facts
 
 
@@ -47,8 +47,7 @@ def recommendations(stored: StoredModel, name: str, asked: FullQuestion) -> dict
         shown = pd.DataFrame([{"user": user, "item": each.item} for each in recent], dtype=object)
     knobs = {"diversity": asked.diversity, "freshness": asked.freshness, "reasons": asked.reasons}
     lists = stored.recommend([user], asked.n, history=history, viewing=asked.item, shown=shown, **filters, **knobs)
-    del lists["user"]
-    return _answer(stored, name, lists, known_user=bool(stored.data.users.find(pd.Series([user]))[0] >= 0))
+    return _answer(stored, name, lists, known_user=bool(stored.data.users.find([user])[0] >= 0))
 
 
 def _seconds(time: datetime) -> float:

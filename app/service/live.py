@@ -26,9 +26,13 @@ class Slot:
             return None
         return status.st_ino, status.st_mtime_ns
 
+    @property
+    def is_current(self) -> bool:
+        return self.model is not None and self._stamp() == self.stamp
+
     def current(self) -> StoredModel:
         """While one request loads a new version, the others use the old. So do all, if the new one is damaged."""
-        if (self.model is None or self._stamp() != self.stamp) and self.loading.acquire(blocking=self.model is None):
+        if not self.is_current and self.loading.acquire(blocking=self.model is None):
             try:
                 self._load()
             finally:

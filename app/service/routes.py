@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
@@ -17,7 +18,7 @@ from .live import LiveModels
 from .messages import Answer, FullQuestion, Problem, Question, Rows
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {code: {"model": Problem} for code in (400, 401, 404, 413, 422, 503)}
-SHOWN_PROBLEMS = 3
+SHOWN_PROBLEMS, SHORT_LIST = 3, 50
 
 
 def _json(content: Any, status: int = 200) -> Response:
@@ -84,9 +85,13 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
         return _json(answers.scores(live(request, name), name, body))
 
     @service.get("/models/{name}/recommend", response_model=Answer)
-    def recommend(request: Request, name: str, question: Annotated[Question, Query()]) -> Response:
+    async def recommend(request: Request, name: str, question: Annotated[Question, Query()]) -> Response:
         """Items for a user, items related to an item, or items for a user who is looking at an item."""
-        return recommend_in_full(request, name, FullQuestion.model_construct(**vars(question)))
+        asked, slot = FullQuestion.model_construct(**vars(question)), models.slots.get(name)
+        # Threads would only fight over the interpreter for so short a task, and make every answer late.
+        if slot and slot.is_current and question.n <= SHORT_LIST and not question.diversity:
+            return recommend_in_full(request, name, asked)
+        return await run_in_threadpool(recommend_in_full, request, name, asked)
 
     @service.post("/models/{name}/recommend", response_model=Answer)
     def recommend_in_full(request: Request, name: str, question: FullQuestion) -> Response:

@@ -27,23 +27,39 @@ class Isolation(Scorer):
         return np.exp2(-self.forest.total(points)[:, 0])
 
 
+def _varying_columns(
+    rows: np.ndarray, members: np.ndarray, starts: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each node, a random column that varies among its members if any does, and its ends there."""
+    counts, width = np.diff(starts, append=len(members)), rows.shape[1]
+    column = rng.integers(width, size=len(starts))
+    values = rows[members, np.repeat(column, counts)]
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    # Only where the first draw is constant is it worth looking at every column.
+    if (stuck := (low == high) & (counts > 1)).any():
+        block, firsts = rows[members[np.repeat(stuck, counts)]], np.cumsum(counts[stuck]) - counts[stuck]
+        lows, highs = np.minimum.reduceat(block, firsts), np.maximum.reduceat(block, firsts)
+        column[stuck] = drawn = np.where(highs > lows, rng.random(lows.shape, np.float32), -1).argmax(axis=1)
+        low[stuck], high[stuck] = (side[np.arange(len(drawn)), drawn] for side in (lows, highs))
+    return column, low, high
+
+
 def grow(points: np.ndarray, seed: int, trees: int = TREES) -> Isolation:
     """Grow all trees together, a level at a time. Each is complete: node `i` has children `2i + 1` and `2i + 2`."""
     rng = np.random.default_rng(seed)
-    size, width = min(SAMPLE, len(points)), points.shape[1]
+    size = min(SAMPLE, len(points))
     depth = max(1, int(np.ceil(np.log2(size))))
     per_tree = 2 ** (depth + 1) - 1
     picks = np.concatenate([rng.choice(len(points), size, replace=False) for _ in range(trees)])
-    rows, nodes = points[picks].astype(np.float32, order="C"), np.repeat(np.arange(trees) * per_tree, size)
+    distinct, members = np.unique(picks, return_inverse=True)
+    rows, nodes = points[distinct].astype(np.float32, order="C"), np.repeat(np.arange(trees) * per_tree, size)
     child = np.arange(trees * per_tree)
     feature, threshold, value = np.zeros_like(child), np.full(len(child), np.inf, np.float32), np.zeros(len(child))
     for level in range(depth + 1):
         starts = np.flatnonzero(np.diff(nodes, prepend=-1))
         here, counts = nodes[starts], np.diff(starts, append=len(nodes))
         value[here] = level + expected_depth(counts)
-        low, high = np.minimum.reduceat(rows, starts), np.maximum.reduceat(rows, starts)
-        column = np.where(high > low, rng.random((len(here), width), np.float32), -1).argmax(axis=1)
-        low, high = low[np.arange(len(here)), column], high[np.arange(len(here)), column]
+        column, low, high = _varying_columns(rows, members, starts, rng)
         splits = (high > low) & (level < depth)
         if not splits.any():
             break
@@ -51,9 +67,9 @@ def grow(points: np.ndarray, seed: int, trees: int = TREES) -> Isolation:
         inner = here[splits]
         feature[inner], threshold[inner], child[inner] = column[splits], cut[splits], inner + inner % per_tree + 1
         moving = np.flatnonzero(np.repeat(splits, counts))
-        nodes = child[nodes[moving]] + (rows[moving, feature[nodes[moving]]] > threshold[nodes[moving]])
+        nodes = child[nodes[moving]] + (rows[members[moving], feature[nodes[moving]]] > threshold[nodes[moving]])
         order = np.argsort(nodes, kind="stable")
-        rows, nodes = rows[moving[order]], nodes[order]
+        members, nodes = members[moving[order]], nodes[order]
     value /= trees * max(1.0, float(expected_depth(np.array(size))))
     roots, depths, outputs = np.arange(trees) * per_tree, np.full(trees, depth), np.zeros(trees)
     counts = (part.astype(np.uint32) for part in (roots, depths, outputs))

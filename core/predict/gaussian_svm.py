@@ -49,13 +49,18 @@ def learn(lesson: Lesson, C: float, sigma: float) -> Model:
     if is_trivial(lesson, dense := _dense(lesson)):
         return linear.learn(lesson, 1e6)
     features, target = dense.transform(lesson.matrix), lesson.target
-    gram, weights = kernel(features, features, sigma), np.zeros((len(target), lesson.n_classes or 1))
+    # A kernel matrix made here is faster, and for many rows too large.
+    kind, inputs = (
+        ("rbf", features) if len(target) > 2 * MAX_TUNING_ROWS else ("precomputed", kernel(features, features, sigma))
+    )
+    weights = np.zeros((len(target), lesson.n_classes or 1))
     places, intercepts = present_classes(lesson) if lesson.n_classes else (np.zeros(1, int), np.array([target.mean()]))
     scale = SHARPNESS if lesson.n_classes else target.std()
     for place in places:
-        model: Any = (SVC if lesson.n_classes else SVR)(kernel="precomputed", C=C)
-        model.fit(gram, target == place if lesson.n_classes else (target - target.mean()) / scale)
-        verify(gram[:50, model.support_] @ model.dual_coef_[0] + model.intercept_, model, gram[:50])
+        model: Any = (SVC if lesson.n_classes else SVR)(kernel=kind, C=C, gamma=0.5 / sigma**2)  # pyright: ignore[reportArgumentType]
+        model.fit(inputs, target == place if lesson.n_classes else (target - target.mean()) / scale)
+        closeness = kernel(features[:50], features[model.support_], sigma)
+        verify(closeness @ model.dual_coef_[0] + model.intercept_, model, inputs[:50])
         weights[model.support_, place] = scale * model.dual_coef_[0]
         intercepts[place] += scale * model.intercept_[0]
     used = weights.any(axis=1)

@@ -29,7 +29,7 @@ class Ease(Model):
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        return self.weights.astype(np.float32)
+        return self.weights.astype(np.float32, order="C")  # SciPy would copy any other order in every product
 
     def scores(self, audience: Audience) -> np.ndarray:
         history, scores = audience.history, np.tile(self.tie_break, (len(audience.positions), 1))
@@ -87,7 +87,7 @@ def fit_ease(data: Interactions, penalty: float) -> Ease:
     weights = _hat(matrix, gram, penalty)
     weights /= np.maximum(1 - weights.diagonal(), 1e-6) * (np.maximum(counts[head], 1) ** EVENNESS).astype(np.float32)
     np.fill_diagonal(weights, 0)
-    return Ease(head, weights.astype(np.float16), tie_break(data))
+    return Ease(head, weights.astype(np.float16, order="C"), tie_break(data))
 
 
 def usual_penalty(data: Interactions) -> float:

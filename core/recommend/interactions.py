@@ -14,6 +14,7 @@ from ..tables.values import kind_of, to_labels, to_measure, to_numbers, to_order
 
 REPEAT_SHARE = 0.05
 LIKED = 0.75
+FEW_IDS = 50
 # A `csr_array`. SciPy has no annotations, and what a type checker infers of its products is wrong.
 Sparse = Any
 
@@ -35,17 +36,18 @@ class Ids(Frozen):
         """The position of each id, or -1."""
         ids = ids if isinstance(ids, pd.Series | np.ndarray) else np.array(ids, dtype=object)
         if self.values.dtype != object and ids.dtype.kind == "i":
-            return self._index.get_indexer(ids)  # pyright: ignore[reportArgumentType]
+            return self._index.get_indexer(np.asarray(ids))  # pyright: ignore[reportArgumentType]
+        if len(ids) <= FEW_IDS and all(type(each) in (str, int) for each in ids.tolist()):
+            return np.array([self._position(str(each)) for each in ids.tolist()], int)
         codes, labels = to_labels(ids)
         if self.values.dtype == object:
             return np.append(self._index.get_indexer(pd.Index(labels, dtype=object)), -1)[codes]
-        whole = np.array(
-            [label.removeprefix("-").isdecimal() and len(label) < 19 and str(int(label)) == label for label in labels],
-            bool,
-        )
-        positions = np.full(len(labels) + 1, -1)
-        positions[:-1][whole] = self._index.get_indexer(pd.Index(labels[whole].astype(np.int64)))
-        return positions[codes]
+        return np.array([*map(self._position, labels), -1])[codes]
+
+    def _position(self, label: str) -> int:
+        is_whole = label.removeprefix("-").isdecimal() and len(label) < 19 and str(int(label)) == label
+        key: Any = label if self.values.dtype == object else int(label) if is_whole else None
+        return self._index.get_loc(key) if key in self._index else -1  # pyright: ignore[reportReturnType]
 
 
 def number_ids(column: pd.Series) -> tuple[np.ndarray, Ids]:

@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..threads import each_in_parallel
+from ..threads import in_parallel, kernel
 from .interactions import Sparse
-from .ranking import top_items
-
-CELLS_AT_ONCE = 1 << 22
 
 
 def truncated_svd(matrix: Any, rank: int, seed: int, passes: int = 2) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -34,27 +31,58 @@ def _orthonormal(columns: np.ndarray) -> np.ndarray:
     return columns @ (axes * useful / np.sqrt(np.where(useful, squares, 1))).astype(np.float32)
 
 
-def strongest(scores: np.ndarray, count: int) -> sparse.csr_array:
-    """The `count` highest positive scores of each row."""
-    scores[scores <= 0] = -np.inf
-    columns, values = top_items(scores, count)
-    useful = columns >= 0
-    return sparse.csr_array(
-        (values[useful], columns[useful], np.append(0, np.cumsum(useful.sum(axis=1)))), shape=scores.shape
-    )
+def nearest_rows(queries: Sparse, rows: Sparse, count: int, shrink: float, own: np.ndarray) -> Sparse:
+    """For each query, the shrunk cosines of its `count` nearest rows, where positive, leaving out row `own[query]`."""
+    norms = [np.sqrt(side.multiply(side).sum(axis=1)).astype(np.float32) for side in (queries, rows)]
+    sides = [
+        (side.indptr.astype(np.int64), side.indices.astype(np.uint32), side.data.astype(np.float32))
+        for side in (queries, rows.T.tocsr())
+    ]
+    found, cosines = (np.zeros((len(own), min(count, rows.shape[0])), kind) for kind in (np.int32, np.float32))
+    arguments = *sides[0], *sides[1], *norms, np.float32(shrink), own.astype(np.int64), found, cosines
+    in_parallel(_nearest, len(own), *arguments, least=50)
+    starts = np.append(0, np.cumsum((useful := cosines > 0).sum(axis=1)))
+    return sparse.csr_array((cosines[useful], found[useful], starts), shape=(len(own), rows.shape[0]))
 
 
-def nearest_rows(queries: Any, rows: Any, count: int, shrink: float, own: np.ndarray) -> Sparse:
-    """For each query, the shrunk cosines of its `count` nearest rows, leaving out row `own[query]`."""
-    query_norms, norms = (np.sqrt(side.multiply(side).sum(axis=1)).astype(np.float32) for side in (queries, rows))
-    flipped = rows.T.tocsr()
-
-    def block(part: np.ndarray) -> sparse.csr_array:
-        cosines = (queries[part] @ flipped).toarray()
-        cosines /= np.outer(query_norms[part], norms) + np.float32(shrink)
-        is_own = np.flatnonzero(own[part] >= 0)
-        cosines[is_own, own[part][is_own]] = 0
-        return strongest(cosines, count)
-
-    parts = np.array_split(np.arange(queries.shape[0]), queries.shape[0] * rows.shape[0] // CELLS_AT_ONCE + 1)
-    return sparse.csr_array(sparse.vstack(each_in_parallel(block, parts)))
+@kernel
+def _nearest(
+    start: int,
+    stop: int,
+    query_starts: np.ndarray,
+    query_columns: np.ndarray,
+    query_values: np.ndarray,
+    column_starts: np.ndarray,
+    column_rows: np.ndarray,
+    column_values: np.ndarray,
+    query_norms: np.ndarray,
+    norms: np.ndarray,
+    shrink: np.float32,
+    own: np.ndarray,
+    found: np.ndarray,
+    cosines: np.ndarray,
+) -> None:
+    """Of rows that tie for the last place, the first get it."""
+    sums, positive, count = np.empty(len(norms), np.float32), np.empty(len(norms) + 1, np.int32), found.shape[1]
+    for query in range(start, stop):
+        sums[:] = 0
+        for entry in range(query_starts[query], query_starts[query + 1]):
+            column, value = query_columns[entry], query_values[entry]
+            for other in range(np.uint64(column_starts[column]), np.uint64(column_starts[column + 1])):
+                sums[column_rows[other]] += value * column_values[other]
+        if own[query] >= 0:
+            sums[own[query]] = 0
+        for row in range(len(sums)):
+            sums[row] /= query_norms[query] * norms[row] + shrink
+        size = 0
+        for row in range(len(sums)):
+            positive[size] = row
+            size += sums[row] > 0
+        values = sums[positive[:size]]
+        least = np.partition(values, size - count)[size - count] if size > count else np.float32(0)
+        ties, place = count - np.sum(values > least), 0
+        for index in range(size):
+            if values[index] > least or (values[index] == least and ties > 0):
+                ties -= values[index] == least
+                found[query, place], cosines[query, place] = positive[index], values[index]
+                place += 1

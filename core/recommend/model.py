@@ -23,7 +23,7 @@ USERS_AT_ONCE = 20_000
 
 def as_ids(ids: Any) -> pd.Series:
     many = list(ids) if isinstance(ids, set) else ids if pd.api.types.is_list_like(ids) else [ids]
-    return pd.Series(many).reset_index(drop=True)
+    return many.reset_index(drop=True) if isinstance(many, pd.Series) else pd.Series(many)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,8 @@ class FrozenRecommender(Frozen):
 
     def recommend(self, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
         """The columns user, item, rank and score, for these users or all. See `recommend_in_parts` for the options."""
-        return pd.concat(self.recommend_in_parts(users, n, **options), ignore_index=True)
+        parts = list(self.recommend_in_parts(users, n, **options))
+        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
     def recommend_in_parts(
         self,
@@ -118,12 +119,14 @@ class FrozenRecommender(Frozen):
             audience = self.audience(part, history)
             faded = None if shown is None else self._faded(part, shown, now, return_after_days)
             items, scores = make_lists(self, audience, replace(wishes, faded=faded))
-            frame = self._table({"user": part.to_numpy()}, "item", items, scores)
-            return frame.assign(reason=reasons_for(self, audience, items, looked_at)) if reasons else frame
+            why = {"reason": reasons_for(self, audience, items, looked_at)} if reasons else {}
+            return self._table({"user": part.to_numpy()}, "item", items, scores, **why)
 
         step = max(1, USERS_AT_ONCE * 10 // n)
         return spread(
-            "recommend", lists_for, (as_ids(ids.iloc[at : at + step]) for at in range(0, len(ids) or 1, step))
+            "recommend",
+            lists_for,
+            [ids] if len(ids) <= step else (as_ids(ids.iloc[at : at + step]) for at in range(0, len(ids), step)),
         )
 
     def similar(self, items: Any, n: int = 10, *, exclude: Any = None, in_stock: Any = None) -> pd.DataFrame:
@@ -165,12 +168,14 @@ class FrozenRecommender(Frozen):
             recent = ~(present - times >= days * 86_400)
         return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
 
-    def _table(self, asked: dict[str, np.ndarray], column: str, items: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+    def _table(
+        self, asked: dict[str, np.ndarray], column: str, items: np.ndarray, scores: np.ndarray, **more: Any
+    ) -> pd.DataFrame:
         rows, ranks = np.nonzero(items >= 0)
         found = items[rows, ranks]
         table = {name: ids[rows] for name, ids in asked.items()}
         table |= {column: self.data.items.values[found], "rank": ranks + 1, "score": scores[rows, ranks].astype(float)}
-        return pd.DataFrame(table if self.titles is None else table | {"title": self.titles[found]}, copy=False)
+        return pd.DataFrame(table | ({} if self.titles is None else {"title": self.titles[found]}) | more, copy=False)
 
     def with_codes(self, codes: dict[str, list[float]]) -> "FrozenRecommender":
         return self

@@ -43,6 +43,13 @@ def _cells(column: pd.Series) -> Cells:
 
 def kind_of(column: pd.Series) -> Kind:
     """A column that mixes numbers or dates with a little text is of that kind; its text is unreadable."""
+    if (
+        isinstance(column.dtype, np.dtype)
+        and column.dtype.kind in "iuf"
+        and len(column)
+        and not np.isnan(column.to_numpy()[0])
+    ):
+        return "number"
     if not (column.iloc[:100].notna().any() or column.notna().any()):
         return "empty"
     if types.is_datetime64_any_dtype(column):

@@ -8,9 +8,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import sparse
 from sluicegate.core.recommend import ease
 from sluicegate.core.recommend.interactions import to_interactions
-from sluicegate.core.recommend.linalg import truncated_svd
+from sluicegate.core.recommend.linalg import nearest_rows, truncated_svd
 from sluicegate.core.recommend.ranking import top_items
 from sluicegate.core.recommend.sgd import GROUPS, _descend
 from sluicegate.core.recommend.solvers import refine_implicit, solve_rows
@@ -84,3 +85,11 @@ for method in ("sgd", "als"):
         subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"NUMBA_NUM_THREADS": n}) for n in "13"
     )
     assert one == three != b""
+
+
+def test_nearest_rows_are_the_largest_positive_cosines():
+    matrix = single(60, 25) * (RNG.random((60, 25)) < 0.3)
+    norms = np.linalg.norm(matrix, axis=1)
+    cosines = np.maximum(matrix @ matrix.T / (np.outer(norms, norms) + 2), 0) * (1 - np.eye(60))
+    found = nearest_rows(sparse.csr_array(matrix), sparse.csr_array(matrix), 5, 2, np.arange(60)).toarray()
+    np.testing.assert_allclose(found, cosines * (cosines >= np.sort(cosines)[:, [-5]]), atol=1e-6)
