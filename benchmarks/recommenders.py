@@ -229,12 +229,12 @@ def speed(options):
     )
     events, users = train[["user", "item"]], np.unique(test["user"])
     matrix = as_matrix(train, np.ones(len(train)))
-    seconds, model = ours("als", events, None, penalty=130)
+    seconds, model = ours("als", events, None, penalty=125)
     theirs, peer = best_of(lambda: implicit_als(matrix, factors=48, regularization=100, alpha=5, iterations=10))
     their_seconds, (items, _) = best_of(lambda: peer.recommend(users, matrix[users]))
     our_seconds, lists = best_of(lambda: model.recommend(users))
     ratio_line(
-        f"implicit als (penalty 130), NDCG {ndcg(lists, test):.4f} against {ndcg(as_lists(items, users), test):.4f}",
+        f"implicit als (penalty 125), NDCG {ndcg(lists, test):.4f} against {ndcg(as_lists(items, users), test):.4f}",
         seconds,
         {"implicit": theirs},
         "2x",

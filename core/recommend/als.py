@@ -49,7 +49,7 @@ def fit_events(
 ) -> Factors:
     extra, (item_starts, raters, order) = np.float32(confidence) * data.strength, data.by_item
     rng, width = np.random.default_rng(seed), -(-int(factors) // LANES) * LANES
-    users, items = (0.01 * rng.random((count, width), np.float32) for count in data.shape)
+    users, items = (0.05 * rng.standard_normal((count, width), np.float32) for count in data.shape)
     ridge = (penalty or usual_penalty(data)) * np.eye(width, dtype=np.float32)
     sides = [(data.starts, data.item, extra, items, users), (item_starts, raters, extra[order], users, items)]
     for starts, others, weights, fixed, solved in [*sides * int(sweeps), sides[0]]:
