@@ -25,7 +25,7 @@ def deliver(
     facts: dict[str, Any],
     preview: list[str] | None = None,
 ) -> None:
-    """`facts` go into the JSON, and are read after the last part. A terminal shows the columns of `preview`."""
+    """`facts` go into the JSON. A terminal shows the columns of `preview`."""
     if out:
         count = write_parts(parts, out)
         origin = f", from version {facts['version']}" if "version" in facts else ""

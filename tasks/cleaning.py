@@ -55,11 +55,13 @@ def write_files(
     config, out, first = run.config, run.config.out or str(run.folder / "clean.csv"), []
     count = write_parts(parts_of("quarantine"), str(run.folder / QUARANTINE))
     for part in parts_of("quarantine"):
-        first.append(part.head(max(0, SHOWN_ROWS - sum(map(len, first)))))
+        first.append(part.head(SHOWN_ROWS))
+        if sum(map(len, first)) >= SHOWN_ROWS:
+            break
     if config.action in ("clip", "impute"):
         write_parts(parts_of("changes"), str(run.folder / CHANGES))
     write_parts(parts_of("clean"), out, config.out_table or f"{run.pipeline.name}_clean", load_secret)
-    return Written(out, Quarantine(counts["rows"], count, pd.concat(first)), counts)
+    return Written(out, Quarantine(counts["rows"], count, pd.concat(first).head(SHOWN_ROWS)), counts)
 
 
 @step("clean outliers")

@@ -1,6 +1,6 @@
 """The steps of the `monitor` flow that are its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -106,8 +106,10 @@ def report_monitoring(
         write_quarantine(run, approved.ingested.table, approved.quarantined),
         checkup.metrics,
         sections=sections,
+        output=out,
+        alerts=alerts,
     )
-    return finish(run, approved.ingested, approved.outcome, replace(ending, output=out, alerts=alerts))
+    return finish(run, approved.ingested, approved.outcome, ending)
 
 
 def retraining_for(config: MonitorConfig, watched: Watched, result: RunResult) -> PipelineConfig | None:

@@ -36,21 +36,21 @@ class Ease(Model):
         scores[:, self.head] += history.matrix(history.strength)[:, self.head] @ self._weights
         return scores
 
-    def related(self, items: np.ndarray) -> np.ndarray:
+    def _places(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's place in the head, and whether it is there at all."""
         places = np.searchsorted(self.head, items).clip(max=len(self.head) - 1)
+        return places, self.head[places] == items
+
+    def related(self, items: np.ndarray) -> np.ndarray:
+        places, is_linked = self._places(items)
         near = np.zeros((len(items), len(self.tie_break)), np.float32)
         votes = np.maximum(self.weights[places], 0).astype(np.float32) * np.maximum(self.weights[:, places].T, 0)
-        near[:, self.head] = np.sqrt(votes) * (self.head[places] == items)[:, None]
+        near[:, self.head] = np.sqrt(votes) * is_linked[:, None]
         return near
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
-        mine, theirs = (np.searchsorted(self.head, side).clip(max=len(self.head) - 1) for side in (history.item, items))
-        return (
-            self.weights[np.ix_(mine, theirs)].T
-            * (self.head[theirs] == items)[:, None]
-            * (self.head[mine] == history.item)
-            * history.strength
-        )
+        (mine, votes), (theirs, is_linked) = self._places(history.item), self._places(items)
+        return self.weights[np.ix_(mine, theirs)].T * is_linked[:, None] * votes * history.strength
 
 
 def _hat(matrix: Sparse, gram: np.ndarray, penalty: float) -> np.ndarray:

@@ -5,12 +5,13 @@ import pandas as pd
 
 from ..errors import figure
 from ..sampling import sample_rows
+from ..tables.encoding import DAY
 from ..tables.values import to_numbers
 from .interactions import seconds_of
 
 USUAL_TOPS = (5, 10, 100)
 RARE = 0.01
-DAY, YEAR = 86_400, 31_557_600
+YEAR = 31_557_600
 
 
 def likely_scale(ratings: pd.Series) -> tuple[float, float]:
