@@ -50,9 +50,9 @@ def run_on(cluster: str | None, workspace: str | None, name: str, work: Callable
     if not cluster:
         return work()
     from ..storage.workspace import Workspace
-    from .running import flow_runner
+    from .running import flow_runner, recorded
 
     with flow_runner(Workspace.at(workspace)):
         from ..flows.spreading import on_cluster
 
-        return on_cluster(name, cluster, work)
+        return recorded(on_cluster(name, cluster, work))

@@ -53,9 +53,7 @@ def _run(config: PipelineConfig) -> RunResult:
     import httpx
 
     try:
-        state = getattr(_import_flows(), config.flow)(config, return_state=True)
-        _wait_until_recorded(state.state_details.flow_run_id)
-        return state.result()
+        return recorded(getattr(_import_flows(), config.flow)(config, return_state=True))
     except Blocked as blocked:
         return blocked.result
     except httpx.HTTPError as error:
@@ -63,6 +61,12 @@ def _run(config: PipelineConfig) -> RunResult:
             f"The Prefect server stopped answering during the run ({error or type(error).__name__}). "
             f"The live model is whole; `sluicegate status {config.pipeline}` shows it. Run again."
         ) from None
+
+
+def recorded(state: Any) -> Any:
+    """The result of a finished flow run, once the server has heard of all its tasks."""
+    _wait_until_recorded(state.state_details.flow_run_id)
+    return state.result()
 
 
 def _drain() -> None:

@@ -8,6 +8,7 @@ import os
 import secrets
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
@@ -44,6 +45,9 @@ class Server:
                 last = (self.log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"])[-1]
                 raise InputError(f"The Prefect server did not start: {last[:300]} See {self.log}.")
             time.sleep(0.05)
+
+    def when_gone(self, then: Callable[[], object]) -> None:
+        threading.Thread(target=lambda: (self.process.wait(), then()), daemon=True).start()
 
 
 def bypass_proxy() -> None:
@@ -147,14 +151,13 @@ def prefect_session(workspace: Workspace, prepare: Callable[[], object]) -> Iter
             if embedded:
                 embedded.open()
             updates = {settings.PREFECT_API_URL: embedded.api_url if embedded else url}
-            stack.enter_context(
-                settings.temporary_settings(
-                    updates | ({settings.PREFECT_API_AUTH_STRING: password} if embedded else {})
-                )
-            )  # pyright: ignore
+            updates |= {settings.PREFECT_API_AUTH_STRING: password} if embedded else {}
+            client = stack.enter_context(settings.temporary_settings(updates)).client  # pyright: ignore
             prepare()
             if embedded:
                 embedded.wait_until_ready()
+                # It will not come back, and each of the run's last calls would wait for it in turn.
+                embedded.when_gone(lambda: setattr(client, "max_retries", 0))
         yield
 
 

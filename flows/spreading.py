@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from prefect import flow
+from prefect import State, flow
 
 from ..tasks.cluster import cluster_at
 
 
-def on_cluster(name: str, cluster: str, work: Callable[[], None]) -> None:
+def on_cluster(name: str, cluster: str, work: Callable[[], None]) -> State[None]:
     @flow(name=name, persist_result=False)
     def spread_out() -> None:
         with cluster_at(cluster):
             work()
 
-    spread_out()
+    return spread_out(return_state=True)

@@ -1,6 +1,8 @@
 """A pipeline's runs: one folder each, whose manifest is written last."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
@@ -53,10 +55,12 @@ class RunStore:
 
     def finished(self, flow: str = "*") -> dict[Path, Manifest]:
         """Oldest first. A run whose manifest cannot be read is left out."""
-        manifests = {}
-        for path in sorted(self.folder.glob(f"*-{flow}/manifest.json")):
-            try:
-                manifests[path.parent] = Manifest.model_validate(read_stored(path))
-            except (InputError, ValueError):
-                continue
-        return manifests
+        return dict(self._read(flow, newest_first=False))
+
+    def last(self, flow: str) -> Manifest | None:
+        return next((manifest for _, manifest in self._read(flow, newest_first=True)), None)
+
+    def _read(self, flow: str, newest_first: bool) -> Iterator[tuple[Path, Manifest]]:
+        for path in sorted(self.folder.glob(f"*-{flow}/manifest.json"), reverse=newest_first):
+            with suppress(InputError, ValueError):
+                yield path.parent, Manifest.model_validate(read_stored(path))

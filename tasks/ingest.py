@@ -36,6 +36,8 @@ class Ingested:
     side: dict[str, pd.DataFrame] = field(default_factory=dict)
     partitions: list[Partition] = field(default_factory=list)
     decisions: list[Sheet] = field(default_factory=list)
+    # Of the decisions and the suite as they were read. An edit made during the run is news to the next one.
+    edits_sha256: str = ""
 
     @property
     def table(self) -> Table:
@@ -47,6 +49,8 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     config, contract, digest = run.config, run.contracts.load(), hashlib.sha256()
     if out := getattr(config, "out", None):
         check_destination(out, config.source)
+    edited = decision_files(run.runs, config.decisions)
+    edits = _digest_of([*edited, Path(config.suite or "").expanduser()])
     if config.suite:
         contract = contract.with_terms(own_suite=read_suite(config.suite))
     wait_until_still(config.source)
@@ -70,34 +74,31 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
         for role, source in (("item", config.items), ("user", config.users)):
             if source:
                 side[role] = read_source(source, ReadOptions(), None, load_secret, digest.update).values
-    decisions = [read_decisions(path) for path in decision_files(run.runs, config.decisions)]
+    decisions = [read_decisions(path) for path in edited]
     contract = contract if table.supplement else contract.read_as(table.reading)
-    return Ingested(apply_decisions(table, decisions), contract, digest.hexdigest(), side, partitions, decisions)
+    return Ingested(apply_decisions(table, decisions), contract, digest.hexdigest(), side, partitions, decisions, edits)
 
 
-def decisions_digest(run: Run[PipelineConfig]) -> str:
-    files = filter(
-        Path.is_file, [*decision_files(run.runs, run.config.decisions), Path(run.config.suite or "").expanduser()]
-    )
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+def _digest_of(files: list[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()
 
 
-def fingerprint(run: Run[PipelineConfig], source_sha256: str) -> str:
+def fingerprint(run: Run[PipelineConfig], ingested: Ingested) -> str:
     """Of the source, the options, and every file that a person may have edited."""
     watched = run.registry.live().version if run.config.flow == "monitor" else None
     terms = run.contracts.path.read_bytes() if run.contracts.path.exists() else b""
     return hashlib.sha256(
-        f"{source_sha256} {run.config.essentials} {watched} {decisions_digest(run)}".encode() + terms
+        f"{ingested.sha256} {run.config.essentials} {watched} {ingested.edits_sha256}".encode() + terms
     ).hexdigest()
 
 
 def unchanged_since(run: Run[PipelineConfig], ingested: Ingested) -> RunResult | None:
     """The last run's result, if this one would repeat it and what it made is still there."""
-    last = next(reversed(run.runs.finished(run.config.flow).values()), None)
+    last = run.runs.last(run.config.flow)
     ages = ingested.contract.terms.limits.max_age_days is not None
     if run.config.force or ages or last is None or last.result.status == "blocked":
         return None
     output = last.result.output
     is_whole = not (output and is_local(output)) or Path(output).expanduser().exists()
-    is_same = last.fingerprint == fingerprint(run, ingested.sha256)
+    is_same = last.fingerprint == fingerprint(run, ingested)
     return last.result if is_same and is_whole and run.registry.is_whole() else None

@@ -113,10 +113,10 @@ def report_monitoring(
 
 
 def retraining_for(config: MonitorConfig, watched: Watched, result: RunResult) -> PipelineConfig | None:
-    """The live model's own options, if the batch called for retraining."""
+    """The live model's own options, if the batch called for retraining. With no `notify` of its own, it takes ours."""
     if not (config.retrain and "retrain-needed" in result.alerts):
         return None
     card = watched.stored.card
-    ours = {"name": config.pipeline, "workspace": config.workspace, "notify": config.notify, "force": False}
-    source = {"source": config.retrain_source} if config.retrain_source else {}
-    return validated(CONFIGS[f"retrain_{card.kind}"], card.config | ours | source)
+    ours = {"name": config.pipeline, "workspace": config.workspace, "force": False}
+    given = {"source": config.retrain_source, "notify": card.config.get("notify") or config.notify}
+    return validated(CONFIGS[f"retrain_{card.kind}"], card.config | ours | {k: v for k, v in given.items() if v})

@@ -25,7 +25,7 @@ from ..storage import shelf
 from ..storage.partitions import Partition
 from ..storage.pieces import read_pieces
 from .cleaning import Written, sort_rows, write_files
-from .ingest import Ingested, decisions_digest
+from .ingest import Ingested
 from .run import Run
 from .step import say, step
 from .validate import Approved, Checked
@@ -96,7 +96,7 @@ def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Chec
         _reader(run, ingested, contract),
         {name: c.kind for name, c in contract.terms.reading.columns.items()},
     )
-    basis = kinds, config.read.given(), decisions_digest(run)
+    basis = kinds, config.read.given(), ingested.edits_sha256
     census, hashed, edges = _census(run, ingested, reader, basis)
     growth, spans = census.case.growth, [slice(start, stop) for start, stop in zip(edges.tolist(), edges[1:].tolist())]
     across = _by_partition({row: why for f in census.findings for row, why in zip(f.rows.tolist(), f.reasons)}, edges)

@@ -149,7 +149,7 @@ def _record(
         versions=library_versions(),
         prefect_run=flow_run.id,
         contract_version=next((entry["version"] for entry in run.contracts.history(last=1)), None),
-        fingerprint=fingerprint(run, ingested.sha256),
+        fingerprint=fingerprint(run, ingested),
         quarantine_stamp=stamp(written) if written.exists() else None,
         result=result,
     )

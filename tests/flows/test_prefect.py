@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from sluicegate import flows
 from sluicegate.core.errors import InputError
+from sluicegate.data import generate
 
 
 @pytest.fixture
@@ -119,3 +120,13 @@ def test_a_password_in_a_parameter_is_refused_and_not_stored(on_server, api, cap
 def test_a_misspelt_parameter_is_refused(on_server):
     with pytest.raises(Exception, match='Did you mean "method"'):
         flows.clean({"source": "x.csv", "metod": "knn"})
+
+
+def test_a_retraining_that_monitoring_sets_off_tells_its_own_target(run, saved, examples, webhook):
+    url, received = webhook
+    options = {"name": "churn", "target": "churned", "method": "logistic", "selection": "forward"}
+    run("retrain_predictor", examples / "customers.csv", notify=url, notify_on=["rejected", "promoted"], **options)
+    later = generate.customers(3200)[2500:]
+    flipped = later.assign(churned=later["churned"].map({"yes": "no", "no": "yes"}))
+    run("monitor", saved(flipped), name="churn", retrain_source=str(saved(generate.customers(2600), "grown.csv")))
+    assert [each["result"]["version"] for each in received] == [1, 2]
