@@ -10,7 +10,7 @@ from .frozen import Frozen
 from .threads import in_parallel, kernel
 
 ROWS_AT_ONCE = 256
-TOP_LEVELS = 4
+TOP_LEVELS, LEVELS_AT_ONCE = 4, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ def _walk(
     sums: np.ndarray,
 ) -> None:
     """Move a block of rows down a tree level by level, so that there is no branch to mispredict."""
-    width, stride = len(columns), np.uint32(ROWS_AT_ONCE)
+    width, stride = len(columns), np.uint64(ROWS_AT_ONCE)
     block = np.zeros(2 * width * ROWS_AT_ONCE, threshold.dtype)
     nodes = np.empty(ROWS_AT_ONCE, np.uint32)
     for first in range(start, stop, ROWS_AT_ONCE):
@@ -71,10 +71,13 @@ def _walk(
                 for row in range(ROWS_AT_ONCE):
                     below = np.uint32(left + (cells[row] > cut))
                     nodes[row] = below if nodes[row] == here else nodes[row]
-            for _ in range(TOP_LEVELS, depths[tree]):
-                for row in range(np.uint32(count)):
-                    node = nodes[row]
-                    nodes[row] = child[node] + (block[np.uint32(feature[node] * stride + row)] > threshold[node])
+            for _ in range(TOP_LEVELS, depths[tree], LEVELS_AT_ONCE):
+                for row in range(np.uint64(count)):
+                    node = np.uint64(nodes[row])
+                    for _ in range(LEVELS_AT_ONCE):
+                        cell = block[np.uint64(feature[node]) * stride + row]
+                        node = np.uint64(child[node]) + np.uint64(cell > threshold[node])
+                    nodes[row] = node
             total = sums[outputs[tree], first : first + count]
             for row in range(count):
                 total[row] += value[nodes[row]]

@@ -1,10 +1,12 @@
 """Thresholds taken from the data: how far a tail reaches, judged by its own quantiles."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..frozen import Frozen
+from ..ordered import CELLS_AT_ONCE, Ordered, in_order, sorted_blocks
 from ..sampling import sample_rows
 
 # Levels of the upper tail, and the standard normal's quantiles at them.
@@ -13,43 +15,42 @@ NORMAL = np.array([0.9945, 1.2816, 1.6449, 2.0537])
 REACH = 5.0
 # The fence is at most this many times the step from the 93% to the 98% point beyond the latter.
 LONGEST_TAIL = 16
-FEW = 15
+FEW, SHOWS_A_TAIL = 15, 50
+NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf, 0.0)
 SAMPLE_VALUES = 50_000
 
 
-def _quantiles(ordered: np.ndarray, levels: np.ndarray, cut: int = 0) -> np.ndarray:
+def _quantiles(ordered: Ordered, levels: np.ndarray, cut: np.ndarray | int = 0) -> np.ndarray:
     """Never one of the two largest values, so that in a short column they cannot vouch for themselves.
 
     `cut` values have been taken off the top already, and count among those two.
     """
-    last = max(len(ordered) - 3 + min(cut, 2), len(ordered) // 2)
-    return ordered[np.minimum((levels * len(ordered)).astype(int), last)]
+    last = np.maximum(ordered.count - 3 + np.minimum(cut, 2), ordered.count // 2)
+    return ordered.at(np.minimum((levels * ordered.count).astype(int), last))
 
 
-def _below_gap(ordered: np.ndarray, centre: float, most: float = 0.06) -> np.ndarray:
-    """Without the values past a wide empty gap, if they are few or at most the share `most`: they would mask each
-    other.
-    """
-    start = int(np.ceil((1 - max(most, min(0.2, FEW / len(ordered)))) * len(ordered))) - 1
-    heights = ordered[start:] - centre
-    wide = np.flatnonzero((heights[1:] > 2.5 * heights[:-1]) & (heights[:-1] > 0))
-    return ordered[: start + wide[0] + 1] if len(wide) else ordered
+def _below_gap(ordered: Ordered, centre: np.ndarray, most: float = 0.06) -> Ordered:
+    """Less the values past a wide empty gap, which would mask each other, if they are few or at most `most` of all."""
+    count = np.maximum(ordered.count, 1)
+    start = np.ceil((1 - np.maximum(most, np.minimum(0.2, FEW / count))) * count).astype(int) - 1
+    heights = ordered.at(start + np.arange(1 + (count - start).max())) - centre
+    wide = (heights[:, 1:] > 2.5 * heights[:, :-1]) & (heights[:, :-1] > 0)
+    return ordered.first(np.where(wide.any(axis=1, keepdims=True), start + wide.argmax(axis=1)[:, None] + 1, count))
 
 
-def tail_scale(ordered: np.ndarray, centre: float, most: float = 0.06) -> float:
+def _tail_scale(ordered: Ordered, centre: np.ndarray, most: float = 0.06) -> np.ndarray:
     """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail."""
     body = _below_gap(ordered, centre, most)
     # Few values often understate their spread, and a dozen can do so several times over.
-    doubt = 1 + 6 / len(body) + (13 / max(len(body), 8)) ** 3
-    return float(np.max((_quantiles(body, LEVELS, len(ordered) - len(body)) - centre) / NORMAL)) * doubt
+    doubt = 1 + 6 / body.count + (13 / np.maximum(body.count, 8)) ** 3
+    return ((_quantiles(body, LEVELS, ordered.count - body.count) - centre) / NORMAL).max(axis=1, keepdims=True) * doubt
 
 
 def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) -> float:
     """Where ordinary scores end."""
-    ordered = np.sort(scores[sample_rows(len(scores), SAMPLE_VALUES)])
-    centre = float(np.median(ordered))
-    scale = tail_scale(ordered, centre, most)
-    return centre + reach * scale if scale > 0 else float(scores.max())
+    ordered = in_order(np.sort(scores[sample_rows(len(scores), SAMPLE_VALUES)])[None])
+    scale = _tail_scale(ordered, centre := ordered.median, most).item()
+    return centre.item() + reach * scale if scale > 0 else float(scores.max())
 
 
 def stretched(scores: np.ndarray, textbook: float, reach: float, most: float) -> float:
@@ -86,73 +87,90 @@ class Fences(Frozen):
     def deviations(self, points: np.ndarray) -> np.ndarray:
         """In robust standard deviations, signed; 0 in a column that has no scale."""
         result = np.empty(points.shape, order="F")
-        for index in range(points.shape[1]):
-            offset = _straighten(points[:, index], self.origin[index], self.unit[index]) - self.centre[index]
-            result[:, index] = offset / np.where(offset > 0, self.above[index], self.below[index])
+        step = max(1, CELLS_AT_ONCE // 4 // max(1, len(points)))
+        for part in (slice(start, start + step) for start in range(0, points.shape[1], step)):
+            origin, unit, centre, below, above = (
+                each[part, None] for each in (self.origin, self.unit, self.centre, self.below, self.above)
+            )
+            offsets = _straighten(points.T[part], origin, unit) - centre
+            np.divide(offsets, np.where(offsets > 0, above, below), out=result.T[part])
         return result
 
 
-def _straighten(values: np.ndarray, origin: float, unit: float) -> np.ndarray:
-    if not unit:
+def _straighten(values: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """`values` has a row for each column. One whose `unit` is 0 stays as it is."""
+    if not (bent := unit[:, 0] != 0).any():
         return values
     # On the short side the scale is a straight line, or a zero among positive values would be endlessly far.
-    steps = (values - origin) / unit
-    return np.sign(unit) * np.where(steps > 1, np.log(np.maximum(steps, 1)) + 1, steps)
+    steps, straight = (values[bent] - origin[bent]) / unit[bent], values.copy()
+    straight[bent] = np.sign(unit[bent]) * np.where(steps > 1, np.log(np.maximum(steps, 1)) + 1, steps)
+    return straight
 
 
 def learn_fences(points: np.ndarray, numeric: np.ndarray) -> Fences:
     """NaN among the points is ignored."""
-    rows = sample_rows(len(points), SAMPLE_VALUES)
-    columns = [_fence(points[:, index][rows]) if is_number else NO_FENCE for index, is_number in enumerate(numeric)]
-    return Fences(*np.array(columns).reshape(-1, 6).T.copy())
+    table = np.tile(NO_FENCE, (len(numeric), 1))
+    for columns, values in sorted_blocks(points, np.flatnonzero(numeric), sample_rows(len(points), SAMPLE_VALUES)):
+        with np.errstate(all="ignore"):  # from columns that end up with no fence
+            table[columns] = _fences(values)
+    return Fences(*table.T.copy())
 
 
-NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf, 0.0)
-
-
-def _fence(values: np.ndarray) -> tuple[float, ...]:
-    ordered = np.sort(values[~np.isnan(values)])
-    steps = np.diff(ordered)
-    steps = steps[steps > 1e-12]
-    if len(steps) < 2:
-        return NO_FENCE  # a flag: its rarer value is no outlier
-    median = float(np.median(ordered))
-    others = ordered[ordered != median]
-    spreads = len(steps) >= 8 and len(others) >= len(ordered) / 2
-    if len(others) < len(ordered) / 2:
-        # Mostly one value, such as zero. The others set the scale, and a handful of them set none.
-        if len(others) < 10:
-            return NO_FENCE
-        ordered = np.sort(np.append(others, [median] * (len(others) // 4)))
-    origin, unit = (
-        _bend(-_below_gap(-_below_gap(ordered, median)[::-1], -median)[::-1]) if len(steps) > 3 else (0.0, 0.0)
-    )
-    straight = _straighten(ordered, origin, unit)
-    centre = float(np.median(straight))
-    scales = [tail_scale(-straight[::-1], -centre), tail_scale(straight, centre)]
-    if unit:
+def _fences(values: np.ndarray) -> np.ndarray:
+    """A row of the fields of `Fences` for each sorted column."""
+    ordered, steps = in_order(values), np.diff(values, axis=1)
+    median, is_step = ordered.median, steps > 1e-12
+    n_steps, least_step = _count(is_step), steps.min(axis=1, keepdims=True, where=is_step, initial=np.inf)
+    lesser, ties = _count(values < median), _count(values == median)
+    others = ordered.count - ties
+    # Where most values are one, such as zero, the others set the scale, and a handful of them set none.
+    mostly_one = others < ordered.count / 2
+    ordered = _thinned(ordered, lesser, np.where(mostly_one, ties - others // 4, 0))
+    origin, unit = _bend(_below_gap(_below_gap(ordered, median).mirrored(), -median).mirrored())
+    origin, unit = (np.where(n_steps > 3, part, 0) for part in (origin, unit))
+    straighten = partial(_straighten, origin=origin, unit=unit)
+    straight = ordered.through(straighten)
+    centre = straight.median
+    scales = np.hstack([_tail_scale(straight.mirrored(), -centre), _tail_scale(straight, centre)])
+    if unit.any():
         # A logarithm is generous far out. If the values themselves stop short, as in a mixture, they set the limit.
-        side, outward = int(unit > 0), ordered if unit > 0 else -ordered[::-1]
-        near, end = _quantiles(outward, np.array([0.93, 0.98]))
-        farthest, least = end + LONGEST_TAIL * (end - near) * (1 + 200 / len(ordered)), 0.6 * scales[side]
-        if len(ordered) < 50:  # too few to show a tail, so their range stands in
-            farthest, least = end + 2 * LONGEST_TAIL * (end - outward[0]), 0.0
-        reach = abs(float(_straighten(np.array([np.sign(unit) * farthest]), origin, unit)[0]) - centre)
-        scales[side] = min(0.92 * scales[side], max(reach / REACH, least))
+        reach = np.abs(straighten(np.sign(unit) * _farthest(ordered.mirrored(unit < 0))) - centre)
+        shortened = np.minimum(0.92 * scales, np.maximum(reach / REACH, 0.6 * scales * (ordered.count >= SHOWS_A_TAIL)))
+        scales = np.where(np.hstack([unit < 0, unit > 0]), shortened, scales)
     # Counts move in whole steps, and a side with no tail of its own borrows from the other.
-    step = float(np.ptp(_straighten(median + np.array([0, np.sign(unit or 1) * steps.min()]), origin, unit)))
-    below, above = (max(scale, 0.5 * max(scales), 0.7 * step) for scale in scales)
-    usual = float(_straighten(np.array([median]), origin, unit)[0])
-    return origin, unit, centre, max(below, (centre - usual) / 2), max(above, (usual - centre) / 2), float(spreads)
+    usual = straighten(median)
+    step = np.abs(straighten(median + np.where(unit < 0, -least_step, least_step)) - usual)
+    scales = np.maximum(scales, np.maximum(0.5 * scales.max(axis=1, keepdims=True), 0.7 * step))
+    scales = np.maximum(scales, (centre - usual) * [0.5, -0.5])
+    is_flag = n_steps < 2  # its rarer value is no outlier
+    fences = np.hstack([origin, unit, centre, scales, (n_steps >= 8) & ~mostly_one])
+    return np.where(is_flag | (mostly_one & (others < 10)), NO_FENCE, fences)
 
 
-def _bend(ordered: np.ndarray) -> tuple[float, float]:
+def _count(marks: np.ndarray) -> np.ndarray:
+    return marks.view(np.uint8).sum(axis=1, keepdims=True, dtype=np.int32).astype(int)
+
+
+def _thinned(ordered: Ordered, start: np.ndarray, skipped: np.ndarray) -> Ordered:
+    """Less `skipped` values from rank `start` on."""
+    if not skipped.any():
+        return ordered
+    return Ordered(lambda ranks: ordered.at(ranks + (ranks >= start) * skipped), ordered.count - skipped)
+
+
+def _farthest(outward: Ordered) -> np.ndarray:
+    """How far the upper tail may go, in the column's own units. With too few values to show one, their range says."""
+    near, end = np.hsplit(_quantiles(outward, np.array([0.93, 0.98])), 2)
+    by_tail, by_range = (end - near) * (1 + 200 / outward.count), 2 * (end - outward.at(0))
+    return end + LONGEST_TAIL * np.where(outward.count >= SHOWS_A_TAIL, by_tail, by_range)
+
+
+def _bend(ordered: Ordered) -> tuple[np.ndarray, np.ndarray]:
     """The shifted logarithm that makes the 5%, 50% and 95% points evenly spaced; (0, 0) if they nearly are."""
-    low, median, high = ordered[(np.array([0.05, 0.5, 0.93]) * len(ordered)).astype(int)]
-    sign = 1.0 if high - median >= median - low else -1.0
-    short, long = sorted((median - low, (high - median) * 1.115))
-    if long <= (1.15 + 3 / np.sqrt(len(ordered))) * short or not long:
-        return 0.0, 0.0
-    short = max(short, long / 30)
-    unit = short * long / (long - short)
-    return float(median - sign * unit), float(sign * unit)
+    low, median, high = np.hsplit(ordered.at((np.array([0.05, 0.5, 0.93]) * ordered.count).astype(int)), 3)
+    sides = median - low, (high - median) * 1.115
+    short, long = np.minimum(*sides), np.maximum(*sides)
+    is_skewed = long > (1.15 + 3 / np.sqrt(ordered.count)) * short
+    short = np.maximum(short, long / 30)
+    unit = np.where(high - median >= median - low, 1, -1) * short * long / (long - short)
+    return np.where(is_skewed, median - unit, 0), np.where(is_skewed, unit, 0)

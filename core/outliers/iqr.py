@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..ordered import column_quantiles
 from .columnwise import Columnwise, measured_columns
 from .fences import stretched
 from .method import Fit, Setup
@@ -10,12 +11,11 @@ FAR_OUT = 3.0
 
 
 def fit(setup: Setup) -> Fit:
-    lower, median, upper = np.quantile(setup.points, [0.25, 0.5, 0.75], axis=0)
+    lower, median, upper = column_quantiles(setup.points, [0.25, 0.5, 0.75])
     box = np.where(upper > lower, upper - lower, setup.points.std(axis=0))
     # A long side widens its fence, and a short side keeps the plain one.
-    below, above = (
-        np.where(measured_columns(setup), np.maximum(box, 2 * half), np.inf)
-        for half in (median - lower, upper - median)
+    below, above = np.where(
+        measured_columns(setup), np.maximum(box, 2 * np.diff([lower, median, upper], axis=0)), np.inf
     )
     scorer = Columnwise(lower, upper, below, above)
     scores = scorer.score(setup.points)

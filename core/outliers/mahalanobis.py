@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtr, chdtri
 
+from ..ordered import column_quantiles
 from .columnwise import FALSE_ALARMS
 from .fences import stretched
 from .method import Fit, Scorer, Setup
@@ -30,14 +31,15 @@ def ellipsoid(points: np.ndarray, ridge: float | np.ndarray = 1e-6) -> Ellipsoid
     """The ridge keeps constant and collinear columns from making the covariance singular."""
     points = np.clip(points, -LARGEST, LARGEST)
     centre = points.mean(axis=0)
-    covariance = (points - centre).T @ (points - centre) / len(points)
+    points -= centre
+    covariance = points.T @ points / len(points)
     variances, axes = np.linalg.eigh(covariance + ridge * np.eye(len(centre)))
     return Ellipsoid(centre, axes / np.sqrt(np.maximum(variances, np.min(ridge))))
 
 
 def trimmed(points: np.ndarray, keep: float, ridge: float | np.ndarray, steps: int = 4) -> Ellipsoid:
     """Fit to the nearest share `keep` of the rows, again and again: the concentration steps of the MCD estimator."""
-    median = np.median(points, axis=0)
+    median = column_quantiles(points, [0.5])[0]
     spread = np.abs(points - median).mean(axis=0)
     shape = Ellipsoid(median, np.diag(1 / np.where(spread > 0, spread, 1)))
     for _ in range(steps):
@@ -50,7 +52,7 @@ def fit(setup: Setup) -> Fit:
     sample = setup.points[setup.sample(MAX_ROWS, "Estimated the covariance")]
     width = sample.shape[1]
     # A column that is constant in the core rows, as a rare flag is, keeps its own variance.
-    level = np.ptp(np.quantile(sample, [0.2, 0.8], axis=0), axis=0) == 0
+    level = np.ptp(column_quantiles(sample, [0.2, 0.8]), axis=0) == 0
     ridge = np.where(level | ~setup.numeric, np.clip(sample.var(axis=0), 0.05, 1), 1e-6)
     # With few rows for each column, the rows that it was fitted to would look far more ordinary than the others.
     few = len(sample) < 10 * width

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from ..ordered import column_quantiles
 from .columnwise import fit_standard_scores
 from .method import Fit, Setup
 
 
 def fit(setup: Setup) -> Fit:
-    median = np.median(setup.points, axis=0)
+    median = column_quantiles(setup.points, [0.5])[0]
     spread = np.abs(setup.points - median)
-    scale = 1.4826 * np.median(spread, axis=0)
+    scale = 1.4826 * column_quantiles(spread, [0.5])[0]
     # Where most values are equal, the mean absolute deviation stands in.
     return fit_standard_scores(setup, median, np.where(scale > 0, scale, 1.2533 * spread.mean(axis=0)))

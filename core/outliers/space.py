@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..errors import figure, quoted
 from ..frozen import Frozen
+from ..ordered import column_quantiles, in_order, sorted_blocks
 from ..sampling import sample_rows
 from ..tables.dense import LIMIT, NUMBER, Dense, learn_dense
 from ..tables.encoding import Encoder, learn_encoder
@@ -96,42 +97,41 @@ def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.
     numeric = dense.role == NUMBER if encoder.features else np.zeros(1, bool)
     gaps = _gaps(matrix, dense)
     observed = points if gaps is None else np.where(gaps, np.nan, points)
-    sample = observed[sample_rows(len(points), 20_000)]
-    sample = np.where(np.isnan(sample).all(axis=0), 0, sample)
-    quantiles = (np.quantile if gaps is None else np.nanquantile)(
-        sample, [0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995], axis=0
-    )
-    covariance = None
+    sample = observed.T.take(sample_rows(len(points), 20_000), axis=1).T
+    quantiles = np.nan_to_num(column_quantiles(sample, [0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995]))
+    # In a short table a wild value is the end of its column, and its square would leave no digits for the others.
+    ends, covariance = np.clip(quantiles[[0, -1]], -WILD, WILD), None
     if sample.shape[1] <= MAX_RELATED:
-        present = 1.0 - np.isnan(sample)
-        bounded = np.nan_to_num(np.clip(sample, quantiles[0], quantiles[-1]))
+        bounded, pairs = np.clip(sample, *ends, out=sample), len(sample)
+        if gaps is not None:
+            present = 1.0 - np.isnan(bounded)
+            bounded[present == 0], pairs = 0, present.T @ present
         # Each pair from the rows that have both, then made positive definite.
-        variances, axes = np.linalg.eigh(bounded.T @ bounded / (present.T @ present + 5))
+        variances, axes = np.linalg.eigh(bounded.T @ bounded / (pairs + 5))
         covariance = axes * np.maximum(variances, 0.02) @ axes.T
-    space = Space(encoder, dense, learn_fences(observed, numeric), quantiles[1:-1], quantiles[[0, -1]], covariance)
+    space = Space(encoder, dense, learn_fences(observed, numeric), quantiles[1:-1], ends, covariance)
     return space, space.filled(points, gaps), observed, dropped
 
 
 def _tamed(dense: Dense, matrix: np.ndarray) -> Dense:
     """Standardise without the wild values. One 1e20 would squeeze the rest of its column into a point."""
     centre, scale = dense.centre.copy(), dense.scale.copy()
-    rows = sample_rows(len(matrix), 10_000)
-    for index in np.flatnonzero(dense.role == NUMBER):
-        column = matrix[:, dense.source[index]]
-        offsets = np.sort(column[rows][~np.isnan(column[rows])]) - dense.fill[index]
-        if len(offsets) < 5:
-            continue
-        trim = max(1, len(offsets) // 20)
-        width = offsets[-1 - trim] - offsets[trim]
-        if not width and np.count_nonzero(offsets) > 2:  # mostly one value
-            width = np.median(np.abs(offsets[offsets != 0]))
-        if (
-            width
-            and max(np.fmax.reduce(column) - dense.fill[index], dense.fill[index] - np.fmin.reduce(column))
-            > WILD * width
-        ):
-            tame = offsets[np.abs(offsets) <= WILD * width]
-            centre[index], scale[index] = dense.fill[index] + tame.mean(), tame.std()
+    numbers, rows = np.flatnonzero(dense.role == NUMBER), sample_rows(len(matrix), 10_000)
+    places = np.zeros(matrix.shape[1], int)
+    places[dense.source[numbers]] = numbers
+    lows, highs = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
+    for columns, values in sorted_blocks(matrix, dense.source[numbers], rows):
+        ordered, fills = in_order(values), dense.fill[places[columns]]
+        trim = np.maximum(1, ordered.count // 20)
+        widths = (ordered.at(ordered.count - 1 - trim) - ordered.at(trim))[:, 0]
+        reaches = np.maximum(highs[columns] - fills, fills - lows[columns])
+        for line in np.flatnonzero((reaches > WILD * widths) & (ordered.count[:, 0] >= 5)):
+            offsets, width = values[line, : ordered.count[line, 0]] - fills[line], widths[line]
+            if not width and np.count_nonzero(offsets) > 2:  # mostly one value
+                width = np.median(np.abs(offsets[offsets != 0]))
+            if reaches[line] > WILD * width > 0:
+                tame, index = offsets[np.abs(offsets) <= WILD * width], places[columns[line]]
+                centre[index], scale[index] = fills[line] + tame.mean(), tame.std()
     return replace(dense, centre=centre, scale=scale)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..frozen import Frozen
+from ..ordered import in_order, sorted_blocks
 from ..sampling import sample_rows
 from .encoding import Encoder
 
@@ -26,14 +27,16 @@ class Dense(Frozen):
 
     def transform(self, matrix: np.ndarray) -> np.ndarray:
         dense = np.empty((len(matrix), len(self.source)), order="F")
-        for index, (source, role) in enumerate(zip(self.source.tolist(), self.role.tolist())):
-            values, column = matrix[:, source], dense[:, index]
-            if role == NUMBER:
-                np.subtract(values, self.centre[index], out=column)
-                column[np.isnan(column)] = self.fill[index] - self.centre[index]
-            else:
-                column[:] = (np.isnan(values) if role == GAP else values == role) - self.centre[index]
-            column /= self.scale[index]
+        plain = self.role == NUMBER
+        for index, source in zip(np.flatnonzero(plain).tolist(), self.source[plain].tolist()):
+            np.subtract(matrix[:, source], self.centre[index], out=dense[:, index])
+        for index in np.flatnonzero(~plain).tolist():
+            values, role = matrix[:, self.source[index]], self.role[index]
+            np.subtract(np.isnan(values) if role == GAP else values == role, self.centre[index], out=dense[:, index])
+        for index in np.flatnonzero(np.isnan(dense.sum(axis=0))).tolist():
+            column = dense[:, index]
+            column[np.isnan(column)] = self.fill[index] - self.centre[index]
+        dense /= self.scale
         return np.clip(dense, -LIMIT, LIMIT, out=dense)
 
 
@@ -44,20 +47,36 @@ def learn_dense(matrix: np.ndarray, encoder: Encoder, *, max_labels: int, for_we
     Otherwise a flag is 0 or 1, so that a rare category is no farther away than any other.
     """
     rows = sample_rows(len(matrix), 100_000)
-    outputs = []
+    is_number = np.array([feature.kind != "text" for feature in encoder.features], bool)
+    numbers, outputs = _summaries(matrix, np.flatnonzero(is_number), rows), []
     for index, feature in enumerate(encoder.features):
-        values = matrix[:, index] if len(rows) == len(matrix) else matrix[:, index][rows]
-        gaps = np.isnan(values)
-        roles = [GAP] if gaps.any() and not gaps.all() and (for_weights or feature.kind == "text") else []
-        if feature.kind == "text":
-            roles += range(int(for_weights), min(max_labels, len(feature.labels)))
+        if is_number[index]:
+            *standard, gappy = numbers[index]
+            outputs.append((index, NUMBER, *standard))
+            shares = {GAP: gappy} if for_weights and 0 < gappy < 1 else {}
         else:
-            real = np.clip(values[~gaps] if not gaps.all() else np.zeros(1), -1e150, 1e150)
-            centre, scale = float(real.mean()), float(real.std())
-            outputs.append((index, NUMBER, np.median(real), centre, scale if scale > 1e-14 * abs(centre) else 1.0))
-        for role in roles:
-            share = float(np.mean(gaps if role == GAP else values == role))
+            codes = np.nan_to_num(matrix[:, index][rows], nan=-1).astype(int) + 1
+            gappy, *labelled = (np.bincount(codes, minlength=len(feature.labels) + 1) / len(rows)).tolist()
+            roles = range(int(for_weights), min(max_labels, len(feature.labels)))
+            shares = ({GAP: gappy} if 0 < gappy < 1 else {}) | {role: labelled[role] for role in roles}
+        for role, share in shares.items():
             standard = (share, np.sqrt(share * (1 - share)) or 1.0) if for_weights else (0.0, 1.0)
             outputs.append((index, role, 0.0, *standard))
     source, role, fill, centre, scale = np.array(outputs, dtype=float).reshape(-1, 5).T.copy()
     return Dense(source.astype(int), role.astype(int), fill, centre, scale)
+
+
+def _summaries(matrix: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> list[list[float]]:
+    """For each of these columns: its median, mean and deviation, and its share of gaps."""
+    table = np.zeros((matrix.shape[1], 4))
+    for part, values in sorted_blocks(matrix, columns, rows):
+        ordered = in_order(np.clip(values, -1e150, 1e150, out=values))
+        median, count = np.nan_to_num(ordered.median), np.maximum(ordered.count, 1)
+        gaps = np.arange(len(rows)) >= ordered.count if (ordered.count < len(rows)).any() else False
+        values[gaps] = 0
+        values -= (centre := values.sum(axis=1, keepdims=True) / count)
+        values[gaps] = 0
+        scale = np.sqrt(np.einsum("ij,ij->i", values, values)[:, None] / count)
+        scale[scale <= 1e-14 * np.abs(centre)] = 1
+        table[part] = np.hstack([median, centre, scale, 1 - ordered.count / len(rows)])
+    return table.tolist()

@@ -1,8 +1,9 @@
 """From a raw table to a matrix of floats, the same way when fitting and when scoring."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from .names import match_names, sounds_like_id
 from .values import kind_of, to_labels, to_measure
 
 MAX_LABELS = 250
+SHORT_ROWS, MANY_COLUMNS = 20_000, 8
 DAY = 86_400
 CALENDAR = {
     "hour": lambda seconds: seconds % DAY / 3600,
@@ -37,6 +39,10 @@ class Feature(Frozen):
     @property
     def name(self) -> str:
         return f"{self.column} ({self.part})" if self.part else self.column
+
+    @property
+    def is_plain(self) -> bool:
+        return self.kind == "number" and not self.missing_codes
 
     def encode(self, column: pd.Series) -> np.ndarray:
         if self.kind == "text":
@@ -76,8 +82,12 @@ class Encoder(Frozen):
                 f"The model needs the columns {listed(absent)}, which are not among {listed(frame.columns)}."
             )
         matrix = np.empty((len(frame), len(self.features)), order="F")
-        for index, feature in enumerate(self.features):
-            matrix[:, index] = feature.encode(frame[spelled[feature.column]])
+        as_they_are = {spelled[f.column]: index for index, f in enumerate(self.features) if f.is_plain}
+        names, values = _plain_numbers(frame, as_they_are)
+        done = [as_they_are[name] for name in names]
+        matrix[:, done] = values
+        for index in sorted(set(range(len(self.features))) - set(done)):
+            matrix[:, index] = self.features[index].encode(frame[spelled[self.features[index].column]])
         return matrix
 
     def with_codes(self, codes: Mapping[str, Sequence[float]]) -> "Encoder":
@@ -87,7 +97,16 @@ class Encoder(Frozen):
 def learn_encoder(frame: pd.DataFrame, dates: bool = False, constants: bool = False) -> tuple[Encoder, dict[str, str]]:
     """The encoder, and why each other column is of no use to a model."""
     features, dropped = [], {}
-    for name, column in frame.items():
+    names, values = _plain_numbers(frame, frame.columns)
+    # A column with two different fractions is no id, no code and no constant.
+    head = np.where(np.rint(values[:200]) == values[:200], np.nan, values[:200])
+    varied = np.fmin.reduce(head, axis=0, initial=np.inf) < np.fmax.reduce(head, axis=0, initial=-np.inf)
+    measures = set(compress(names, varied))
+    for name in frame.columns:
+        if name in measures:
+            features.append(Feature(name, "number"))
+            continue
+        column = frame[name]
         name, kind = str(name), kind_of(column)
         if kind == "empty":
             dropped[name] = "has no values"
@@ -106,6 +125,20 @@ def learn_encoder(frame: pd.DataFrame, dates: bool = False, constants: bool = Fa
             else:
                 features += found
     return Encoder(tuple(features)), dropped
+
+
+def _plain_numbers(frame: pd.DataFrame, wanted: Collection[str]) -> tuple[list[str], np.ndarray]:
+    """Those columns that hold only finite numbers and gaps, and their values; none where it would save no time.
+
+    In a short table, it costs more to take out each column than to work on it.
+    """
+    if len(frame) > SHORT_ROWS or len(wanted) < MANY_COLUMNS:
+        return [], np.empty((len(frame), 0))
+    kinds = zip(frame.columns, frame.dtypes.tolist())
+    names = [name for name, kind in kinds if name in wanted and isinstance(kind, np.dtype) and kind.kind in "iuf"]
+    values = (frame if len(names) == frame.shape[1] else frame[names]).to_numpy(float)
+    finite = ~np.isinf(values).any(axis=0)
+    return (names, values) if finite.all() else (list(compress(names, finite)), values[:, finite])
 
 
 def _is_code(name: str, column: pd.Series) -> bool:

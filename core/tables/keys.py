@@ -88,7 +88,7 @@ def unit_interval(keys: np.ndarray, seed: int) -> np.ndarray:
 
 def is_identifier(name: str, column: pd.Series) -> bool:
     """Whether the column names its rows: distinct throughout, and text, a running number, or called an id."""
-    if column.dtype == np.float64 and (column.to_numpy()[:20] % 1 > 0).any():
+    if column.dtype == np.float64 and (np.abs(np.modf(column.to_numpy()[:20])[0]) > 0).any():
         return False
     kind = kind_of(column)
     if (
