@@ -55,7 +55,11 @@ def number_ids(column: pd.Series) -> tuple[np.ndarray, Ids]:
     if column.dtype.kind == "f" and (column % 1 == 0).all():
         column = column.astype("int64")
     if column.dtype.kind in "iu" and column.abs().max() < 10**18:
-        codes, values = pd.factorize(column.to_numpy("int64"), sort=True)
+        numbers = column.to_numpy("int64")
+        if len(numbers) and numbers.min() >= 0 and numbers.max() < 4 * len(numbers):  # a table beats hashing
+            present = np.bincount(numbers) > 0
+            return (np.cumsum(present, dtype=np.int32) - 1)[numbers], Ids(np.flatnonzero(present))
+        codes, values = pd.factorize(numbers, sort=True)
         return codes.astype(np.int32), Ids(values)
     codes, labels = to_labels(column)
     order = np.argsort(labels)
@@ -158,6 +162,14 @@ def seconds_of(column: pd.Series) -> np.ndarray:
     return times / 1000 if np.nanmedian(times[:1000]) > 1e11 else times
 
 
+def _stable_order(keys: np.ndarray, limit: int) -> np.ndarray:
+    """Of keys below `limit`. Sorting them with their positions in the low bits is several times faster than argsort."""
+    bits = len(keys).bit_length()
+    if limit.bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
 def _merge(
     user: np.ndarray,
     item: np.ndarray,
@@ -168,12 +180,10 @@ def _merge(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     """Of a repeated pair, the latest rating stands; counts add up."""
     pairs = user.astype(np.int64) * shape[1] + item
-    order = np.argsort(pairs)
+    order = _stable_order(pairs, shape[0] * shape[1])
     is_last = np.append(np.diff(pairs[order]) != 0, True)[: len(pairs)]
-    if not is_last.all():
-        order = (
-            np.argsort(pairs, kind="stable") if time is None else np.lexsort((np.nan_to_num(time, nan=-np.inf), pairs))
-        )
+    if time is not None and not is_last.all():
+        order = np.lexsort((np.nan_to_num(time, nan=-np.inf), pairs))
     last = order[is_last]
     merged = value[last] if explicit or is_last.all() else np.diff(np.cumsum(value[order])[is_last], prepend=0)
     return (

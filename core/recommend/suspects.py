@@ -68,7 +68,13 @@ def _oddness(data: Interactions, seed: int) -> list[np.ndarray]:
             _per_user(data, (data.value - _per_user(data, data.value)[data.user]) * (others - mean)),
         ]
     trend = np.vander(np.log(sizes) - np.log(sizes).mean(), 3)
-    return [np.argsort(np.argsort(sign - trend @ np.linalg.lstsq(trend, sign)[0])) / len(sizes) for sign in signs]
+    ways = [_ranks(sign - trend @ np.linalg.lstsq(trend, sign)[0]) for sign in signs]
+    # A careful fake is only a little odd in any one way, but so in its items, its taste and its ratings at once.
+    return [*ways, _ranks(sum(ways[:3], np.zeros(len(sizes))))]
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(values)) / len(values)
 
 
 def _shills(data: Interactions, seed: int) -> dict[int, str]:
