@@ -9,6 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .errors import InputError
+from .evaluate.measures import roc_auc
+from .tables.labels import to_flags
 from .tables.values import as_frame
 
 
@@ -18,9 +20,9 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _learn_columns(self, X: Any) -> pd.DataFrame:
+    def _learn_columns(self, X: Any, may_have_none: bool = False) -> pd.DataFrame:
         frame = as_frame(X)
-        if frame.empty:
+        if frame.empty and not (may_have_none and len(frame)):
             what = "feature" if len(frame) else "sample"
             raise InputError(f"Found 0 {what}(s) (shape={frame.shape}) while a minimum of 1 is required.")
         self._columns = list(frame.columns)
@@ -77,6 +79,11 @@ class Detecting(OutlierMixin, TableEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """-1 for a row whose score is above `threshold_`, and 1 for any other."""
         return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def score(self, X: Any, y: Any) -> float:
+        """The ROC-AUC of `anomaly_score` against labels as `fit` takes them, which is what a search should maximise."""
+        scores = self.anomaly_score(X)
+        return roc_auc(to_flags(self._target(y, len(scores))) == 1, scores).value
 
     def fit_predict(self, X: Any, y: Any = None, **kwargs: Any) -> np.ndarray:
         return self.fit(X, y, **kwargs).predict(X)  # pyright: ignore[reportAttributeAccessIssue]

@@ -63,6 +63,12 @@ class StoredModel:
     def version(self) -> int:
         return self.card.version
 
+    def __repr__(self) -> str:
+        return f"StoredModel({self.card.kind} version {self.version}: {self.card.method})"
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *dir(self.model)]
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)

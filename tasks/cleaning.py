@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..core.config.pipelines import CleanConfig
-from ..core.errors import counted
+from ..core.errors import InputError, counted
 from ..core.outliers.cleaning import Cleaning, clean_table
 from ..core.outliers.mending import change_log, mended, with_flags
 from ..core.report.outliers import SHOWN_ROWS, outlier_section
@@ -79,7 +79,13 @@ def clean_outliers(run: Run[CleanConfig], approved: Approved[list[str]]) -> Clea
 
 @step("write")
 def write_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning) -> Written:
-    frames, counts = sort_rows(run.config, approved.ingested.table, approved.quarantined, cleaning)
+    table = approved.ingested.table
+    if len(approved.frame) + len(approved.quarantined) != len(table) or set(approved.frame) - set(table.values):
+        raise InputError(
+            "The output holds the source's own cells, so changes to `approved.frame` would be lost. "
+            "Change the source before `ingest`, or the output after this step."
+        )
+    frames, counts = sort_rows(run.config, table, approved.quarantined, cleaning)
     return write_files(run, lambda name: [frames[name]], counts)
 
 

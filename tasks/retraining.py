@@ -42,6 +42,10 @@ def check_kind(run: Run[RetrainConfig]) -> None:
 
 @step("split")
 def split(approved: Approved[Recipe]) -> Parts:
+    if not isinstance(approved.plan, Recipe):
+        raise TypeError(
+            "To retrain, give `validate` the kind of model, as in validate(run, ingested, PredictorRecipe)."
+        )
     parts = approved.plan.split(approved.frame)
     say(f"Held out {counted(int((parts.part == TEST).sum()), 'row')} to test on.")
     return parts

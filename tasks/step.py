@@ -4,13 +4,15 @@ import logging
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Iterable
+from functools import partial, update_wrapper, wraps
+from inspect import signature
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from prefect import get_run_logger, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 from prefect.utilities.annotations import opaque
 
@@ -19,25 +21,46 @@ from ..core.errors import InputError
 P = ParamSpec("P")
 R = TypeVar("R")
 
+MADE_BY = {"ingested": "ingest", "checked": "validate", "approved": "gate"}
+
 progress = logging.getLogger("sluicegate.progress")
 # By flow run, so that the command line knows when the server has heard of them all.
 started_tasks: Counter[str] = Counter()
 
 
-def step(name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Make a function a Prefect task whose tables are neither hashed, walked nor stored."""
+class Step(Generic[P, R]):
+    """A Prefect task whose tables are neither hashed, walked nor stored. Call it, or `submit` it."""
 
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        as_task = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(function)
-
+    def __init__(self, name: str, function: Callable[P, R]) -> None:
         @wraps(function)
-        def call(*args: P.args, **kwargs: P.kwargs) -> R:
-            started_tasks[str(flow_run.id)] += 1
-            return as_task(*map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()})  # pyright: ignore
+        def checked(*args: Any, **kwargs: Any) -> R:
+            _check_order(function, signature(function).bind(*args, **kwargs).arguments)
+            return function(*args, **kwargs)
 
-        return call
+        self.task: Any = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(checked)
+        update_wrapper(self, function)
 
-    return decorate
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return _start(self.task, args, kwargs)
+
+    def submit(self, *args: Any, wait_for: Any = None, **kwargs: Any) -> PrefectFuture[R]:
+        return _start(partial(self.task.submit, wait_for=wait_for), args, kwargs)
+
+
+def step(name: str) -> Callable[[Callable[P, R]], Step[P, R]]:
+    return lambda function: Step(name, function)
+
+
+def _start(start: Callable[..., Any], args: Iterable[Any], kwargs: dict[str, Any]) -> Any:
+    started_tasks[str(flow_run.id)] += 1
+    return start(*map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()})
+
+
+def _check_order(function: Callable[..., Any], given: dict[str, Any]) -> None:
+    """In someone's own flow, a step that is left out is named, and nothing gets around the gate."""
+    for name, maker in MADE_BY.items():
+        if name in given and type(given[name]).__name__.lower() != name:
+            raise TypeError(f"{function.__name__} takes what `{maker}` returns, not a {type(given[name]).__name__}.")
 
 
 def say(message: str) -> None:

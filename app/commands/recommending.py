@@ -25,27 +25,28 @@ def _table(source: str | None, **options: Any) -> "pd.DataFrame | None":
     return read_table(by_reference(source), **options)
 
 
-def _item_ids(source: str | None) -> "pd.Series | None":
+def _item_ids(source: str | None, likely: str, stocked: bool = False) -> "pd.Series | None":
     """A table's column of item ids. A bare list has no header, and a header is no known item, so it does no harm."""
-    from ...core.recommend.side import id_column
+    from ...core.recommend.side import id_column, in_stock
 
     if (table := _table(source)) is None:
         return None
-    table = _table(source, header_row=0) if table.shape[1] == 1 else table
-    return None if table is None else table[id_column(table, "item")]
+    if table.shape[1] == 1 and (bare := _table(source, header_row=0)) is not None:
+        return bare.iloc[:, 0]
+    return in_stock(table, likely) if stocked else table[id_column(table, "item", likely)]
 
 
 def recommend(
     name: PipelineName,
     user: Annotated[list[str] | None, typer.Option(help="Items for this user. Repeatable.")] = None,
     item: Annotated[
-        str | None, typer.Option(help="Items related to this one; with --user, for a user who is looking at it.")
+        list[str] | None, typer.Option(help="Items related to this one; with --user, for a user who is looking at it.")
     ] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Items for every known user.")] = False,
     n: Annotated[int, typer.Option("-n", min=1, max=10_000, help="How many items.")] = 10,
     exclude: Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Leave it out. Repeatable.")] = None,
     exclude_file: Annotated[str | None, _file("A list of items to leave out.")] = None,
-    in_stock: Annotated[str | None, _file("A list of the only items to offer.")] = None,
+    in_stock: Annotated[str | None, _file("The only items to offer: a list, or a table with their stock.")] = None,
     items: Annotated[str | None, _file("A table of items to take titles from.")] = None,
     history: Annotated[str | None, _file("Recent ratings of new or known users.")] = None,
     shown: Annotated[str | None, _file("Earlier recommendations (user, item, time), which fade.")] = None,
@@ -68,21 +69,23 @@ def recommend(
 
     if not (user or item or everyone) or (user and everyone):
         raise InputError("Give --user, --item, both, or --all.")
+    if (user or everyone) and len(item or ()) > 1:
+        raise InputError("A user looks at one --item. Give a basket as --history.")
     for source in ("", *filter(None, (exclude_file, in_stock, items, history, shown))) if out else ():
         check_destination(out or "", source)
     stored = load_model(name, workspace, version)
     if stored.card.kind != "recommender":
         raise InputError(f"{name} is not a recommender. Use `sluicegate score {name} SOURCE`.")
-    model, recent = stored.model, _table(history)
+    model, recent, column = stored.model, _table(history), stored.model.columns.get("item", "item")
     if (catalogue := _table(items)) is not None:
         known = model.data.items
-        if (titles := side_table(catalogue, "item", "item", pd.Series(known.values)).titles(known)) is None:
+        if (titles := side_table(catalogue, "item", column, pd.Series(known.values)).titles(known)) is None:
             raise InputError(f"{items} has no column of titles, such as title or name.")
         model = replace(model, titles=titles)
-    listed = _item_ids(exclude_file)
+    listed = _item_ids(exclude_file, column)
     filters = {
         "exclude": [*(exclude or ()), *(() if listed is None else listed)] or None,
-        "in_stock": _item_ids(in_stock),
+        "in_stock": _item_ids(in_stock, column, stocked=True),
     }
     unknown = model.strangers(user, recent) if user else []
     for who in unknown:
@@ -91,7 +94,11 @@ def recommend(
     if not (user or everyone):
         return deliver([model.similar(item, n, **filters)], out, as_json, facts)
     wishes = {"diversity": diversity, "freshness": freshness, "return_after_days": return_after_days}
-    asked = {"history": recent, "viewing": item, "shown": _table(shown), "reasons": not everyone} | filters | wishes
+    asked = (
+        {"history": recent, "viewing": item[0] if item else None, "shown": _table(shown), "reasons": not everyone}
+        | filters
+        | wishes
+    )
     return run_on(
         cluster,
         workspace,

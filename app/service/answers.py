@@ -30,9 +30,9 @@ def recommendations(stored: StoredModel, name: str, asked: FullQuestion) -> dict
     if stored.card.kind != "recommender":
         raise InputError(f"{name} is not a recommender. Post rows to /models/{name}/score.")
     filters = {"exclude": asked.exclude or None, "in_stock": asked.in_stock}
-    if asked.user is None and not asked.history:
-        if asked.item is None:
-            raise InputError("Give a user, an item, or a history.")
+    if asked.user is None and asked.item is None and "history" not in asked.model_fields_set:
+        raise InputError("Give a user, an item, or a history. An empty history gives the most liked items.")
+    if asked.user is None and asked.item is not None and not asked.history:
         related = stored.similar([asked.item], asked.n, **filters)
         return _answer(stored, name, related.drop(columns="item").rename(columns={"similar": "item"}))
     user, now = NEW_USER if asked.user is None else asked.user, datetime.now(UTC).timestamp()

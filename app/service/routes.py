@@ -87,6 +87,9 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
     @service.get("/models/{name}/recommend", response_model=Answer)
     async def recommend(request: Request, name: str, question: Annotated[Question, Query()]) -> Response:
         """Items for a user, items related to an item, or items for a user who is looking at an item."""
+        for key in ("user", "item"):
+            if len(request.query_params.getlist(key)) > 1:
+                raise InputError(f"Give one {key}. For a basket, post its items as history and as exclude.")
         asked, slot = FullQuestion.model_construct(**vars(question)), models.slots.get(name)
         # Threads would only fight over the interpreter for so short a task, and make every answer late.
         if slot and slot.is_current and question.n <= SHORT_LIST and not question.diversity:

@@ -72,4 +72,4 @@ class AnomalyModel(Detecting):
     def explain(self, X: Any) -> pd.DataFrame:
         """Each row's score, verdict and drivers, and for an anomaly the reason in words."""
         frame = self._known_columns(X)
-        return self.model_.score(frame)
+        return self.model_.score(frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame)

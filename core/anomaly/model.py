@@ -8,7 +8,7 @@ import pandas as pd
 from ..frozen import Frozen
 from ..outliers.method import Scorer
 from ..outliers.reasons import MAX_NAMED, explain
-from ..tables.values import as_frame
+from ..tables.values import as_frame, index_of
 from .features import Features
 
 
@@ -46,7 +46,8 @@ class FrozenAnomalyModel(Frozen):
         blames = explain(space, self.score_points, points[flagged], None if gaps is None else gaps[flagged])
         for row, blame in zip(np.flatnonzero(flagged), blames):
             drivers[row], reasons[row] = ", ".join(names[blame.columns[:MAX_NAMED]]), blame.reason
-        return pd.DataFrame({"anomaly_score": scores, "is_anomaly": flagged, "drivers": drivers, "reason": reasons})
+        columns = {"anomaly_score": scores, "is_anomaly": flagged, "drivers": drivers, "reason": reasons}
+        return pd.DataFrame(columns, index=index_of(data))
 
     def with_codes(self, codes: dict[str, list[float]]) -> "FrozenAnomalyModel":
         space = replace(self.features.space, encoder=self.features.space.encoder.with_codes(codes))

@@ -2,6 +2,7 @@
 
 import re
 from copy import copy
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -98,6 +99,13 @@ class PipelineConfig(Options):
         default=None, description="Work on Dask: a number of local workers, or a scheduler's address."
     )
     read: ReadOptions = ReadOptions()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _paths_as_text(cls, options: Any) -> Any:
+        if not isinstance(options, dict):
+            return options
+        return {key: fspath(value) if isinstance(value, PathLike) else value for key, value in options.items()}
 
     @property
     def essentials(self) -> str:

@@ -80,7 +80,7 @@ def check_up(
 ) -> Checkup:
     """Drift and alarms are of the `new` rows. Quality is of all rows with a label, which may come long after them."""
     named = frame.rename(columns={name: role for role, name in reference.roles.items()})
-    scores, fresh = model.score(named), frame[new]
+    scores, fresh = model.score(named).reset_index(drop=True), frame[new]
     watched = [name for name, terms in reference.columns.items() if terms.kind != "date" and not reference.roles]
     drift = (
         drift_from(reference.profile, profile_batch(fresh[watched], hash_rows(fresh), whole=True)) if len(fresh) else {}

@@ -49,14 +49,16 @@ class OutlierDetector(Detecting):
             labels=labels,
             seed=self.random_state or 0,
         )
+        self._index = X.index if isinstance(X, pd.DataFrame) else frame.index
         self.detector_, self.notes_ = self._survey.detector, self._survey.notes
         self.scores_, self.flags_, self.threshold_ = self._survey.scores, self._survey.flags, self.detector_.threshold
         return self
 
     def explain(self) -> pd.DataFrame:
-        """The score, kind, likely cause and reason of each flagged row, by its position."""
-        rows = [(o.row, self.scores_[o.row], o.kind, o.cause, o.reason) for o in self._survey.outliers]
-        return pd.DataFrame(rows, columns=["row", "score", "kind", "cause", "reason"]).set_index("row")
+        """The score, kind, likely cause and reason of each flagged row, under its label in the fitted table."""
+        found = self._survey.outliers
+        rows = [(self.scores_[each.row], each.kind, each.cause, each.reason) for each in found]
+        return pd.DataFrame(rows, self._index.take([each.row for each in found]), ["score", "kind", "cause", "reason"])
 
     def anomaly_score(self, X: Any) -> np.ndarray:
         """Higher is stranger."""

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -42,7 +43,7 @@ class Predictor(TableEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        if self.task == "classification" or hasattr(self, "classes_"):
+        if self.task == "classification" or self.method == "logistic" or hasattr(self, "classes_"):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         elif self.task == "regression" or hasattr(self, "model_"):
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
@@ -50,7 +51,7 @@ class Predictor(TableEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Rows with no target are left out."""
-        frame = self._learn_columns(X)
+        frame = self._learn_columns(X, may_have_none=isinstance(X, pd.DataFrame))  # a selector may keep no column
         given = self._target(y, len(frame))
         target, classes = to_target(given, self.task)
         known = ~np.isnan(target)
@@ -83,4 +84,5 @@ class Predictor(TableEstimator):
         from sklearn.metrics import accuracy_score, r2_score
 
         predictions = self.predict(X)
-        return float((accuracy_score if self.model_.classes else r2_score)(y, predictions))
+        known = (given := self._target(y, len(predictions))).notna().to_numpy()
+        return float((accuracy_score if self.model_.classes else r2_score)(given[known], predictions[known]))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..frozen import Frozen
 from ..tables.encoding import Encoder
-from ..tables.values import as_frame
+from ..tables.values import as_frame, index_of
 from .lesson import Model
 
 
@@ -49,7 +49,7 @@ class FrozenPredictor(Frozen):
         """Each row's prediction, and the probability of each class."""
         estimates = self.estimate(data)
         chances = {f"probability_{label}": estimates[:, index] for index, label in enumerate(self.classes)}
-        return pd.DataFrame({"prediction": self._predictions(estimates)} | chances)
+        return pd.DataFrame({"prediction": self._predictions(estimates)} | chances, index=index_of(data))
 
     def with_codes(self, codes: dict[str, list[float]]) -> "FrozenPredictor":
         return replace(self, encoder=self.encoder.with_codes(codes))

@@ -1,7 +1,7 @@
 """A fitted recommender: plain arrays, queried with the user's own ids."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from ..errors import InputError, listed
 from ..frozen import Frozen
 from ..spreading import spread
+from ..tables.names import match_names
 from .interactions import Interactions, number_ids, seconds_of
 from .lists import Wishes, make_lists
 from .method import Audience, Model
@@ -41,6 +42,8 @@ class FrozenRecommender(Frozen):
     # Scores items by their features, for those that nobody has rated.
     content: Model | None = None
     content_rater: Model | None = None
+    # By role, the name that the table it learned from gave the column.
+    columns: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -52,14 +55,14 @@ class FrozenRecommender(Frozen):
         known = self.data.rows(positions)
         if history is None or history.empty:
             return Audience(positions, known)
-        rows, events = _rows_for(users, history)
+        rows, events = _rows_for(users, self._named(history))
         old = pd.DataFrame({"item": self.data.items.values[known.item], "rating": known.value})
         merged = self.data.like(pd.concat([old, events], ignore_index=True), np.append(known.user, rows), len(users))
         return Audience(np.where(np.isin(np.arange(len(users)), rows), -1, positions), merged)
 
     def predict(self, pairs: pd.DataFrame, history: pd.DataFrame | None = None) -> np.ndarray:
         """A finite rating within the scale for each pair, in order. With no ratings, the ranking score."""
-        pairs = _named(pairs)
+        pairs = self._named(pairs)
         rows, users = pd.factorize(pairs["user"], use_na_sentinel=False)
         audience, items = self.audience(pd.Series(users), history), self.data.items.find(pairs["item"])
         ratings = self.rater.ratings(audience, rows, items)
@@ -75,12 +78,12 @@ class FrozenRecommender(Frozen):
         return np.clip(ratings, *self.data.scale) if self.data.scale else ratings
 
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
-        pairs = _named(data)
+        pairs = self._named(data)
         known = {
             f"known_{role}": ids.find(pairs[role]) >= 0
             for role, ids in (("user", self.data.users), ("item", self.data.items))
         }
-        return pd.DataFrame({"prediction": self.predict(pairs)} | known)
+        return pd.DataFrame({"prediction": self.predict(pairs)} | known, index=pairs.index)
 
     def recommend(self, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
         """The columns user, item, rank and score, for these users or all. See `recommend_in_parts` for the options."""
@@ -155,16 +158,20 @@ class FrozenRecommender(Frozen):
         allowed = np.full(len(self.data.items) + 1, in_stock is None)
         for ids, value in ((in_stock, True), (exclude, False)):
             if ids is not None:
-                allowed[self.data.items.find(as_ids(ids))] = value
+                positions = self.data.items.find(ids := as_ids(ids))
+                joined = [each.split(",") for each in ids[positions < 0] if isinstance(each, str) and "," in each]
+                allowed[positions] = allowed[self.data.items.find([one.strip() for each in joined for one in each])] = (
+                    value
+                )
         return allowed[:-1]
 
     def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
         """How often each item was shown to each user in the last `days`."""
-        rows, events = _rows_for(users, shown)
+        rows, events = _rows_for(users, shown := self._named(shown))
         recent = np.ones(len(events), bool)
         if "time" in events:
             times = seconds_of(events["time"])
-            present = np.nanmax(seconds_of(_named(shown)["time"])) if now is None else seconds_of(pd.Series([now]))[0]
+            present = np.nanmax(seconds_of(shown["time"])) if now is None else seconds_of(pd.Series([now]))[0]
             recent = ~(present - times >= days * 86_400)
         return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
 
@@ -177,18 +184,21 @@ class FrozenRecommender(Frozen):
         table |= {column: self.data.items.values[found], "rank": ranks + 1, "score": scores[rows, ranks].astype(float)}
         return pd.DataFrame(table | ({} if self.titles is None else {"title": self.titles[found]}) | more, copy=False)
 
+    def _named(self, pairs: Any) -> pd.DataFrame:
+        """With the columns user and item, from those names, the ones that it learned from, or any usual ones."""
+        frame = pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=["user", "item"])
+        spelled = match_names(self.columns.values(), map(str, frame.columns))
+        learned = {role: spelled[name] for role, name in self.columns.items() if name in spelled and name != role}
+        if not learned and {"user", "item"} <= set(frame.columns):
+            return frame
+        return find_roles(frame, **learned).of(frame)
+
     def with_codes(self, codes: dict[str, list[float]]) -> "FrozenRecommender":
         return self
 
 
-def _named(pairs: Any) -> pd.DataFrame:
-    frame = pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=["user", "item"])
-    return frame if {"user", "item"} <= set(frame.columns) else find_roles(frame).of(frame)
-
-
 def _rows_for(users: pd.Series, events: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """The events of these users, and for each the row of the user that it belongs to."""
-    events = _named(events)
     codes, ids = number_ids(users)
     pairs = pd.DataFrame({"code": ids.find(events["user"]), "event": np.arange(len(events))})
     pairs = pairs.merge(pd.DataFrame({"code": codes, "row": np.arange(len(users))}), on="code")

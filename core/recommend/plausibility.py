@@ -1,4 +1,4 @@
-"""Ratings and times that cannot be right."""
+"""Ratings and times that cannot be right, and purchases that were returned."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,11 @@ import pandas as pd
 from ..errors import figure
 from ..sampling import sample_rows
 from ..tables.encoding import DAY
+from ..tables.keys import hash_rows
+from ..tables.names import fold
 from ..tables.values import to_numbers
 from .interactions import seconds_of
+from .roles import QUANTITIES, Roles
 
 USUAL_TOPS = (5, 10, 100)
 RARE = 0.01
@@ -40,6 +43,19 @@ def impossible_ratings(ratings: pd.Series, scale: tuple[float, float] | None) ->
     rule = f"outside the scale of {figure(low)} to {figure(high)}" if scale else "a negative count"
     rows = np.flatnonzero((values < low) | (values > high)).tolist()
     return {int(ratings.index[row]): f"{ratings.name} {figure(values[row])} is {rule}" for row in rows}
+
+
+def returns(frame: pd.DataFrame, roles: Roles) -> dict[int, str]:
+    """By index label: rows with a negative quantity, and the purchases of a user who kept none of the item."""
+    name = next((name for name in frame.columns if fold(name) in QUANTITIES), None)
+    if name is None or not (back := (amounts := to_numbers(frame[name])[0]) < 0).any():
+        return {}
+    pairs = pd.factorize(hash_rows(frame[[roles.user, roles.item]]))[0]
+    undone = (np.bincount(pairs, back) > 0) & (np.bincount(pairs, np.nan_to_num(amounts, nan=1)) <= 0)
+    reasons = dict.fromkeys(frame.index[undone[pairs]].tolist(), "the user returned this item")
+    return reasons | {
+        int(frame.index[row]): f"{name} {figure(amounts[row])} is a return" for row in np.flatnonzero(back).tolist()
+    }
 
 
 def implausible_times(times: pd.Series, now: float) -> dict[int, str]:

@@ -17,7 +17,7 @@ from .interactions import REPEAT_SHARE, seconds_of
 from .measuring import Quiz, list_traits, make_quiz
 from .method import Setup
 from .model import FrozenRecommender
-from .plausibility import implausible_times, impossible_ratings, likely_scale
+from .plausibility import implausible_times, impossible_ratings, likely_scale, returns
 from .roles import find_roles
 from .selecting import choose_side_columns
 from .side import side_table
@@ -37,7 +37,8 @@ class RecommenderRecipe(Recipe):
         self.roles = find_roles(frame, user=config.user, item=config.item, rating=config.rating, time=config.time)
         self.may_be_constant = (self.roles.user,)
         self.entities = (self.roles.user, self.roles.item)
-        self.plan = Plan(config.method, self._scale(frame), None, config.half_life_days, config.seed, config.settings)
+        options = config.half_life_days, config.seed, config.settings
+        self.plan = Plan(config.method, self._scale(frame), None, *options, columns=self.roles.columns)
         # Rows, by index label, that only the test rows gave away. The tested fit must not know of them.
         self.seen_in_hindsight: list[int] = []
 
@@ -69,6 +70,7 @@ class RecommenderRecipe(Recipe):
         roles = self.roles
         reasons = implausible_times(frame[roles.time], self.now) if roles.time else {}
         reasons |= impossible_ratings(frame[roles.rating], self.plan.scale) if roles.rating else {}
+        reasons |= {} if self.plan.scale else returns(frame, roles)
         for role in ("rating", "item", "user") if self.plan.scale else ("item", "user"):
             name = roles.columns[role]
             reasons |= dict.fromkeys(frame.index[frame[name].isna()].tolist(), f"the {role} {quoted(name)} is missing")
@@ -147,13 +149,19 @@ class RecommenderRecipe(Recipe):
         everything = ratings[parts.kept] if parts.removed else ratings
         final, _, _ = train(everything, replace(plan, settings=plan.settings | fitted.choices))
         kind = "ratings from {} to {}".format(*map(figure, plan.scale)) if plan.scale else "events"
-        return Fitted(tested, final, parts.keys[rows], (f"The model is {tested.method}, on {kind}.", *notes))
+        roles = ", ".join(f"{role} {quoted(name)}" for role, name in self.roles.columns.items())
+        return Fitted(tested, final, parts.keys[rows], (f"The model is {tested.method}, on {kind}: {roles}.", *notes))
 
     def _quiz(self, parts: Parts, rows: np.ndarray) -> Quiz:
         """Every model hides the same items: all that are not asked about."""
         return make_quiz(self.roles.of(parts.frame), rows, np.asarray(parts.units), self.plan.scale, self.config.seed)
 
     def score(self, model: FrozenRecommender, parts: Parts, rows: np.ndarray) -> Scores | None:
+        for role, ids in (("user", model.data.users), ("item", model.data.items)):
+            then, now = model.columns.get(role), self.roles.columns[role]
+            # It would score nothing and lose, and whoever asks by its ids would be left with no answers.
+            if then and then != now and np.mean(ids.find(parts.frame[now].iloc[:10_000]) >= 0) < 0.5:
+                raise InputError(f"its {role}s are those of {quoted(then)}, and these are of {quoted(now)}")
         return self._score(model, self._quiz(parts, rows))[0]
 
     def _score(self, model: FrozenRecommender, quiz: Quiz) -> tuple[Scores | None, dict[str, float]]:

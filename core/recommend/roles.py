@@ -9,15 +9,16 @@ from ..errors import InputError, listed, quoted
 from ..tables.names import find_column, fold
 from ..tables.values import kind_of, to_numbers
 
-SUFFIXES = ("", "id", "no", "number", "code", "key", "name")
+# The better an id, the earlier: a bare "product" may be its name.
+SUFFIXES = ("id", "no", "number", "code", "key", "", "email", "name")
 USUAL = {
     "user": (
         *("user", "customer", "household", "client", "member", "visitor"),
-        *("account", "reviewer", "shopper", "student", "u"),
+        *("account", "reviewer", "shopper", "student", "u", "email"),
     ),
     "item": (
-        *("item", "movie", "product", "sku", "artist", "book", "song", "track", "article"),
-        *("stock", "asin", "isbn", "game", "film", "video", "anime", "course", "i"),
+        *("item", "sku", "stockcode", "asin", "isbn", "movie", "product", "artist", "book"),
+        *("song", "track", "article", "game", "film", "video", "anime", "course", "i"),
     ),
     "rating": (
         *("rating", "ratings", "stars", "score", "bookrating", "overall"),
@@ -25,7 +26,8 @@ USUAL = {
     ),
     "time": ("time", "timestamp", "ts", "date", "datetime", "unixtime"),
 }
-STRENGTHS = ("weight", "plays", "playcount", "count", "quantity", "qty", "clicks", "views", "amount")
+STRENGTHS = ("weight", "plays", "playcount", "count", "clicks", "views", "amount")
+QUANTITIES = ("quantity", "qty", "units")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Roles:
         return pd.DataFrame({role: frame[name] for role, name in self.columns.items()}, copy=False)
 
 
+def id_names(role: str) -> list[str]:
+    """The usual names of the column of users or items, folded, the likeliest first."""
+    return [stem + suffix for suffix in SUFFIXES for stem in USUAL[role]]
+
+
 def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
     """A role that is not given is found by its usual names. Give "none" for a rating or time to go without."""
     found: dict[str, str | None] = {
@@ -54,9 +61,7 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
     free = {fold(name): name for name in frame.columns if name not in found.values()}
     for role, stems in USUAL.items():
         if role not in found:
-            spellings = [
-                stem + suffix for stem in stems for suffix in (SUFFIXES if role in ("user", "item") else ("",))
-            ]
+            spellings = id_names(role) if role in ("user", "item") else stems
             name = next((free[spelling] for spelling in spellings if spelling in free), None)
             if role == "time" and name is None:
                 name = next((name for name in free.values() if kind_of(frame[name]) == "date"), None)
@@ -66,7 +71,7 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
         raise InputError(
             f"Cannot tell which column holds the {'user' if user is None else 'item'}. "
             f"The columns are {listed(frame.columns, 30)}. "
-            "Name them with --user and --item, and if there are any, --rating and --time. "
+            "Name them with --user and --item, and if there are any, --rating and --time (in Python, user= and so on). "
             "If each item has its own column, give --matrix."
         )
     if user == item:
@@ -86,7 +91,7 @@ def is_explicit(ratings: pd.Series) -> bool:
     """Whether the numbers are opinions on a scale, and not counts of plays or purchases."""
     values = to_numbers(ratings.iloc[:: max(1, len(ratings) // 100_000)])[0]
     values = values[~np.isnan(values)]
-    if not len(values) or np.ptp(values) == 0:
+    if not len(values) or np.ptp(values) == 0 or fold(ratings.name) in QUANTITIES:
         return False
     # Counts crowd at their lowest value. Ratings do not, and a few mistyped ones are no tail.
     low, median, most, high = np.quantile(values, [0.001, 0.5, 0.9, 0.98])

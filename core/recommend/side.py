@@ -8,12 +8,13 @@ from scipy import sparse
 
 from ..errors import InputError, listed, quoted
 from ..tables.names import fold, match_names
-from ..tables.values import as_frame, kind_of, to_measure, to_text
+from ..tables.values import as_frame, kind_of, to_measure, to_numbers, to_text
 from .interactions import Ids
 from .linalg import truncated_svd
-from .roles import SUFFIXES, USUAL
+from .roles import QUANTITIES, SUFFIXES, id_names
 
 TITLES = ("title", "name", "productname", "itemname", "movietitle", "description")
+STOCK = ("stock", "instock", "stocklevel", "inventory", "available", "availability", "onhand", *QUANTITIES)
 MAX_TOKENS, COLUMN_WIDTH, MAX_WIDTH = 3000, 24, 40
 
 
@@ -39,9 +40,18 @@ class SideTable:
 
 def id_column(table: pd.DataFrame, role: str, likely: str = "") -> str:
     """The column named `likely`, else one with a usual name, else the first."""
-    usual = [stem + suffix for stem in (*USUAL[role], "") for suffix in SUFFIXES[:5]]
-    named = match_names([likely], table.columns).get(likely)
-    return named or next((name for name in table.columns if fold(name) in usual), table.columns[0])
+    folded = {fold(name): name for name in table.columns}
+    usual = [name for name in (*id_names(role), *SUFFIXES) if name in folded and not name.endswith("name")]
+    return match_names([likely], table.columns).get(likely) or (folded[usual[0]] if usual else table.columns[0])
+
+
+def in_stock(table: pd.DataFrame, likely: str = "") -> pd.Series:
+    """The table's items, less any that a column such as `stock` or `available` says there are none of."""
+    ids = table[id_column(table, "item", likely)]
+    if (name := next((name for name in table.columns if fold(name) in STOCK and name != ids.name), None)) is None:
+        return ids
+    said_no = to_text(table[name]).str.casefold().isin(["no", "n", "false", "out of stock", "sold out"])
+    return ids[~(said_no.to_numpy() | (to_numbers(table[name])[0] <= 0))]
 
 
 def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> SideTable:

@@ -29,6 +29,8 @@ class Plan:
     # The table of items, and by role the columns of the side tables to learn from.
     catalogue: SideTable | None = None
     features: dict[str, SideTable] = field(default_factory=dict)
+    # By role, the name that the user's table gave the column.
+    columns: dict[str, str] = field(default_factory=dict)
 
     def interactions(self, ratings: pd.DataFrame) -> Interactions:
         """Items that nobody has rated are in the catalogue only where features can serve them."""
@@ -69,7 +71,15 @@ def train(ratings: pd.DataFrame, plan: Plan) -> tuple[FrozenRecommender, Fit, li
         ) from None
     titles = plan.catalogue and plan.catalogue.titles(data.items)
     model = FrozenRecommender(
-        fitted.name, data, fitted.ranker, fitted.rater, popularity(data), item_means(data, 0), novelty(data), titles
+        fitted.name,
+        data,
+        fitted.ranker,
+        fitted.rater,
+        popularity(data),
+        item_means(data, 0),
+        novelty(data),
+        titles,
+        columns=plan.columns,
     )
     if setup.item_features is not None and plan.method == "auto" and not model.counts.all():
         by_features = content.fit(setup)

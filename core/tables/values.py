@@ -35,6 +35,11 @@ def as_frame(data: Any) -> pd.DataFrame:
     return frame.infer_objects() if array.dtype == object else frame
 
 
+def index_of(data: Any) -> pd.Index | None:
+    """What results are indexed by, so that they join with the caller's frame. None stands for positions."""
+    return data.index if isinstance(data, pd.DataFrame) else None
+
+
 def _cells(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.StringDtype):
         return as_cells(column)

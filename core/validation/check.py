@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables.keys import find_key, is_among
-from ..tables.values import kind_of
+from ..tables.values import index_of, kind_of
 from . import structure
 from .batch import align
 from .case import Case
@@ -64,7 +64,9 @@ def check_contract(
     frame = aligned.frame[
         [name for name in aligned.frame if name in contract.terms.columns or not contract.terms.columns]
     ]
-    return Outcome(tuple(findings), frame, case.growth.keys, case.growth.new, observe(case, findings))
+    labels = index if (index := index_of(batch)) is not None and index.is_unique else None
+    frame = frame if labels is None else frame.set_axis(labels)
+    return Outcome(tuple(findings), frame, case.growth.keys, case.growth.new, observe(case, findings), labels)
 
 
 def sparing(finding: Finding, vouched: Collection[int]) -> Finding:

@@ -95,6 +95,10 @@ class Contract:
     stray: np.ndarray = field(default_factory=_no_rows)
     held: tuple[HeldBatch, ...] = ()
 
+    def __repr__(self) -> str:
+        counts = len(self.terms.columns), len(self.terms.suite.expectations), self.history.batches
+        return "Contract(columns={}, rules={}, batches={})".format(*counts)
+
     def with_terms(self, **changes: Any) -> "Contract":
         return replace(self, terms=self.terms.model_copy(update=changes))
 

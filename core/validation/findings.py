@@ -1,5 +1,6 @@
 """What the gate says about a batch."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -61,6 +62,15 @@ class Outcome:
     row_hashes: np.ndarray
     new_rows: np.ndarray
     observation: Observation
+    # The batch's own index. Where that repeats a label, rows go by position.
+    labels: pd.Index | None = None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        verdict = f"{'Passed' if self.passed else 'Blocked'}: {counted(len(self.frame), 'row')}"
+        return "\n".join([verdict, *(f"  {finding.effect}: {finding.message}" for finding in self.findings)])
 
     @property
     def blocks(self) -> list[Finding]:
@@ -72,20 +82,23 @@ class Outcome:
 
     @property
     def quarantined(self) -> dict[int, str]:
-        """The reasons for each bad row, by position."""
+        """The reasons for each bad row, by index label."""
         reasons: dict[int, str] = {}
         for finding in self.findings:
             for row, reason in zip(finding.rows.tolist(), finding.reasons):
                 reasons[row] = f"{reasons[row]}; {reason}" if row in reasons else reason
-        return dict(sorted(reasons.items()))
+        rows = sorted(reasons)
+        return dict(
+            zip(rows if self.labels is None else self.labels.take(rows).tolist(), map(reasons.__getitem__, rows))
+        )
 
     def refusing(self, reasons: dict[int, str], least_usable: float) -> "Outcome":
         """Also quarantine rows that a flow can do nothing with, or block if too few others are left."""
         if not reasons:
             return self
-        message = (
-            f"{counted(len(reasons), 'row')} of {len(self.frame):,} cannot be used: {next(iter(reasons.values()))}."
-        )
+        commonest, count = Counter(reasons.values()).most_common(1)[0]
+        which = "" if count == len(reasons) else f"in {count:,} of them, "
+        message = f"{counted(len(reasons), 'row')} of {len(self.frame):,} cannot be used: {which}{commonest}."
         enough = len(reasons) <= (1 - least_usable) * len(self.frame)
         rows = np.array(list(reasons), dtype=int)
         finding = Finding("quarantine" if enough else "block", "unusable", message, (), rows, tuple(reasons.values()))

@@ -7,9 +7,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 import pandas as pd
 import pytest
+from prefect import flow
 from sluicegate import flows
+from sluicegate.core.config.pipelines import CleanConfig
 from sluicegate.core.errors import InputError
 from sluicegate.data import generate
+from sluicegate.tasks.cleaning import clean_outliers, write_clean
+from sluicegate.tasks.ingest import ingest
+from sluicegate.tasks.run import start_run
+from sluicegate.tasks.validate import gate, validate
 
 
 @pytest.fixture
@@ -130,3 +136,19 @@ def test_a_retraining_that_monitoring_sets_off_tells_its_own_target(run, saved, 
     flipped = later.assign(churned=later["churned"].map({"yes": "no", "no": "yes"}))
     run("monitor", saved(flipped), name="churn", retrain_source=str(saved(generate.customers(2600), "grown.csv")))
     assert [each["result"]["version"] for each in received] == [1, 2]
+
+
+def test_steps_can_be_submitted_and_none_gets_around_the_gate(on_server, examples, workspace):
+    @flow
+    def own():
+        with start_run(CleanConfig(source=examples / "orders-2026-03-01.csv", workspace=workspace)) as run:
+            checked = validate.submit(run, ingest.submit(run))
+            with pytest.raises(TypeError, match="takes what `gate` returns"):
+                clean_outliers(run, checked)
+            approved = gate(run, checked)
+            approved.frame["mine"] = 1
+            with pytest.raises(InputError, match="would be lost"):
+                write_clean(run, approved, clean_outliers(run, approved))
+            return len(approved.frame) + len(approved.quarantined)
+
+    assert own() == 600

@@ -86,3 +86,31 @@ def test_a_bot_is_quarantined(run, saved, ratings):
     bot = pd.DataFrame({"userId": 999, "movieId": range(1, 121), "rating": 5, "timestamp": 1_600_000_000})
     quarantined = pd.read_csv(run("retrain_recommender", saved(pd.concat([ratings, bot])), method="ease").quarantine)
     assert set(quarantined["userId"]) == {999} and quarantined["reason"].str.contains("likely a bot").all()
+
+
+@pytest.fixture
+def orders():
+    """A shop's export. The last customer returns one of two things."""
+    rng = np.random.default_rng(0)
+    customer = rng.integers(60, size=600)
+    product = rng.integers(10, size=600) + 10 * (customer % 3)
+    lines = [(f"c{who}@example.com", f"S-{what}", f"Thing {what}", 1) for who, what in zip(customer, product)]
+    lines += [("r@example.com", f"S-{what}", f"Thing {what}", count) for what, count in ((1, 1), (25, 2), (25, -2))]
+    return pd.DataFrame(lines, columns=["Customer Email", "SKU", "Product Name", "Quantity"])
+
+
+def test_a_shops_export_needs_no_flags_and_a_return_undoes_its_purchase(run, cli, saved, orders, workspace):
+    result = run("retrain_recommender", saved(orders, "shop.csv"), method="item_knn")
+    assert 'user "Customer Email", item "SKU"' in " ".join(result.notes)
+    assert pd.read_csv(result.quarantine)["reason"].tolist() == [
+        "the user returned this item",
+        "Quantity -2 is a return",
+    ]
+    model = load_model("shop", workspace)
+    assert model.score(orders.tail(1))["known_item"].tolist() == [True]
+    assert set(model.recommend("r@example.com", 5, exclude="S-1,S-2")["item"]) < {f"S-{n}" for n in (0, *range(3, 10))}
+    stock = saved(pd.DataFrame({"Stock": [0, 4, 2], "SKU": ["S-3", "S-4", "S-5"]}), "stock.csv")
+    offered = cli("recommend", "shop", "--user", "r@example.com", "--in-stock", stock, "--json").json["results"]
+    assert {each["item"] for each in offered} == {"S-4", "S-5"}
+    renamed = run("retrain_recommender", saved(orders, "shop.csv"), method="item_knn", item="Product Name")
+    assert renamed.status == "rejected" and 'those of "SKU"' in renamed.message

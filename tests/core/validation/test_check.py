@@ -68,15 +68,15 @@ def test_column_order_and_letter_case_change_nothing(contract, day):
     pd.testing.assert_frame_equal(outcome.frame, check_contract(day(1), contract).frame)
 
 
-def test_a_few_bad_rows_are_quarantined_by_position(contract, day):
+def test_a_few_bad_rows_are_quarantined_by_label(contract, day):
     batch = day(1).astype({"weight": object}).set_axis(range(900, 700, -1))
     batch.iloc[3, 2], batch.iloc[7, 3], batch.iloc[9, 0] = 90_000, "heavy", 1000
     outcome = check_contract(batch, contract)
     assert outcome.passed
-    assert list(outcome.quarantined) == [3, 7, 9]
-    assert outcome.quarantined[3].startswith("price 90,000 is far outside the usual")
-    assert outcome.quarantined[7] == 'weight "heavy" is not a number'
-    assert outcome.quarantined[9] == "order_id 1000 repeats an earlier row's"
+    assert list(outcome.quarantined) == [897, 893, 891]
+    assert outcome.quarantined[897].startswith("price 90,000 is far outside the usual")
+    assert outcome.quarantined[893] == 'weight "heavy" is not a number'
+    assert outcome.quarantined[891] == "order_id 1000 repeats an earlier row's"
 
 
 def test_a_shift_past_the_learned_range_is_drift_and_quarantines_nothing(contract, day):
