@@ -64,12 +64,13 @@ def describe(result: RunResult) -> list[str]:
     remarks = (
         [finding for finding in result.findings if finding.effect != "block"] if result.status != "blocked" else []
     )
+    hidden = len(remarks) - SHOWN_REMARKS if len(remarks) > SHOWN_REMARKS + 1 else 0
     facts = [
         ("Rows", f"{result.rows_in:,} in, {result.rows_out:,} out, {result.rows_quarantined:,} quarantined"),
         ("Live", result.live_version and f"version {result.live_version}"),
-        ("Metrics", result.flow != "clean" and metrics_line(result.metrics)),
-        *(("Gate", finding.message) for finding in remarks[:SHOWN_REMARKS]),
-        ("Gate", len(remarks) > SHOWN_REMARKS and f"and {len(remarks) - SHOWN_REMARKS} more remarks, in the report"),
+        ("Metrics", result.flow != "clean" and result.status != "unchanged" and metrics_line(result.metrics)),
+        *(("Gate", finding.message) for finding in remarks[: len(remarks) - hidden]),
+        ("Gate", hidden and f"and {hidden} more remarks, in the report"),
         *(("Note", note) for note in result.notes),
         ("Output", result.output),
         ("Quarantine", result.rows_quarantined and result.quarantine),

@@ -1,16 +1,15 @@
 """What a run has to tell, as events for Prefect and messages for people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from .errors import listed
 from .result import RunResult
 
-Event = Literal[
-    "blocked", "failed", "rejected", "promoted", "cleaned", "drifted", "dead-column", "no-new-rows", "retrain-needed"
-]
-NEED_A_PERSON: list[Event] = ["blocked", "failed", "rejected", "dead-column", "no-new-rows"]
+Urgent = Literal["blocked", "failed", "rejected", "needs-a-look", "dead-column", "no-new-rows", "low-volume"]
+Event = Literal[Urgent, "promoted", "cleaned", "drifted", "retrain-needed"]
+NEED_A_PERSON: list[Event] = list(get_args(Urgent))
 
 
 @dataclass(frozen=True)
@@ -20,22 +19,23 @@ class Alert:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-def alerts_of(result: RunResult, dead_columns: Sequence[str] = ()) -> list[Alert]:
-    alerts, streak = [], result.blocked_in_a_row
+def alerts_of(result: RunResult, dead_columns: Sequence[str] = ()) -> Iterator[Alert]:
     if result.status == "blocked":
-        again = f" This is blocked run {streak} in a row." if streak > 1 else ""
-        alerts.append(Alert("blocked", result.message + again, {"in_a_row": streak}))
+        again = f" This is blocked run {result.blocked_in_a_row} in a row." if result.blocked_in_a_row > 1 else ""
+        yield Alert("blocked", result.message + again, {"in_a_row": result.blocked_in_a_row})
     elif result.status == "ok" and result.flow == "clean":
-        alerts.append(Alert("cleaned", result.message, {"output": result.output}))
+        yield Alert("cleaned", result.message, {"output": result.output})
     elif result.version:
-        alerts.append(
-            Alert("promoted" if result.status == "ok" else "rejected", result.message, {"version": result.version})
-        )
+        yield Alert("promoted" if result.status == "ok" else "rejected", result.message, {"version": result.version})
     if drifted := [name for finding in result.findings if finding.check == "drift" for name in finding.columns]:
-        alerts.append(Alert("drifted", f"Drifted: {listed(drifted)}.", {"columns": drifted[:100]}))
+        yield Alert("drifted", f"Drifted: {listed(drifted)}.", {"columns": drifted[:100]})
     if dead_columns:
-        message = f"Empty or stuck in the new rows: {listed(dead_columns)}."
-        alerts.append(Alert("dead-column", message, {"columns": list(dead_columns[:100])}))
-    if result.status == "unchanged" or any(finding.check == "no new rows" for finding in result.findings):
-        alerts.append(Alert("no-new-rows", "The source has no new rows."))
-    return alerts
+        message = f"Empty or stuck in the new rows: {listed(dead_columns)}. Check what feeds them."
+        yield Alert("dead-column", message, {"columns": list(dead_columns[:100])})
+    for finding in result.findings:
+        if finding.check == "low volume" and result.status != "blocked":
+            yield Alert("low-volume", f"{finding.message} Check that the export is whole.")
+
+
+def silence_alert(source: str) -> Alert:
+    return Alert("no-new-rows", f"{source} has no new rows. Check the export that writes it.")

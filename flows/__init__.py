@@ -1,16 +1,14 @@
 """The Prefect flows. Each reads like its diagram, and holds no logic."""
 
 from .. import tasks as tasks  # turns telemetry off before Prefect is imported
-from ..core.errors import InputError
-from ..core.result import Blocked
+from ..core.errors import InputError as InputError
+from ..core.result import Blocked as Blocked
 from .cleaning import clean
 from .decisions import accept_contract, promote, rollback
 from .monitoring import monitor
 from .retraining import retrain_anomaly, retrain_predictor, retrain_recommender
 
 __all__ = [
-    "Blocked",
-    "InputError",
     "accept_contract",
     "clean",
     "monitor",

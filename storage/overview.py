@@ -31,6 +31,7 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
             card.model_dump(mode="json", exclude={"reading", "config", "checksums", "reference"}) for card in cards
         ],
         "runs": runs,
+        "failures": [failure | {"status": "failed"} for failure in RunStore(pipeline).failures()],
         "trends": {
             flow: _trends([run for run in runs if run["flow"] == flow])
             for flow in dict.fromkeys(run["flow"] for run in runs)

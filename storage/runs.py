@@ -52,6 +52,20 @@ class RunStore:
 
     def finish(self, folder: Path, manifest: Manifest) -> None:
         write_stored(folder / "manifest.json", manifest.model_dump(mode="json"))
+        self._failure(manifest.result.flow).unlink(missing_ok=True)
+
+    def note_failure(self, flow: str, started: datetime, message: str) -> None:
+        """A run that fails has no folder. The latest of each flow is kept, so that `status` can show it."""
+        if self.folder.exists():
+            failure = {"flow": flow, "started": f"{started:%Y-%m-%d %H:%M:%S}", "message": message}
+            write_stored(self._failure(flow), failure)
+
+    def failures(self) -> list[dict[str, Any]]:
+        """Of the flows that have finished no run since."""
+        return [read_stored(path) for path in sorted(self.pipeline.folder.glob(self._failure("*").name))]
+
+    def _failure(self, flow: str) -> Path:
+        return self.pipeline.folder / f"failed-{flow}.json"
 
     def finished(self, flow: str = "*") -> dict[Path, Manifest]:
         """Oldest first. A run whose manifest cannot be read is left out."""

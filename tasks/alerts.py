@@ -40,8 +40,10 @@ def announce(config: PipelineConfig, alerts: Sequence[Alert], result: RunResult 
     if not config.notify or not (wanted := [alert for alert in alerts if alert.event in config.notify_on]):
         return
     subject = f"sluicegate {config.pipeline}: {', '.join(alert.event for alert in wanted)}"
-    closing = [result.next_step, f"Report: {result.report}"] if result else []
-    lines = "\n".join(filter(None, [*(alert.message[:MAX_TEXT] for alert in wanted), *closing]))
+    # The other events say what to do themselves.
+    is_ending = any(alert.event in ("blocked", "rejected", "promoted", "cleaned", "retrain-needed") for alert in wanted)
+    closing = [result.next_step * is_ending, f"Report: {result.report}"] if result else []
+    lines = "\n".join(filter(None, [*dict.fromkeys(alert.message[:MAX_TEXT] for alert in wanted), *closing]))
     # Chat services take <...> for a link or a mention.
     body = html.escape(lines, quote=False)
     facts = {"pipeline": config.pipeline, "flow": config.flow, "events": [alert.event for alert in wanted]}

@@ -10,7 +10,8 @@ import pandas as pd
 from prefect import get_run_logger
 from prefect.runtime import flow_run
 
-from ..core.alerts import Alert, alerts_of
+from ..core.alerts import Alert, alerts_of, silence_alert
+from ..core.config.addresses import redacted
 from ..core.config.pipelines import PipelineConfig
 from ..core.report import markdown
 from ..core.report.blocks import Grid, Section
@@ -108,7 +109,15 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, endin
     sections += [quarantine_section(quarantine.first, quarantine.count)] if reviewable else []
     shown = quarantine.first[["source_row", "reason"]].head(SHOWN_ROWS if reviewable else 0).to_numpy().tolist()
     alerts = [*alerts_of(result, dead_columns(outcome)), *ending.alerts]
+    if any(finding.check == "no new rows" for finding in outcome.findings) and not _is_a_repeat(run):
+        alerts.append(silence_alert(redacted(run.config.source)))
     return _record(run, ingested, result, sections, shown, alerts)
+
+
+def _is_a_repeat(run: Run[PipelineConfig]) -> bool:
+    """Whether a person runs the same rows again, by force or after a block, and so expects no new ones."""
+    last = run.runs.last(run.config.flow)
+    return run.config.force or (last is not None and last.result.status == "blocked")
 
 
 @step("skip")
@@ -116,11 +125,12 @@ def report_unchanged(run: Run[PipelineConfig], ingested: Ingested, last: RunResu
     changes = {
         "status": "unchanged",
         "run": run.folder.name,
-        "message": "Unchanged: the source, the options and the contract are as in the last run, so nothing was done.",
+        "message": "Unchanged: the source, the options and the contract are as in the last run, so nothing was done."
+        + " Its candidate was not promoted." * (last.status == "rejected"),
         "next_step": f"See the last result with `sluicegate status {last.name}`, or give --force to run anyway.",
     }
     result = last.model_copy(update=changes | {"version": None, "findings": [], "notes": []})
-    return _record(run, ingested, result, [], [], alerts_of(result))
+    return _record(run, ingested, result, [], [], [silence_alert(redacted(run.config.source))])
 
 
 def _record(

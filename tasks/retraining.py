@@ -1,8 +1,10 @@
 """The steps of the retraining chain that follow the gate. The kind of model is the approved batch's `plan`."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..core.alerts import Alert
 from ..core.config.pipelines import RetrainConfig
 from ..core.errors import InputError, counted
 from ..core.evaluate.judging import Contender, Judgement, judge
@@ -29,6 +31,7 @@ USE = {
 class Evaluated:
     judgement: Judgement
     against: Live
+    found_damage: bool
     notes: tuple[str, ...]
     diagnosis: Any
 
@@ -86,10 +89,19 @@ def evaluate(
             contenders[version] = run.registry.contender(version or 0)
         except DamagedModel as error:
             notes.append(f"{str(error).partition('. Run')[0]}, so it was not compared.")
+    found_damage = bool(notes)
+    if live.version in contenders and (changed := _changed_options(run, live.version or 0)):
+        notes.append(f"These options differ from those of live version {live.version}: {changed}.")
     by_hand = f"sluicegate promote {run.pipeline.name} {max(run.registry.versions(), default=0) + 1}"
     anchor = contenders.get(live.anchor)
     judgement = judge(approved.plan, parts, fitted, contenders.get(live.version, anchor), anchor, by_hand)
-    return Evaluated(judgement, live, tuple(notes), approved.plan.diagnose(parts, selection, fitted))
+    return Evaluated(judgement, live, found_damage, tuple(notes), approved.plan.diagnose(parts, selection, fitted))
+
+
+def _changed_options(run: Run[RetrainConfig], version: int) -> str:
+    then, now = run.registry.card(version).config, json.loads(run.config.essentials)
+    changed = (key for key in now if key not in (*run.config.paths, "name") and now[key] != then.get(key, now[key]))
+    return ", ".join(f"{key} is {json.dumps(now[key])} and was {json.dumps(then[key])}" for key in changed)
 
 
 @step("promote")
@@ -111,7 +123,7 @@ def promote(
         reference=reference_of(fitted.final, approved.frame, approved.contract, approved.plan.named_roles).model_dump(),
     )
     version = run.registry.add(fitted, card)
-    becomes_anchor = verdict.becomes_anchor or bool(evaluated.notes)
+    becomes_anchor = verdict.becomes_anchor or evaluated.found_damage
     if verdict.promoted and not run.registry.promote(
         version, anchor=becomes_anchor, unless_moved_from=evaluated.against
     ):
@@ -155,5 +167,6 @@ def report_retraining(
             approved.ingested.table.rows,
         ),
         version,
+        alerts=[Alert("needs-a-look", verdict.sentence)] if verdict.promoted and verdict.needs_a_look else [],
     )
     return finish(run, approved.ingested, approved.outcome, ending)

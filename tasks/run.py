@@ -17,6 +17,7 @@ from prefect.states import Crashed
 from ..core.alerts import Alert
 from ..core.config.addresses import is_local
 from ..core.config.pipelines import PipelineConfig
+from ..core.errors import InputError
 from ..core.result import Blocked
 from ..storage.atomic import DRAFT, remove, write_text
 from ..storage.contracts import ContractStore
@@ -86,6 +87,9 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
     except Exception as error:
         # With the server gone, this run cannot record its end, so the next one is left to.
         unrecorded = isinstance(error, httpx.HTTPError)
+        with suppress(InputError):  # the disk may be what failed
+            reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}; see the run's log."
+            RunStore(pipeline).note_failure(config.flow, datetime.now(UTC), f"Failed: {reason}")
         announce(config, [Alert("failed", f"Failed: {error}")])
         raise
     finally:

@@ -17,6 +17,7 @@ from prefect.runtime import flow_run
 from prefect.utilities.annotations import opaque
 
 from ..core.errors import InputError
+from ..core.result import Blocked
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,6 +27,17 @@ MADE_BY = {"ingested": "ingest", "checked": "validate", "approved": "gate"}
 progress = logging.getLogger("sluicegate.progress")
 # By flow run, so that the command line knows when the server has heard of them all.
 started_tasks: Counter[str] = Counter()
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A block or bad input is an answer, and its message says all."""
+    if record.exc_info and isinstance(record.exc_info[1], Blocked | InputError):
+        record.exc_info = None
+    return True
+
+
+for _name in ("task_runs", "flow_runs", "engine"):
+    logging.getLogger(f"prefect.{_name}").addFilter(_without_traceback)
 
 
 class Step(Generic[P, R]):

@@ -1,11 +1,14 @@
 """Commands that show and change which model is live."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..flags import Json, PipelineName, WorkspaceFolder
 from ..printing import answer, metrics_line, show, show_json, show_table, sparkline
+
+if TYPE_CHECKING:
+    from ...storage.registry import Card
 
 SHOWN_RUNS = 15
 
@@ -30,7 +33,7 @@ def status(
     rows = [
         [p["name"], run["flow"], run["started"], run["status"], p["live_version"]]
         for p in pipelines
-        for run in {r["flow"]: r for r in p["runs"]}.values()
+        for run in {r["flow"]: r for r in p["runs"] + p["failures"]}.values()
     ]
     return show_table(["Pipeline", "Flow", "Last run (UTC)", "Status", "Live version"], rows)
 
@@ -38,10 +41,10 @@ def status(
 def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return show_json({"status": "ok"} | pipeline)
-    runs = pipeline["runs"][-SHOWN_RUNS:]
+    runs = sorted(pipeline["runs"] + pipeline["failures"], key=lambda run: run["started"])[-SHOWN_RUNS:]
     show_table(
         ["Run (UTC)", "Flow", "Status", "Rows in", "Quarantined", "Version"],
-        ([r["started"], r["flow"], r["status"], r["rows_in"], r["rows_quarantined"], r["version"]] for r in runs),
+        ([*map(run.get, ("started", "flow", "status", "rows_in", "rows_quarantined", "version"))] for run in runs),
     )
     if pipeline["versions"]:
         show("")
@@ -49,7 +52,8 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
         rows = (
             [
                 v["version"],
-                ", ".join(role for role, at in roles.items() if at == v["version"]),
+                ", ".join(role for role, at in roles.items() if at == v["version"])
+                or "rejected" * v["verdict"].startswith("Not"),
                 v["method"],
                 metrics_line(v["metrics"], 3),
             ]
@@ -65,13 +69,11 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
     if trends:
         show("")
         show_table(["Flow", "Trend", "Oldest to newest", "Latest"], trends)
-    return show(
-        *(
-            ["", runs[-1]["message"], *filter(None, [runs[-1]["next_step"]]), f"Report: {runs[-1]['report']}"]
-            if runs
-            else []
-        )
-    )
+    if runs:
+        last = runs[-1]
+        report = f"Report: {last['report']}" if "report" in last else ""
+        show("", last["message"], *filter(None, [last.get("next_step"), report]))
+    return None
 
 
 def promote(
@@ -84,8 +86,8 @@ def promote(
     from ...storage.registry import Registry
     from ...storage.workspace import Workspace
 
-    Registry(Workspace.at(workspace).existing(name)).promote(version)
-    answer(as_json, {"name": name, "live_version": version}, f"Version {version} of {name} is live.")
+    (registry := Registry(Workspace.at(workspace).existing(name))).promote(version)
+    _show_live(name, registry.card(version), "live", as_json)
 
 
 def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
@@ -93,5 +95,10 @@ def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Jso
     from ...storage.registry import Registry
     from ...storage.workspace import Workspace
 
-    version = Registry(Workspace.at(workspace).existing(name)).roll_back()
-    answer(as_json, {"name": name, "live_version": version}, f"Version {version} of {name} is live again.")
+    registry = Registry(Workspace.at(workspace).existing(name))
+    _show_live(name, registry.card(registry.roll_back()), "live again", as_json)
+
+
+def _show_live(name: str, card: "Card", state: str, as_json: bool) -> None:
+    lines = f"Version {card.version} of {name} is {state}.", f"When it was made, on {card.created[:10]}: {card.verdict}"
+    answer(as_json, {"name": name, "live_version": card.version}, *lines)

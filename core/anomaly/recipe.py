@@ -8,7 +8,7 @@ import pandas as pd
 from ..config.pipelines import AnomalyConfig
 from ..errors import InputError, counted
 from ..evaluate.measures import chance, f1, mean_of, roc_auc
-from ..evaluate.recipe import Assessment, Fitted, Recipe, Scores, Selection
+from ..evaluate.recipe import IGNORED, Assessment, Fitted, Recipe, Scores, Selection
 from ..evaluate.splits import TEST, TRAIN, VALIDATION, Parts, fifth_of, row_keys, stretch_of
 from ..evaluate.thresholds import flag_metrics, sweep
 from ..outliers.survey import sorted_date_column
@@ -104,6 +104,7 @@ class AnomalyRecipe(Recipe):
         reasons = {
             name: f"dropped: it {why}" for name, why in (dropped | dict.fromkeys(constant, "is constant")).items()
         }
+        reasons |= dict.fromkeys(self.ignored, IGNORED)
         return Selection(tuple(kept), dict.fromkeys(kept, "kept") | features.describe() | reasons, features)
 
     def fit(self, parts: Parts, selection: Selection) -> Fitted:

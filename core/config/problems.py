@@ -19,7 +19,9 @@ def validated(model: type[Model], data: Any, where: str = "") -> Model:
             path = ".".join(str(part) for part in problem["loc"])
             if problem["type"] == "extra_forbidden":
                 known = ReadOptions.model_fields if path.startswith("read.") else model.model_fields
-                problems.append(f"There is no option {quoted(path)}.{suggestion(str(problem['loc'][-1]), known)}")
+                is_for_reading = path in ReadOptions.model_fields and "read" in known
+                hint = " Put it under `read:`." if is_for_reading else suggestion(str(problem["loc"][-1]), known)
+                problems.append(f"There is no option {quoted(path)}.{hint}")
             elif problem["type"] == "missing":
                 problems.append(f"The option {quoted(path)} is required.")
             else:

@@ -12,6 +12,8 @@ from .recipe import Assessment, Fitted, Recipe
 from .splits import TEST, Parts
 
 SMALL_TABLE = 2000
+# A live model that flags this share of the rows sees another world than the one that it learned.
+FLOOD = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,11 @@ def judge(
     anchor_rival = (
         _rival(recipe, parts, fitted, anchor, f"anchor version {anchor.version}") if anchor and has_own_anchor else None
     )
-    cautions = [*assessment.cautions, *(_decay(live, live_rival, assessment) if live and live_rival else ())]
-    verdict = decide(baseline, live_rival, anchor_rival, by_hand=by_hand, fault=assessment.fault, cautions=cautions)
+    if live and live_rival and not live_rival.decay:
+        live_rival = replace(live_rival, decay=_decay(live, live_rival, assessment))
+    verdict = decide(
+        baseline, live_rival, anchor_rival, by_hand=by_hand, fault=assessment.fault, cautions=assessment.cautions
+    )
     return Judgement(verdict, assessment, baseline, tuple(rival for rival in (live_rival, anchor_rival) if rival))
 
 
@@ -77,24 +82,23 @@ def _rival(recipe: Recipe, parts: Parts, fitted: Fitted, other: Contender, label
         return Rival(label, obstacle=f"no test rows are left that allow a comparison with {label}")
     if ours.alarm_rate is not None:
         rates = f"alarm rate {ours.alarm_rate:.2%} against {theirs.alarm_rate:.2%} for {label}"
-        return Rival(label, obstacle=f"not compared: no labels ({rates})", excused=True)
+        flooded = (theirs.alarm_rate or 0) > max(FLOOD, 10 * ours.alarm_rate)
+        decay = f"{label} flags so many of these rows: either the world or the data changed" if flooded else ""
+        return Rival(label, obstacle=f"not compared: no labels ({rates})", excused=True, decay=decay)
     by_name = {measure.name: measure for measure in theirs.measures}
     comparisons = tuple(compare(measure, by_name[measure.name]) for measure in ours.measures if measure.name in by_name)
     return replace(Rival(label, comparisons, ours.count, ours.unit), smallest_class=ours.smallest_class)
 
 
-def _decay(live: Contender, rival: Rival, assessment: Assessment) -> list[str]:
-    if (
-        not (rival.comparisons and live.own_score and assessment.scores)
-        or live.own_score[0] != rival.comparisons[0].name
-    ):
-        return []
-    lead, (name, then) = assessment.scores.measures[0], live.own_score
-    now = rival.comparisons[0].other
+def _decay(live: Contender, rival: Rival, assessment: Assessment) -> str:
+    name, then = live.own_score or ("", 0.0)
+    if not (rival.comparisons and assessment.scores) or name != rival.comparisons[0].name:
+        return ""
+    lead, now = assessment.scores.measures[0], rival.comparisons[0].other
     loss = (then - now) if lead.higher_is_better else (now - then)
     if loss <= max(0.2 * abs(then), 4 * float(np.nanstd(lead.resampled()))):
-        return []
-    return [
-        f"look into why {rival.label} has {name} {figure(now)} on these rows and had {figure(then)} in its own "
-        "test: either the world or the labels changed"
-    ]
+        return ""
+    return (
+        f"{rival.label} has {name} {figure(now)} on these rows and had {figure(then)} in its own test: "
+        "either the world or the labels changed"
+    )

@@ -73,6 +73,8 @@ class Rival:
     # Why there is no comparison, and whether the candidate may go live without one.
     obstacle: str = ""
     excused: bool = False
+    # How it fares far worse on today's rows than it did, which a person should look into.
+    decay: str = ""
 
     @property
     def thin(self) -> bool:
@@ -84,6 +86,7 @@ class Verdict:
     promoted: bool
     sentence: str
     becomes_anchor: bool = False
+    needs_a_look: bool = False
 
 
 def decide(
@@ -98,8 +101,9 @@ def decide(
     """`anchor` is None when it is the live version. `fault` rejects outright. `by_hand` is the command to overrule."""
 
     def verdict(promoted: bool, *clauses: str, becomes_anchor: bool = False) -> Verdict:
-        text = "; ".join([*clauses, *cautions])
-        return Verdict(promoted, f"{'Promoted' if promoted else 'Not promoted'}: {text}.", becomes_anchor)
+        decay = [f"look into why {live.decay}"] if live and live.decay else []
+        text = "; ".join([*clauses, *cautions, *decay])
+        return Verdict(promoted, f"{'Promoted' if promoted else 'Not promoted'}: {text}.", becomes_anchor, bool(decay))
 
     overrule = f"`{by_hand}` makes it live"
     floor = baseline.comparison
@@ -134,6 +138,9 @@ def decide(
                 overrule,
             )
     lead = live.comparisons[0]
+    if live.decay and not lead.better:
+        # Had the world moved, learning from it would have helped. With wrong labels, a tie hides a ruined model.
+        return verdict(False, f"the labels are in doubt, so it must beat {live.label}, and does not ({lead})", overrule)
     clause = (
         f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead}, on {counted(live.count, live.unit)})"
     )

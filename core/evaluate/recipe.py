@@ -13,6 +13,8 @@ from ..progress import silent
 from .measures import Measure
 from .splits import Parts
 
+IGNORED = "dropped: the option ignore names it"
+
 
 @dataclass(frozen=True)
 class Selection:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..config.pipelines import PredictorConfig
 from ..errors import InputError, counted, quoted
 from ..evaluate.measures import Measure, mean_of, rmse, roc_auc
-from ..evaluate.recipe import Assessment, Fitted, Recipe, Scores, Selection
+from ..evaluate.recipe import IGNORED, Assessment, Fitted, Recipe, Scores, Selection
 from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, fifth_of, row_keys
 from ..evaluate.thresholds import flag_metrics
 from ..outliers.training_rows import outliers_among
@@ -89,14 +89,16 @@ class PredictorRecipe(Recipe):
 
     def select(self, parts: Parts) -> Selection:
         (target, classes), rows, config = self._target(parts.frame), parts.mask(TRAIN), self.config
-        features = self._features(parts.frame)
+        features, ignored = self._features(parts.frame), dict.fromkeys(self.ignored, IGNORED)
         if config.selection == "none":
-            return Selection(tuple(features.columns), dict.fromkeys(features.columns, "kept: selection is off"))
+            return Selection(
+                tuple(features.columns), dict.fromkeys(features.columns, "kept: selection is off") | ignored
+            )
         options = Options(
             config.n_features, config.criterion, config.selection_threshold, seed=config.seed, progress=self.progress
         )
         chosen = choose_columns(features[rows], target[rows], len(classes), config.selection, options)
-        return Selection(tuple(chosen.kept), chosen.reasons, chosen, tuple(chosen.notes))
+        return Selection(tuple(chosen.kept), chosen.reasons | ignored, chosen, tuple(chosen.notes))
 
     def _lesson(self, parts: Parts, selection: Selection, rows: np.ndarray) -> Lesson:
         target, classes = self._target(parts.frame)

@@ -27,8 +27,9 @@ def history_section(pipeline: dict[str, Any]) -> Section:
         for run in runs[: -SHOWN_RUNS - 1 : -1]
     ]
     live = [f"Version {pipeline['live_version']} is live."] if pipeline["live_version"] else []
+    failed = [f"Its last {run['flow']}, at {run['started']}: {run['message']}" for run in pipeline["failures"]]
     grid = Grid(["Run (UTC)", "Flow", "Status", "Rows in", "Quarantined", "Verdict"], rows)
-    return Section(pipeline["name"], live, pictures, [grid])
+    return Section(pipeline["name"], [*failed, *live], pictures, [grid])
 
 
 def _trend(caption: str, name: str, values: list[float | None], statuses: list[str]) -> Picture:

@@ -61,6 +61,11 @@ def sounds_like_date(name: str) -> bool:
     return bool({"date", "datetime", "timestamp", "datum", "fecha"}.intersection(_words(name)))
 
 
+def sounds_like_temperature(name: str) -> bool:
+    words = _words(name)
+    return words == ["t"] or any(word == "temp" or word.startswith(("temperat", "thermo")) for word in words)
+
+
 def sounds_like_id(name: str) -> bool:
     if not (words := _words(name)):
         return False

@@ -18,6 +18,7 @@ from .findings import Finding, Observation, Outcome
 from .growth import find_new_rows
 from .sizes import check_sizes
 from .swaps import check_swaps
+from .temperatures import check_temperatures
 
 MIN_KEY_ROWS = 100
 ORDER = {"block": 0, "quarantine": 1, "drift": 2}
@@ -40,7 +41,7 @@ def check_contract(
     from .rules import check_rules  # loads Great Expectations, which reading a contract does not need
 
     aligned = align(batch, contract)
-    case = Case(aligned, find_new_rows(aligned.row_hashes, contract), contract)
+    case = Case(aligned, find_new_rows(aligned.row_hashes, contract, vouched), contract)
     if not len(aligned.frame):
         findings = [Finding("block", "empty", "The batch has no rows; at least one is expected.")]
     else:
@@ -52,6 +53,7 @@ def check_contract(
             *structure.check_duplicates(case),
             *check_swaps(case),
             *check_sizes(case),
+            *check_temperatures(case),
             *check_distributions(case),
             *structure.check_volume(case),
             *structure.check_freshness(case, now),

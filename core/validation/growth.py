@@ -1,5 +1,6 @@
 """Which rows of a source are new, and which were blocked before and are still there."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,8 @@ class Growth:
     seen_share: float
 
 
-def find_new_rows(row_hashes: np.ndarray, contract: Contract) -> Growth:
+def find_new_rows(row_hashes: np.ndarray, contract: Contract, vouched: Collection[int] = ()) -> Growth:
+    """`vouched` are rows that a person kept. If no others are new, they were corrected, and are no batch."""
     keys = number_repeats(row_hashes)
     held, still_held = np.zeros(len(keys), bool), []
     for batch in contract.held:
@@ -45,6 +47,7 @@ def find_new_rows(row_hashes: np.ndarray, contract: Contract) -> Growth:
     old = np.flatnonzero(seen)
     at_the_ends = int(new[: old[0]].sum() + new[old[-1] :].sum())
     edited = bool(new.any()) and gone >= new.sum() / 2 and (at_the_ends < new.sum() / 2 or new.sum() < 5)
+    edited |= bool(0 < new.sum() == new[list(vouched)].sum())
     return Growth(keys, new, held, tuple(still_held), not edited, edited, seen_share)
 
 

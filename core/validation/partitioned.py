@@ -26,6 +26,7 @@ from .growth import Growth, find_new_rows
 from .sizes import check_sizes
 from .suite import columns_of, is_untouched, label_of
 from .swaps import check_swaps
+from .temperatures import check_temperatures
 
 ROW_WISE = ("_column_values_", "_value_lengths_", "_pair_values_", "_multicolumn_", "_within_record")
 KEY_REPEATS = 0.001
@@ -158,6 +159,7 @@ def conclude(census: Census, found: Sequence[Finding], sample: pd.DataFrame, now
         *structure.check_columns(case),
         *check_swaps(case),
         *check_sizes(case),
+        *check_temperatures(case),
         *check_distributions(case),
         *structure.check_freshness(case, now),
     ]

@@ -61,6 +61,8 @@ def test_without_labels_it_cleans_its_rows_and_is_tested_on_planted_anomalies(tr
     second = train(table)
     assert (second.status, second.live_version) == ("ok", 2)
     assert "not compared: no labels" in second.message and "alarm rate" in second.message
+    assert "needs-a-look" not in second.alerts
+    assert "needs-a-look" in train(table.assign(flow_lpm=3 * table["flow_lpm"])).alerts
 
 
 def test_a_sensor_log_that_grew_by_one_percent_is_promoted(run, datasets, tmp_path):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sluicegate.core.errors import InputError
 
 
 def orders(day, unit=1):
@@ -122,3 +123,14 @@ def test_a_database_as_source_and_output(run, tmp_path):
     orders(0).astype({"price": float}).to_sql("orders", url, index=False)
     assert run("clean", url, read={"table": "orders"}, out=url).name == "orders"
     pd.testing.assert_frame_equal(pd.read_sql("orders_clean", url), pd.read_sql("orders", url))
+
+
+def test_a_short_night_is_told_and_a_failure_shows_until_the_next_run(run, cli, saved):
+    run("clean", saved(orders(1)))
+    assert "low-volume" in run("clean", source := saved(orders(2).head(15))).alerts
+    source.unlink()
+    with pytest.raises(InputError):
+        run("clean", source)
+    assert "failed" in cli("status").out and "no such file" in cli("status", "table").out
+    run("clean", saved(orders(3)))
+    assert cli("status", "table", "--json").json["failures"] == []

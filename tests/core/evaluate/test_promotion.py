@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,8 @@ def rival(gain, count=1000, error=0.002, label="live version 1"):
         (rival(-0.02), None, False, "worse than live"),
         (rival(-0.02, error=0.01), None, True, "as good as"),
         (rival(0), rival(-0.02, label="anchor version 1"), False, "worse than anchor"),
+        (replace(rival(0), decay="it fell"), None, False, "the labels are in doubt"),
+        (replace(rival(0.05), decay="it fell"), None, True, "look into why it fell"),
         (rival(-0.001, count=50), None, False, "evidence is thin"),
         (Rival("live version 1", obstacle="it cannot score these rows"), None, False, "`promote it`"),
     ],

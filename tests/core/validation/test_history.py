@@ -111,3 +111,26 @@ def test_blocked_rows_that_stay_in_a_growing_source(contract, day):
 def test_a_growing_source_that_loses_its_rows_is_blocked(contract, day):
     source = joined(day(0), day(1), day(2))
     assert blocks(source.head(250), update_contract(contract, source)) == ["volume"]
+
+
+def test_a_temperature_in_another_scale_blocks_and_a_warm_spell_does_not(day):
+    def warmth(number, convert):
+        return day(number).assign(temp=convert(np.random.default_rng(number).normal(18, 3, 200)).round(1))
+
+    contract = learn_contract(warmth(0, lambda celsius: celsius))
+    for scale, convert in (
+        ("Fahrenheit", lambda celsius: 1.8 * celsius + 32),
+        ("Kelvin", lambda celsius: celsius + 273),
+    ):
+        assert f"{scale} where they were Celsius" in check_contract(warmth(1, convert), contract).blocks[0].message
+    assert check_contract(warmth(1, lambda celsius: celsius + 19), contract).passed
+
+
+def test_one_corrected_row_of_a_blocked_day_is_no_truncated_batch(day):
+    days = [day(number) for number in range(6)]
+    contract, days[4] = learn_contract(days[0]), days[4].assign(price=days[4]["price"] * 100)
+    for count in range(2, 7):
+        contract = update_contract(contract, source := pd.concat(days[:count], ignore_index=True))
+    source.loc[800, "price"] /= 100
+    outcome = check_contract(source, contract, vouched=[800])
+    assert outcome.passed and sorted(outcome.quarantined) == list(range(801, 1000))

@@ -1,0 +1,37 @@
+"""Catch a temperature in another scale, which moves too little for the check of sizes."""
+
+from collections.abc import Iterator
+from itertools import permutations
+from statistics import median
+
+import numpy as np
+
+from ..errors import figure, quoted
+from ..tables.names import sounds_like_temperature
+from .case import Case
+from .findings import Finding
+
+# A temperature in each is factor * Celsius + offset.
+SCALES = {"Celsius": (1.0, 0.0), "Fahrenheit": (1.8, 32.0), "Kelvin": (1.0, 273.15)}
+LEAST_JUMP = 20
+
+
+def check_temperatures(case: Case) -> Iterator[Finding]:
+    """A column that left all its recent values in one jump, and is among them again once converted."""
+    for name, now in case.profile.columns.items():
+        if not (now.quantiles and case.batch.columns[name].kind == "number" and sounds_like_temperature(name)):
+            continue
+        if not (past := [profile for profile in case.history.with_values(name) if profile.quantiles]):
+            continue
+        low, high = min(each.quantiles[0] for each in past), max(each.quantiles[-1] for each in past)
+        usual, last = median(now.quantiles), median(past[-1].quantiles)
+        if abs(usual - last) < LEAST_JUMP or (now.quantiles[5] <= high and now.quantiles[-6] >= low):
+            continue
+        for (new, (factor, offset)), (old, (old_factor, old_offset)) in permutations(SCALES.items(), 2):
+            if low <= (usual - offset) / factor * old_factor + old_offset <= high:
+                message = (
+                    f"Column {quoted(name)}: values look like {new} where they were {old} "
+                    f"(typically {figure(usual)}, expected about {figure(last)})."
+                )
+                yield Finding("block", "size", message, (name,), np.flatnonzero(case.judged))
+                break
