@@ -10,7 +10,7 @@ from .frozen import Frozen
 from .threads import in_parallel, kernel
 
 ROWS_AT_ONCE = 256
-TOP_LEVELS, LEVELS_AT_ONCE = 4, 4
+TOP_LEVELS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,16 +68,14 @@ def _walk(
             # The top levels have so few nodes that it is faster to put each one to every row, in SIMD.
             for top in range(roots[tree], min(roots[tree] + 2**TOP_LEVELS - 1, len(child))):
                 here, left, cut, cells = np.uint32(top), child[top], threshold[top], block[feature[top] * stride :]
-                for row in range(ROWS_AT_ONCE):
-                    below = np.uint32(left + (cells[row] > cut))
-                    nodes[row] = below if nodes[row] == here else nodes[row]
-            for _ in range(TOP_LEVELS, depths[tree], LEVELS_AT_ONCE):
+                for row in range(ROWS_AT_ONCE if left != here else 0):
+                    # A product, as a condition would compile to masked stores, which some processors are slow at.
+                    step = np.uint32(left - here) + np.uint32(cells[row] > cut)
+                    nodes[row] = np.uint32(nodes[row] + np.uint32(step) * np.uint32(nodes[row] == here))
+            for _ in range(TOP_LEVELS, depths[tree]):
                 for row in range(np.uint64(count)):
-                    node = np.uint64(nodes[row])
-                    for _ in range(LEVELS_AT_ONCE):
-                        cell = block[np.uint64(feature[node]) * stride + row]
-                        node = np.uint64(child[node]) + np.uint64(cell > threshold[node])
-                    nodes[row] = node
+                    node = nodes[row]
+                    nodes[row] = child[node] + (block[feature[node] * stride + row] > threshold[node])
             total = sums[outputs[tree], first : first + count]
             for row in range(count):
                 total[row] += value[nodes[row]]

@@ -127,7 +127,8 @@ def test_a_database_as_source_and_output(run, tmp_path):
 
 def test_a_short_night_is_told_and_a_failure_shows_until_the_next_run(run, cli, saved):
     run("clean", saved(orders(1)))
-    assert "low-volume" in run("clean", source := saved(orders(2).head(15))).alerts
+    source = saved(orders(2).head(15))
+    assert "low-volume" in run("clean", source).alerts
     source.unlink()
     with pytest.raises(InputError):
         run("clean", source)
