@@ -203,7 +203,9 @@ def recommenders():
 
     def ours(name, table):
         items = pd.DataFrame({"item": (ids := table["item"].unique()), "kind": (ids % 20).astype(str)})
-        return Recommender(name).fit(table, items=items if name == "content" else None)
+        # These two peers only rank. Given ratings, ours would also fit a model that predicts them.
+        feedback = "implicit" if name in ("item_knn", "svd") else "auto"
+        return Recommender(name, feedback=feedback).fit(table, items=items if name == "content" else None)
 
     peers = {
         "bias": of_surprise("BaselineOnly", verbose=False),

@@ -35,9 +35,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), POOL)
 
 
+def in_pool() -> bool:
+    return current_thread().name.startswith(POOL)
+
+
 def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     items = list(items)
-    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(POOL):
+    if len(items) < 2 or thread_count() == 1 or in_pool():
         return [work(item) for item in items]
     return list(_pool(getpid()).map(work, items))
 

@@ -8,6 +8,7 @@ from prefect import Flow
 from prefect.exceptions import ParameterTypeError
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
+from pydantic import BaseModel
 
 from ..core.config.addresses import redacted
 from ..core.config.problems import validated
@@ -27,6 +28,8 @@ class PipelineFlow(Flow[..., Any]):
     """Prefect stores a run's parameters before it checks them, and logs those that it refuses."""
 
     def serialize_parameters(self, parameters: Any) -> dict[str, Any]:
+        if isinstance(config := parameters.get("config"), BaseModel):  # Prefect would import FastAPI to do this
+            return _without_secrets({"config": config.model_dump(mode="json")})
         return _without_secrets(super().serialize_parameters(parameters))
 
     def validate_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:

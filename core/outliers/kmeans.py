@@ -15,7 +15,7 @@ MAX_ROWS, CLUSTERS, TINY = 20_000, 8, 0.03
 def fit(setup: Setup) -> Fit:
     from sklearn.cluster import KMeans
 
-    sample = setup.points[setup.sample(MAX_ROWS, "Found the centres")]
+    sample = setup.points[setup.sample(MAX_ROWS, "Found the centres")].astype(np.float32, order="C")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # fewer distinct rows than clusters is no fault
         model = KMeans(int(np.clip(len(sample) // 20, 1, CLUSTERS)), n_init=3, random_state=setup.seed).fit(sample)  # pyright: ignore

@@ -1,8 +1,10 @@
 """What every predictor method takes and gives, and the validation that they share."""
 
+import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import entr
@@ -127,6 +129,13 @@ class Trained:
     notes: tuple[str, ...] = ()
 
 
+def unconverged_quietly() -> AbstractContextManager[object]:
+    """An unconverged setting just loses on validation. Filters are global, so the pool's threads leave them alone."""
+    from ..threads import in_pool
+
+    return nullcontext() if in_pool() else warnings.catch_warnings(action="ignore")
+
+
 def tune(
     name: str,
     lesson: Lesson,
@@ -137,11 +146,14 @@ def tune(
     judge: Callable[[Lesson, np.ndarray], float] = Lesson.loss,
 ) -> Trained:
     """Validate each setting until `patience` in a row are no better, and refit the best on all rows."""
+    from ..threads import each_in_parallel, one_blas_thread  # scoring a linear model does without numba
+
     trainings = [lesson.rows(train).sample(max_rows) for train, _ in lesson.splits]
     tried: list[tuple[float, dict[str, float], np.ndarray]] = []
     for settings in grid:
-        held_out = lesson.held_out([learn(training, **settings) for training in trainings])
-        tried.append((judge(lesson, held_out), settings, held_out))
+        with one_blas_thread(len(trainings) > 1), unconverged_quietly():
+            held_out = lesson.held_out(each_in_parallel(partial(learn, **settings), trainings))
+            tried.append((judge(lesson, held_out), settings, held_out))
         if len(tried) - int(np.argmin([loss for loss, *_ in tried])) > patience:
             break
     _, settings, held_out = min(tried, key=lambda attempt: attempt[0])

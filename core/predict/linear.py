@@ -7,7 +7,7 @@ import numpy as np
 
 from ..logistic import fit_logistic, softmax
 from ..tables.dense import Dense, learn_dense
-from .lesson import Lesson, Model, Trained, tune
+from .lesson import Lesson, Model, Trained, tune, unconverged_quietly
 
 PENALTIES = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.001)
 MAX_LABELS = 100
@@ -79,12 +79,9 @@ def _logistic(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.
         fitted = fit_logistic(columns, (lesson.target == present[1])[None].astype(np.float32), penalty).weights[0]
         intercepts[present[1]], weights[:, present[1]] = fitted[0], fitted[1:]
     elif len(present) > 1 and features.shape[1]:
-        import warnings
-
         from sklearn.linear_model import LogisticRegression
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # an unconverged setting just loses on validation
+        with unconverged_quietly():
             model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, lesson.target)
         columns = present[-len(model.coef_) :]
         intercepts[columns], weights[:, columns] = model.intercept_, model.coef_.T

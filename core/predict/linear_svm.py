@@ -1,13 +1,12 @@
 """A linear support vector machine, with a squared hinge or a squared insensitive loss. A larger `C` fits closer."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from . import linear
 from .blending import calibrated_loss
-from .lesson import Lesson, Trained, tune
+from .lesson import Lesson, Trained, tune, unconverged_quietly
 from .margins import SHARPNESS, is_trivial, present_classes, verify
 
 MAX_ROWS = 200_000
@@ -27,8 +26,7 @@ def learn(lesson: Lesson, C: float) -> linear.Linear:
         if lesson.n_classes
         else LinearSVR(epsilon=0.1, loss="squared_epsilon_insensitive", **common)
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # an unconverged setting just loses on validation
+    with unconverged_quietly():
         model.fit(features, lesson.target if lesson.n_classes else (lesson.target - mean) / spread)
     own, offsets = np.atleast_2d(model.coef_).T, model.intercept_
     verify(features[:50] @ own + offsets, model, features[:50])

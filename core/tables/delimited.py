@@ -43,9 +43,17 @@ def split_text(data: bytes, separator: str | None = None) -> Grid:
         padded = re.compile(rb'("(?:[^"]|"")*")|(?<=' + re.escape(separator.encode()) + rb') +(?=")')
         data = padded.sub(rb"\1", data)
     grid = _split(data, separator, width)
-    if b'"' in data:
+    if _may_quote_a_line_break(data, separator) and data.count(b"\n") + (not data.endswith(b"\n")) != len(grid):
         _check_quotes(grid, separator)
     return grid
+
+
+def _may_quote_a_line_break(data: bytes, separator: str) -> bool:
+    """Many writers quote the header and nothing else."""
+    end = data.find(b"\n", 0, MAX_RECORD_BYTES) + 1
+    if data.find(b'"', end) >= 0:
+        return True
+    return len(_sample(f"{data[:end].decode(errors='ignore')}end", separator)) != 2 or b"\r" in data[: max(0, end - 2)]
 
 
 def _sample(head: str, separator: str) -> list[list[str]]:
@@ -96,7 +104,7 @@ def _read_records(data: bytes, separator: str, width: int, on_ragged: Callable[[
         pyarrow.csv.ReadOptions(column_names=names, use_threads=on_ragged is None, block_size=MAX_RECORD_BYTES),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values=b'"' in data,
+            newlines_in_values=_may_quote_a_line_break(data, separator),
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged,
         ),

@@ -107,10 +107,20 @@ def _blank_stated_gaps(cells: Cells, spellings: list[str]) -> Cells:
     return blank_where(cells, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(spellings, cells.type)))
 
 
+def _spread_sample(cells: Cells) -> Cells:
+    if len(cells) <= SAMPLE_CELLS:
+        return cells
+    rows, starts = np.linspace(0, len(cells) - 1, SAMPLE_CELLS).astype(int), np.cumsum([0, *map(len, cells.chunks)])
+    # Taking from the whole column would join its chunks first.
+    parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    taken = [chunk.take(part - start) for chunk, part, start in zip(cells.chunks, parts, starts) if len(part)]
+    return pa.chunked_array([pa.concat_arrays(taken)])
+
+
 def _survey(name: str, cells: Cells, stated: Kind | None, declared: bool) -> Survey:
-    present = cells.drop_null()
-    if len(present) > SAMPLE_CELLS:
-        present = present.take(np.linspace(0, len(present) - 1, SAMPLE_CELLS).astype(int))
+    present = _spread_sample(cells).drop_null()
+    if len(present) < min(SAMPLE_CELLS / 2, len(cells) - cells.null_count):
+        present = _spread_sample(cells.drop_null())
     sample = blank_gap_words(present).drop_null()
     if not len(sample):
         sample = blank_gap_words(cells).drop_null()[:SAMPLE_CELLS]
@@ -147,15 +157,18 @@ def _guess_kind(name: str, sample: Cells, cells: Cells, declared: bool) -> Kind:
         return "text"  # a scale such as 0, 1, 2, 3+
     if declared and not odd.any() and (sounds_like_id(name) or matches(sample, r"^\d{5,}$").all()):
         return "text"
-    strangers = blank_gap_words(cells.filter(pc.invert(pc.ascii_is_decimal(cells)))).drop_null()
+    is_whole = pc.ascii_is_decimal(cells)
+    all_whole = pc.all(is_whole).as_py()
+    strangers = blank_gap_words(cells[:0] if all_whole else cells.filter(pc.invert(is_whole))).drop_null()
     lettered = matches(strangers, r"^([A-Za-z]+[-/]?\d[\w-]*|\d{3,}[A-Za-z]{1,2}|\d+-\d+)$").sum()
     if lettered > (0 if sounds_like_id(name) else 2) or matches(strangers, r"^\+\d{8,}$").any():
         return "text"
-    digits = pc.ascii_trim_whitespace(cells)
+    digits = cells if all_whole else pc.ascii_trim_whitespace(cells)
     lengths = pc.binary_length(digits)
-    if matches(digits.filter(pc.greater(lengths, 15)), r"^\d+$").any():
+    if pc.max(lengths).as_py() > 15 and matches(digits.filter(pc.greater(lengths, 15)), r"^\d+$").any():
         return "text"
-    if matches(digits.filter(pc.and_(pc.starts_with(digits, "0"), pc.greater(lengths, 1))), r"^\d+$").any():
+    padded = pc.and_(pc.less(digits, "1"), pc.greater(lengths, 1))
+    if pc.any(padded).as_py() and matches(digits.filter(padded), r"^0\d+$").any():
         # Zero is no id, so a padded column in which it recurs holds quantities.
         return (
             "number"

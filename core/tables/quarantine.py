@@ -23,7 +23,14 @@ BOOKKEEPING = ("source_file", "source_row", "reason", "decision", ROW_ID)
 
 def row_ids(table: Table, positions: np.ndarray) -> list[str]:
     """From the row's values, so it is known again in any later source. The letter keeps it text in a spreadsheet."""
-    return [f"r{key:016x}" for key in hash_rows(table.values)[positions].tolist()] if len(positions) else []
+    if not len(positions):
+        return []
+    frame = table.values
+    # What a column of mixed cells holds depends on all of them.
+    keys = (
+        hash_rows(frame)[positions] if np.dtype(object) in frame.dtypes.tolist() else hash_rows(frame.take(positions))
+    )
+    return [f"r{key:016x}" for key in keys.tolist()]
 
 
 def beside(rows: pd.DataFrame, before: Mapping[str, object], after: Mapping[str, object]) -> pd.DataFrame:
