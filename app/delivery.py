@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import counted
-from ..storage.outputs import csv_blocks, write_parts
+from ..core.tables.csv_text import csv_blocks
+from ..storage.outputs import write_parts
 from .printing import answer, show, show_table
 
 PREVIEW_ROWS = 20

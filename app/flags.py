@@ -55,10 +55,14 @@ def choices_of(annotation: Any) -> list[str]:
     )
 
 
+def help_of(name: str, field: FieldInfo) -> str:
+    choices = choices_of(field.annotation) if name != "criterion" else []  # which may also be a number
+    return (field.description or "") + (f" One of: {' '.join(choices)}" if choices else "")
+
+
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     flag, container = name.replace("_", "-"), get_origin(field.annotation)
-    choices = choices_of(field.annotation) if name != "criterion" else []
-    text = " ".join([field.description or "", *([f"One of: {' '.join(choices)}"] if choices else [])])
+    text = help_of(name, field)
     shown = " ".join(field.default) if isinstance(field.default, list) else field.default
     text += " [required]" if field.is_required() else f" [default: {shown}]" if field.default else ""
     if field.annotation is bool:

@@ -11,7 +11,7 @@ from ..core.config.addresses import is_local
 from ..core.config.pipelines import CONFIGS, PipelineConfig
 from ..core.config.problems import validated
 from ..core.errors import InputError, listed, quoted, suggestion
-from .flags import by_reference, choices_of
+from .flags import by_reference, help_of
 
 
 @dataclass(frozen=True)
@@ -85,13 +85,10 @@ def _option_lines(options: BaseModel, indent: str) -> list[str]:
         if isinstance(value, BaseModel):
             lines += ["", f"# {value.__doc__}", f"{name}:", *_option_lines(value, "  ")[1:]]
             continue
-        choices = (
-            f" One of: {' '.join(choices)}" if (choices := choices_of(field.annotation)) and name != "criterion" else ""
-        )
         off = "# " if value == field.default else ""
         lines += [
             "",
-            f"{indent}# {field.description}{choices}",
+            f"{indent}# {help_of(name, field)}",
             f"{indent}{off}{name}: {json.dumps(value, ensure_ascii=False)}",
         ]
     return lines

@@ -70,7 +70,7 @@ def started_server(
 ) -> Iterator[Server]:
     """On loopback. `full` adds the UI and the scheduler."""
     home = workspace.prefect
-    lock_on(home / ".starting")
+    lock_on(home / ".starting")  # makes the folder, or says why it cannot be written
     ours = {
         "PREFECT_HOME": str(home),
         "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),

@@ -85,10 +85,8 @@ def unseen(options):
     results = {"with labels": [], "label-free": []}
     for half, seed, X, y in adbench(options.seeds):
         fit, rng = fitting_rows(y), np.random.default_rng(seed)
-        novel, columns = (
-            X[~fit & (y == 0)][:300].copy(),
-            rng.choice(np.flatnonzero(X[y == 0].std(axis=0) > 0), 2, replace=False),
-        )
+        novel = X[~fit & (y == 0)][:300].copy()
+        columns = rng.choice(np.flatnonzero(X[y == 0].std(axis=0) > 0), 2, replace=False)
         novel[:, columns] += 6 * X[y == 0][:, columns].std(axis=0) * rng.choice([-1, 1], 2)
         models = (
             AnomalyModel(random_state=seed).fit(X[fit], y[fit]),

@@ -169,10 +169,8 @@ def shilling(options):
             for seed in range(5):
                 attacked = with_shills(table, attack, np.random.default_rng(seed))
                 data = to_interactions(attacked, (attacked["rating"].min(), 5))
-                flagged, fake = (
-                    np.isin(np.arange(data.shape[0]), list(find_suspects(data, 0))),
-                    data.users.values > table["user"].max(),
-                )
+                flagged = np.isin(np.arange(data.shape[0]), list(find_suspects(data, 0)))
+                fake = data.users.values > table["user"].max()
                 caught.append(flagged[fake].mean())
                 wronged.append(flagged[~fake].mean())
             print(

@@ -40,10 +40,8 @@ def speed():
     import abess
 
     X, y = planted(10_000, 100, 10)
-    ours, peer = (
-        FeatureSelector("forward", n_features=10, criterion="cv"),
-        SequentialFeatureSelector(LinearRegression(), n_features_to_select=10),
-    )
+    ours = FeatureSelector("forward", n_features=10, criterion="cv")
+    peer = SequentialFeatureSelector(LinearRegression(), n_features_to_select=10)
     race("Linear forward, 10 of 10,000 x 100", ours, "scikit-learn", peer, X, y, "500x")
     race(
         "Linear RFE",

@@ -24,12 +24,10 @@ def load(address, request, clients, meanwhile=None):
     """Each client sends its next request as soon as the last is answered."""
 
     def client(seed):
-        connection, rng, results, end = (
-            HTTPConnection(address),
-            np.random.default_rng(seed),
-            [],
-            time.perf_counter() + SECONDS,
-        )
+        connection = HTTPConnection(address)
+        rng = np.random.default_rng(seed)
+        results = []
+        end = time.perf_counter() + SECONDS
         while (start := time.perf_counter()) < end:
             path, body = request(rng)
             connection.request(

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .errors import InputError
 from .evaluate.measures import roc_auc
 from .tables.labels import to_flags
-from .tables.values import as_frame
+from .tables.values import as_frame, with_numbers_read
 
 
 class TableEstimator(BaseEstimator):
@@ -30,7 +30,7 @@ class TableEstimator(BaseEstimator):
         vars(self).pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
-        return frame
+        return with_numbers_read(frame)
 
     def _known_columns(self, X: Any) -> pd.DataFrame:
         """Frames are matched by name, and anything else by position."""

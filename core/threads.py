@@ -13,6 +13,8 @@ import numba
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from .shared import Shared
+
 T = TypeVar("T")
 R = TypeVar("R")
 # `fastmath` without its licence to ignore NaN and infinity.
@@ -35,13 +37,9 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), POOL)
 
 
-def in_pool() -> bool:
-    return current_thread().name.startswith(POOL)
-
-
 def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     items = list(items)
-    if len(items) < 2 or thread_count() == 1 or in_pool():
+    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(POOL):
         return [work(item) for item in items]
     return list(_pool(getpid()).map(work, items))
 
@@ -51,9 +49,12 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+_one_thread = Shared(lambda: _libraries().limit(limits=1, user_api="blas"))
+
+
 def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:
     """For work that is spread over threads already. BLAS threads spin after each call, and take the cores from it."""
-    return _libraries().limit(limits=1, user_api="blas") if wanted else nullcontext()
+    return _one_thread if wanted else nullcontext()
 
 
 def in_parallel(function: Callable[..., Any], count: int, *arguments: Any, least: int = 1) -> None:

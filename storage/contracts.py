@@ -17,7 +17,7 @@ from ..core.validation.learn import accept, blank_contract
 from ..core.validation.profile import Profile
 from ..core.validation.wording import describe_changes
 from .atomic import json_text, published, read_json, remove, write_text
-from .workspace import Pipeline, lock_on, numbered, read_stored, stored_text, write_stored
+from .workspace import Pipeline, numbered, read_stored, stored_text, write_stored
 
 # Earlier states keep their terms for good, and their memory of rows only this long.
 KEPT_MEMORIES = 3
@@ -175,7 +175,7 @@ def stores_of(pipeline: Pipeline, flow: str | None = None) -> list[ContractStore
 
 def accept_blocked(pipeline: Pipeline, flow: str | None = None, dry_run: bool = False) -> dict[str, list[str]]:
     """Accept the last blocked batch of each flow that has one. Returns what changes, by flow."""
-    with lock_on(pipeline.folder / ".lock"):
+    with pipeline.lock():
         proposals = {store: store.if_accepted() for store in stores_of(pipeline, flow) if store.blocked()}
         if not proposals:
             raise InputError(f"{pipeline.name} has no blocked batch to accept.")
@@ -186,7 +186,7 @@ def accept_blocked(pipeline: Pipeline, flow: str | None = None, dry_run: bool = 
 
 
 def undo_accept(pipeline: Pipeline, flow: str | None = None) -> list[str]:
-    with lock_on(pipeline.folder / ".lock"):
+    with pipeline.lock():
         stores = [store for store in stores_of(pipeline, flow) if store.before_last_accept() is not None]
         if not stores:
             raise InputError(f"{pipeline.name} has no accept to undo.")

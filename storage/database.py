@@ -11,9 +11,9 @@ from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, listed, quoted, suggestion
+from ..core.tables.declared import declared_sheet
 from ..core.tables.grid import Sheet
 from .fetching import PassingError
-from .formats import declared_sheet
 
 PASSING = re.compile(
     "connection refused|timeout expired|timed out|is locked|deadlock|is starting up|is shutting down"

@@ -12,18 +12,17 @@ from fsspec.utils import glob_translate
 
 from ..core.config.addresses import is_database, redacted
 from ..core.errors import InputError
-from ..core.tables.arrow import Cells, as_cells, pc
-from ..core.tables.dates import iso_text
+from ..core.tables.csv_text import csv_blocks
+from ..core.tables.quarantine import beside, origin_of
 from ..core.tables.table import Table
 from ..core.tables.values import to_text
-from ..core.tables.writing import guard_formulas, text_rows, typed_rows
+from ..core.tables.writing import text_rows, typed_rows
 from .atomic import published
 from .secrets import BlockLoader, revealed
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz")
 SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".xlsx")
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
-BLOCK_CELLS = 2_000_000
 
 
 def check_destination(out: str, source: str = "") -> None:
@@ -48,6 +47,11 @@ def rows_for(out: str, table: Table, positions: np.ndarray) -> pd.DataFrame:
     return (text_rows if out.lower().endswith(TEXT_SUFFIXES) else typed_rows)(table, positions)
 
 
+def scored_rows(out: str, table: Table, positions: np.ndarray, scores: pd.DataFrame) -> pd.DataFrame:
+    """Those rows, after their place in the source and before their scores."""
+    return beside(rows_for(out, table, positions), origin_of(table, positions), dict(scores.items()))  # pyright: ignore[reportArgumentType]
+
+
 def write_rows(rows: pd.DataFrame, out: str, table: str = "", load_block: BlockLoader | None = None) -> None:
     write_parts([rows], out, table, load_block)
 
@@ -57,7 +61,12 @@ def write_parts(
 ) -> int:
     """Write frames that have the same columns, one after another. Returns the number of rows."""
     lengths: list[int] = []
-    parts = (part for part in parts if not lengths.append(len(part)))
+
+    def counted(part: pd.DataFrame) -> pd.DataFrame:
+        lengths.append(len(part))
+        return part
+
+    parts = map(counted, parts)
     with revealed(out, load_block) as address:
         if is_database(address):
             from .database import write_database
@@ -85,41 +94,6 @@ def _write_parquet(parts: Iterator[pd.DataFrame], path: Path) -> None:
         writer.write_table(first)
         for part in parts:
             writer.write_table(pa.Table.from_pandas(part, first.schema, preserve_index=False))
-
-
-def csv_blocks(parts: Iterable[pd.DataFrame], separator: str = ",") -> Iterator[pa.Buffer]:
-    for number, part in enumerate(parts):
-        if number == 0:
-            yield _lines([_field(pd.Series([name], dtype="str"), separator) for name in part.columns], separator)
-        for start in range(0, len(part), step := max(1, BLOCK_CELLS // part.shape[1])):
-            yield _lines(
-                [_field(column, separator) for _, column in part.iloc[start : start + step].items()], separator
-            )
-
-
-def _field(column: pd.Series, separator: str) -> Cells:
-    if column.dtype.kind in "iuf":
-        return pc.cast(pa.chunked_array([pa.array(column, from_pandas=True)]), pa.large_string())
-    is_naive_time = isinstance(column.dtype, np.dtype) and column.dtype.kind == "M"
-    cells = as_cells(iso_text(column.to_numpy()) if is_naive_time else to_text(column))
-    content = b"".join(chunk.buffers()[2] or b"" for chunk in pa.chunked_array([cells.combine_chunks()]).chunks)
-    if not content.translate(None, b"0123456789.-"):
-        return cells
-    cells = guard_formulas(cells)
-    if not any(mark.encode() in content for mark in f'"\r\n{separator}'):
-        return cells
-    enclosed = pc.replace_substring_regex(pc.replace_substring(cells, '"', '""'), r"(?s)^(.+)$", r'"\1"')
-    return pc.if_else(pc.match_substring_regex(cells, f'["\r\n{separator}]'), enclosed, cells)
-
-
-def _lines(fields: list[Cells], separator: str) -> pa.Buffer:
-    def text(value: str) -> pa.Scalar:
-        return pa.scalar(value, pa.large_string())
-
-    gap = '""' if len(fields) == 1 else ""  # an empty line would be no row at all
-    lines = pc.binary_join_element_wise(*fields, text(separator), null_handling="replace", null_replacement=gap)
-    lines = pc.binary_join_element_wise(lines, text(""), text("\n")).combine_chunks()
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def _write_workbook(rows: pd.DataFrame, path: Path) -> None:

@@ -8,7 +8,7 @@ from .atomic import DRAFT, remove
 from .registry import Registry
 from .reviews import is_edited
 from .runs import RunStore
-from .workspace import Pipeline, lock_on
+from .workspace import Pipeline
 
 KEPT_SKIPS = 5
 
@@ -20,7 +20,7 @@ def prune(pipeline: Pipeline, flow: str, keep_runs: int, keep_versions: int | No
     run that passed, and every run whose quarantine file was edited.
     """
     registry, store = Registry(pipeline), RunStore(pipeline)
-    with lock_on(registry.folder / ".lock"):
+    with registry.lock():
         live = registry.live()
         needed = {live.version, live.anchor, *live.earlier[-1:]}
         for version, folder in list(registry.versions().items())[: -keep_versions if keep_versions else 0]:

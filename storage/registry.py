@@ -10,11 +10,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from ..core.errors import InputError
 from .atomic import published
-from .workspace import Pipeline, Workspace, lock_on, numbered, read_stored, stored_text, write_stored
+from .workspace import NewerFormat, Pipeline, Workspace, lock_on, numbered, read_stored, stored_text, write_stored
 
 if TYPE_CHECKING:
     from ..core.evaluate.judging import Contender
@@ -22,7 +23,12 @@ if TYPE_CHECKING:
 
 
 class DamagedModel(InputError):
-    pass
+    @property
+    def what(self) -> str:
+        return self.args[0]
+
+    def __str__(self) -> str:
+        return ". ".join(self.args)
 
 
 class Live(BaseModel):
@@ -92,6 +98,9 @@ class Registry:
     def pointer(self) -> Path:
         return self.folder / "live.json"
 
+    def lock(self) -> FileLock:
+        return lock_on(self.folder / ".lock")
+
     def live(self) -> Live:
         return Live.model_validate(read_stored(self.pointer)) if self.pointer.exists() else Live()
 
@@ -108,15 +117,17 @@ class Registry:
     def _damaged(self, version: int, what: object) -> DamagedModel:
         name = self.pipeline.name
         return DamagedModel(
-            f"Version {version} of {name} is damaged: {what}. Run `sluicegate rollback {name}`, or train it again."
+            f"Version {version} of {name} is damaged: {what}", f"Run `sluicegate rollback {name}`, or train it again."
         )
 
     def card(self, version: int) -> Card:
         path = self._path(version) / "card.json"
         try:
             return Card.model_validate(read_stored(path))
-        except (InputError, ValidationError) as error:
-            raise error if "Upgrade" in str(error) else self._damaged(version, f"{path} cannot be read") from None
+        except NewerFormat:
+            raise
+        except (InputError, ValidationError):
+            raise self._damaged(version, f"{path} cannot be read") from None
 
     def cards(self) -> list[Card]:
         """Of every version whose card can be read."""
@@ -194,7 +205,7 @@ class Registry:
 
     @contextmanager
     def _changing(self) -> Iterator[Live]:
-        with lock_on(self.folder / ".lock"):
+        with self.lock():
             yield (live := self.live())
             write_stored(self.pointer, live.model_dump())
 

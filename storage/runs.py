@@ -55,14 +55,20 @@ class RunStore:
         self._failure(manifest.result.flow).unlink(missing_ok=True)
 
     def note_failure(self, flow: str, started: datetime, message: str) -> None:
-        """A run that fails has no folder. The latest of each flow is kept, so that `status` can show it."""
-        if self.folder.exists():
+        """A run that fails has no folder. The latest of each flow that has ever run is kept, so that `status` can show
+        it.
+        """
+        if any(self.folder.glob(f"*-{flow}/manifest.json")):
             failure = {"flow": flow, "started": f"{started:%Y-%m-%d %H:%M:%S}", "message": message}
             write_stored(self._failure(flow), failure)
 
     def failures(self) -> list[dict[str, Any]]:
         """Of the flows that have finished no run since."""
-        return [read_stored(path) for path in sorted(self.pipeline.folder.glob(self._failure("*").name))]
+        failures = []
+        for path in sorted(self.pipeline.folder.glob(self._failure("*").name)):
+            with suppress(InputError):
+                failures.append(read_stored(path))
+        return failures
 
     def _failure(self, flow: str) -> Path:
         return self.pipeline.folder / f"failed-{flow}.json"

@@ -15,12 +15,16 @@ FORMAT = 1
 DEFAULT = "sluicegate-workspace"
 
 
+class NewerFormat(InputError):
+    pass
+
+
 def read_stored(path: Path) -> dict[str, Any]:
     data = read_json(path)
     if not isinstance(data, dict) or not isinstance(version := data.pop("format", None), int):
         raise InputError(f"{path} is not a file that sluicegate wrote. Restore it from a backup.")
     if version > FORMAT:
-        raise InputError(f"{path} has format {version}, and this sluicegate reads up to {FORMAT}. Upgrade sluicegate.")
+        raise NewerFormat(f"{path} has format {version}, and this sluicegate reads up to {FORMAT}. Upgrade sluicegate.")
     return data
 
 
@@ -52,6 +56,9 @@ def lock_on(path: Path) -> FileLock:
 class Pipeline:
     name: str
     folder: Path
+
+    def lock(self) -> FileLock:
+        return lock_on(self.folder / ".lock")
 
 
 @dataclass(frozen=True)

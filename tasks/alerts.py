@@ -15,7 +15,8 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.result import RunResult
 from ..storage.secrets import revealed
-from .step import load_secret, say
+from .step import load_secret
+from .telling import say
 
 WAIT_SECONDS, MAX_TEXT = 10, 3000
 

@@ -18,7 +18,8 @@ from ..storage.outputs import rows_for, write_parts
 from ..storage.runs import QUARANTINE
 from .report import Ending, Quarantine, drawn, finish
 from .run import Run
-from .step import load_secret, say, step
+from .step import load_secret, step
+from .telling import say
 from .validate import Approved
 
 CHANGES = "changes.csv"

@@ -6,7 +6,8 @@ from ..storage.contracts import accept_blocked
 from ..storage.registry import Registry
 from ..storage.workspace import Workspace
 from .alerts import emit
-from .step import publish, say, step
+from .step import step
+from .telling import publish, say
 
 
 def _done(name: str, *lines: str) -> str:

@@ -23,12 +23,15 @@ from ..storage.partitions import Partition, partitions_of
 from ..storage.reviews import decision_files, read_decisions
 from ..storage.sources import read_source
 from .run import Run
-from .step import load_secret, say, step
+from .step import Handover, load_secret, step
+from .telling import say
 
 
 @dataclass(frozen=True)
-class Ingested:
+class Ingested(Handover):
     """With `partitions`, the table is only the first of them."""
+
+    maker = "ingest"
 
     review: Review
     contract: Contract
@@ -84,7 +87,7 @@ def _digest_of(files: list[Path]) -> str:
 
 
 def fingerprint(run: Run[PipelineConfig], ingested: Ingested) -> str:
-    """Of the source, the options, and every file that a person may have edited."""
+    """Of the source, the options, the contract, and the files that a person edited."""
     watched = run.registry.live().version if run.config.flow == "monitor" else None
     terms = run.contracts.path.read_bytes() if run.contracts.path.exists() else b""
     return hashlib.sha256(

@@ -4,25 +4,24 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..core.alerts import Alert
 from ..core.config.pipelines import CONFIGS, MonitorConfig, PipelineConfig
 from ..core.config.problems import validated
-from ..core.errors import InputError, counted, listed
+from ..core.errors import InputError, counted
 from ..core.evaluate.monitoring import Checkup, Reference, check_up
 from ..core.evaluate.splits import row_keys
 from ..core.report.monitoring import checkup_section
 from ..core.result import RunResult
 from ..core.tables.keys import is_among
 from ..core.tables.names import match_names
-from ..core.tables.quarantine import beside, origin_of
 from ..core.tables.table import Reading
 from ..core.validation.watching import contract_from
-from ..storage.outputs import rows_for, write_rows
+from ..storage.outputs import scored_rows, write_rows
 from ..storage.registry import StoredModel
 from .ingest import Ingested
 from .report import Ending, drawn, finish, write_quarantine
 from .run import Run
-from .step import load_secret, say, step
+from .step import load_secret, step
+from .telling import say
 from .validate import Approved
 
 
@@ -61,9 +60,8 @@ def score_batch(run: Run[MonitorConfig], approved: Approved[object], watched: Wa
         new,
         None if labels is None else labels.iloc[rows],
     )
-    out, scores = run.config.out or str(run.folder / "scores.csv"), checkup.scores
-    scored = beside(rows_for(out, table, rows), origin_of(table, rows), {name: scores[name] for name in scores.columns})
-    write_rows(scored, out, f"{run.pipeline.name}_scores", load_secret)
+    out = run.config.out or str(run.folder / "scores.csv")
+    write_rows(scored_rows(out, table, rows, checkup.scores), out, f"{run.pipeline.name}_scores", load_secret)
     say(f"Scored {counted(len(rows), 'row')} with version {card.version}.")
     return checkup, out
 
@@ -83,16 +81,6 @@ def report_monitoring(
     run: Run[MonitorConfig], approved: Approved[object], watched: Watched, scored: tuple[Checkup, str]
 ) -> RunResult:
     (checkup, out), name, version = scored, run.pipeline.name, watched.stored.version
-    state = f"needs retraining: {'; '.join(checkup.triggers)}" if checkup.triggers else "still fits"
-    message = (
-        f"Version {version} scored {counted(len(checkup.scores), 'row')}, and {state}"
-        + "".join(f"; {w}" for w in checkup.warnings)
-        + "."
-    )
-    alerts = [Alert("retrain-needed", message, {"version": version})] if checkup.triggers else []
-    if checkup.drift or checkup.warnings:
-        drifted = f" Drifted since it learned: {listed(checkup.drift)}." if checkup.drift else ""
-        alerts.append(Alert("drifted", message + drifted, {"columns": list(checkup.drift)[:100]}))
     action = (
         f"Retraining follows; `sluicegate status {name}` shows how it ends." if run.config.retrain else "Retrain it."
     )
@@ -101,22 +89,22 @@ def report_monitoring(
     )
     ending = Ending(
         "ok",
-        message,
+        checkup.sentence(version),
         action if checkup.triggers else "",
         write_quarantine(run, approved.ingested.table, approved.quarantined),
         checkup.metrics,
         sections=sections,
         output=out,
-        alerts=alerts,
+        alerts=checkup.alerts(version),
     )
     return finish(run, approved.ingested, approved.outcome, ending)
 
 
 def retraining_for(config: MonitorConfig, watched: Watched, result: RunResult) -> PipelineConfig | None:
-    """The live model's own options, if the batch called for retraining. With no `notify` of its own, it takes ours."""
+    """The live model's own options, if the batch called for retraining."""
     if not (config.retrain and "retrain-needed" in result.alerts):
         return None
     card = watched.stored.card
     ours = {"name": config.pipeline, "workspace": config.workspace, "force": False}
-    given = {"source": config.retrain_source, "notify": card.config.get("notify") or config.notify}
+    given = {"source": config.retrain_source, "notify": config.notify}
     return validated(CONFIGS[f"retrain_{card.kind}"], card.config | ours | {k: v for k, v in given.items() if v})

@@ -14,7 +14,7 @@ from ..core.outliers.cleaning import Cleaning, clean_table, judged_columns
 from ..core.outliers.survey import Detector
 from ..core.spreading import spread
 from ..core.tables.grid import Sheet
-from ..core.tables.keys import find_key, unit_interval
+from ..core.tables.keys import find_key
 from ..core.tables.quarantine import Review, apply_decisions
 from ..core.validation import Contract, Finding
 from ..core.validation import partitioned as gate
@@ -27,10 +27,9 @@ from ..storage.pieces import read_pieces
 from .cleaning import Written, sort_rows, write_files
 from .ingest import Ingested
 from .run import Run
-from .step import say, step
+from .step import step
+from .telling import say
 from .validate import Approved, Checked
-
-SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -65,13 +64,6 @@ def _shelf(run: Run[CleanConfig]) -> shelf.Shelf:
     return shelf.Shelf(run.pipeline.folder / "partitions")
 
 
-def _by_partition(reasons: dict[int, str], edges: np.ndarray) -> list[dict[int, str]]:
-    split: list[dict[int, str]] = [{} for _ in edges[1:]]
-    for (row, why), number in zip(reasons.items(), (np.searchsorted(edges, list(reasons), "right") - 1).tolist()):
-        split[number][row - int(edges[number])] = why
-    return split
-
-
 def _census(
     run: Run[CleanConfig], ingested: Ingested, reader: Reader, basis: object
 ) -> tuple[gate.Census, list[Path], np.ndarray]:
@@ -92,33 +84,28 @@ def _census(
 @step("validate")
 def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Checked[list[str]], Division]:
     config, contract, partitions = run.config, ingested.contract, ingested.partitions
-    reader, kinds = (
-        _reader(run, ingested, contract),
-        {name: c.kind for name, c in contract.terms.reading.columns.items()},
-    )
+    reader = _reader(run, ingested, contract)
+    kinds = {name: c.kind for name, c in contract.terms.reading.columns.items()}
     basis = kinds, config.read.given(), ingested.edits_sha256
     census, hashed, edges = _census(run, ingested, reader, basis)
     growth, spans = census.case.growth, [slice(start, stop) for start, stop in zip(edges.tolist(), edges[1:].tolist())]
-    across = _by_partition({row: why for f in census.findings for row, why in zip(f.rows.tolist(), f.reasons)}, edges)
+    across = gate.by_partition(
+        {row: why for f in census.findings for row, why in zip(f.rows.tolist(), f.reasons)}, edges
+    )
     rules = [rule for rule in contract.terms.suite.expectations if not is_untouched(rule)]
     places = [_shelf(run).place(p.identity, basis, config.essentials, rules, own) for p, own in zip(partitions, across)]
     fresh = [i for i, place in enumerate(places) if growth.new[spans[i]].any() or shelf.counts_at(place) is None]
     read = fresh or [len(partitions) - 1]
-    limit, is_new = min(SAMPLE_ROWS, max(5000, SAMPLE_CELLS // len(kinds))), int(growth.new.sum())
-    rates = limit / max(1, is_new), limit / max(1, sum(int((~growth.new[spans[i]]).sum()) for i in read))
+    rates = gate.sampling_rates(growth, [spans[i] for i in read], len(kinds))
 
     def check_one(job: tuple[Partition, int, Growth]) -> tuple[list[Finding], pd.DataFrame]:
         (partition, start, own), review = job, reader.read(job[0])
         values = review.table.values
         found = gate.check_partition(values, own, reader.contract, review.table.malformed, review.kept)
-        drawn = unit_interval(own.keys, config.seed + 1) < np.where(own.new, *rates)
-        drawn[
-            [column.argmax() for _, column in values.items() if column.dtype.kind == "M" and column.notna().any()]
-        ] = True
-        drawn[[row for finding in found if finding.effect == "quarantine" for row in finding.rows]] = False
+        drawn = gate.draw_sample(values, own, found, rates, config.seed)
         where = f"In {partition.stretches[0].file}, from row {review.table.rows[:1].sum():,}: "
         placed = [replace(finding, message=where + finding.message, rows=finding.rows + start) for finding in found]
-        return placed, values[drawn].set_axis(np.flatnonzero(drawn) + start)
+        return placed, values.iloc[drawn].set_axis(drawn + start)
 
     jobs = ((partitions[i], spans[i].start, gate.growth_at(growth, spans[i])) for i in read)
     found, samples = zip(*spread("check a partition", check_one, jobs))
@@ -131,13 +118,11 @@ def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Chec
 def write_partitions(
     run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning, division: Division
 ) -> Written:
-    config, partitions, reader = (
-        run.config,
-        approved.ingested.partitions,
-        _reader(run, approved.ingested, approved.contract),
-    )
+    config = run.config
+    partitions = approved.ingested.partitions
+    reader = _reader(run, approved.ingested, approved.contract)
     detector: Detector | None = cleaning.survey.detector if cleaning.survey else None
-    stopped = _by_partition(approved.quarantined, division.edges)
+    stopped = gate.by_partition(approved.quarantined, division.edges)
 
     def clean_one(job: tuple[Partition, dict[int, str], Path]) -> None:
         review = reader.read(job[0])
@@ -154,9 +139,9 @@ def write_partitions(
     counts = sum(filter(None, map(shelf.counts_at, division.places)), Counter())
     written = write_files(run, lambda name: read_pieces([place / name for place in division.places]), counts)
     _shelf(run).keep_only(division.hashed + division.places)
-    say(
-        note
-        := f"Cleaned {len(division.fresh):,} of {counted(len(partitions), 'partition')}; any others are as they were. "
+    note = (
+        f"Cleaned {len(division.fresh):,} of {counted(len(partitions), 'partition')}; any others are as they were. "
         f"Distributions and the outlier model come from a sample of {counted(len(approved.frame), 'row')}."
     )
+    say(note)
     return replace(written, notes=(note,))

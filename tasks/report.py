@@ -31,9 +31,12 @@ from ..storage.runs import QUARANTINE, Manifest, library_versions
 from .alerts import announce
 from .ingest import Ingested, fingerprint
 from .run import Run
-from .step import publish, step
+from .step import step
+from .telling import publish
 
 SHOWN_ROWS = 50
+UNCHANGED = "Unchanged: the source, the options and the contract are as in the last run, so nothing was done."
+NOT_PROMOTED = " Its candidate was not promoted."
 UNDRAWN = "Evidence that could not be drawn"
 
 
@@ -125,8 +128,9 @@ def report_unchanged(run: Run[PipelineConfig], ingested: Ingested, last: RunResu
     changes = {
         "status": "unchanged",
         "run": run.folder.name,
-        "message": "Unchanged: the source, the options and the contract are as in the last run, so nothing was done."
-        + " Its candidate was not promoted." * (last.status == "rejected"),
+        "message": last.message
+        if last.status == "unchanged"
+        else UNCHANGED + NOT_PROMOTED * (last.status == "rejected"),
         "next_step": f"See the last result with `sluicegate status {last.name}`, or give --force to run anyway.",
     }
     result = last.model_copy(update=changes | {"version": None, "findings": [], "notes": []})

@@ -1,6 +1,5 @@
 """The steps of the retraining chain that follow the gate. The kind of model is the approved batch's `plan`."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +16,8 @@ from ..core.result import RunResult
 from ..storage.registry import Card, DamagedModel, Live
 from .report import Ending, drawn, finish, finite, write_quarantine
 from .run import Run
-from .step import say, step
+from .step import step
+from .telling import say
 from .validate import Approved
 
 USE = {
@@ -88,20 +88,16 @@ def evaluate(
         try:
             contenders[version] = run.registry.contender(version or 0)
         except DamagedModel as error:
-            notes.append(f"{str(error).partition('. Run')[0]}, so it was not compared.")
+            notes.append(f"{error.what}, so it was not compared.")
     found_damage = bool(notes)
-    if live.version in contenders and (changed := _changed_options(run, live.version or 0)):
+    if live.version in contenders and (
+        changed := run.config.differences_from(run.registry.card(live.version or 0).config)
+    ):
         notes.append(f"These options differ from those of live version {live.version}: {changed}.")
     by_hand = f"sluicegate promote {run.pipeline.name} {max(run.registry.versions(), default=0) + 1}"
     anchor = contenders.get(live.anchor)
     judgement = judge(approved.plan, parts, fitted, contenders.get(live.version, anchor), anchor, by_hand)
     return Evaluated(judgement, live, found_damage, tuple(notes), approved.plan.diagnose(parts, selection, fitted))
-
-
-def _changed_options(run: Run[RetrainConfig], version: int) -> str:
-    then, now = run.registry.card(version).config, json.loads(run.config.essentials)
-    changed = (key for key in now if key not in (*run.config.paths, "name") and now[key] != then.get(key, now[key]))
-    return ", ".join(f"{key} is {json.dumps(now[key])} and was {json.dumps(then[key])}" for key in changed)
 
 
 @step("promote")
@@ -144,10 +140,8 @@ def report_retraining(
     promoted: tuple[int, Verdict],
 ) -> RunResult:
     (version, verdict), name = promoted, run.pipeline.name
-    use, overrule = (
-        f"Use it with `{USE[run.config.kind].format(name)}`.",
-        f"See why with `sluicegate report {name}`. To overrule, run `sluicegate promote {name} {version}`.",
-    )
+    use = f"Use it with `{USE[run.config.kind].format(name)}`."
+    overrule = f"See why with `sluicegate report {name}`. To overrule, run `sluicegate promote {name} {version}`."
     told = (evaluated.diagnosis.sentence,) if evaluated.diagnosis else ()
     ending = Ending(
         "ok" if verdict.promoted else "rejected",

@@ -23,10 +23,10 @@ from ..storage.atomic import DRAFT, remove, write_text
 from ..storage.contracts import ContractStore
 from ..storage.registry import Registry
 from ..storage.runs import RunStore
-from ..storage.workspace import Pipeline, Workspace, lock_on
+from ..storage.workspace import Pipeline, Workspace
 from .alerts import announce
 from .cluster import cluster_at
-from .step import say
+from .telling import say
 
 SCRATCH = f"{DRAFT}scratch"
 Config = TypeVar("Config", bound=PipelineConfig, covariant=True)
@@ -68,7 +68,7 @@ class Run(Generic[Config]):
 def start_run(config: Config) -> Iterator[Run[Config]]:
     """Wait for any other run of the pipeline, and clear up after one that was killed."""
     pipeline = Workspace.at(config.workspace).pipeline(config.pipeline)
-    lock, marker = lock_on(pipeline.folder / ".lock"), pipeline.folder / ".running"
+    lock, marker = pipeline.lock(), pipeline.folder / ".running"
     try:
         lock.acquire(timeout=0)
     except Timeout:

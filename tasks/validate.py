@@ -2,28 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic, NoReturn, TypeVar
 
 import pandas as pd
 
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError, counted
 from ..core.evaluate.recipe import Circumstances, Recipe
+from ..core.evaluate.screening import screen
 from ..core.result import Blocked
 from ..core.validation import Contract, Finding, Outcome, check_contract
-from ..core.validation.entities import check_entities
 from ..core.validation.learn import follow, hold
 from .ingest import Ingested
 from .report import Ending, finish, write_quarantine
 from .run import Config, Run
-from .step import say, step
+from .step import Handover, step
+from .telling import say
 
+SHOWN_BLOCKS = 5
 Plan = TypeVar("Plan", covariant=True)
 
 
 @dataclass(frozen=True)
-class Checked(Generic[Plan]):
+class Checked(Handover, Generic[Plan]):
     """`plan` is what the flow made of its options and the batch's columns; None if the batch is blocked."""
+
+    maker = "validate"
 
     ingested: Ingested
     outcome: Outcome
@@ -34,8 +38,10 @@ class Checked(Generic[Plan]):
 
 
 @dataclass(frozen=True)
-class Approved(Generic[Plan]):
+class Approved(Handover, Generic[Plan]):
     """Only `gate` makes one. The index of `frame` is each row's position in the source."""
+
+    maker = "gate"
 
     ingested: Ingested
     outcome: Outcome
@@ -70,11 +76,7 @@ def validate(
     plan = make_plan(run.config, outcome.frame) if outcome.passed or not ingested.contract.history.batches else None
     if isinstance(plan, Recipe):
         plan.progress = say
-        outcome = check_entities(outcome, ingested.contract, plan.entities)
-        plan.prepare(outcome.frame, Circumstances(run.started, ingested.side))
-        outcome = outcome.refusing(plan.unusable(outcome.frame), plan.least_usable).allowing_constant(
-            plan.may_be_constant
-        )
+        outcome = screen(outcome, ingested.contract, plan, Circumstances(run.started, ingested.side))
     return Checked(ingested, outcome, plan, outcome.quarantined | review.dropped)
 
 
@@ -83,22 +85,7 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
     outcome, contract, store = checked.outcome, checked.ingested.contract, run.contracts
     supplement, first = checked.ingested.table.supplement, not contract.history.batches
     if not outcome.passed or checked.plan is None:
-        reason = "\n".join(_headlines(outcome.blocks))
-        streak = 1 if supplement else store.note_block(outcome.observation, contract.terms.reading, reason)
-        if not (first or supplement) and len(outcome.observation.held) != len(contract.held):
-            store.save(hold(store.load(), outcome.observation), "blocked")
-        steps = " ".join(dict.fromkeys(finding.next_step(run.pipeline.name) for finding in outcome.blocks))
-        notes = (f"This is blocked run {streak} in a row.",) if streak > 1 else ()
-        if checked.rows_in is None:
-            everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
-            quarantine = write_quarantine(run, checked.ingested.table, everything | checked.quarantined)
-        else:
-            quarantine = replace(
-                write_quarantine(run, checked.ingested.table, {}), rows_in=checked.rows_in, count=checked.rows_in
-            )
-            notes += ("A source that is cut into partitions is not copied into the quarantine file.",)
-        ending = Ending("blocked", f"Blocked: {reason}", steps, quarantine, notes=notes, blocked_in_a_row=streak)
-        raise Blocked(finish(run, checked.ingested, outcome, ending))
+        _block(run, checked)
     if not supplement:
         contract = follow(contract, outcome.observation)
         store.save(contract, "learned" if first else "followed")
@@ -116,6 +103,27 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
     return Approved(checked.ingested, outcome, checked.plan, frame, checked.quarantined, contract, notes)
 
 
-def _headlines(blocks: list[Finding], limit: int = 5) -> list[str]:
-    more = [f"And {len(blocks) - limit} more, in the report."] if len(blocks) > limit else []
-    return [finding.message for finding in blocks[:limit]] + more
+def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
+    outcome, contract, store = checked.outcome, checked.ingested.contract, run.contracts
+    supplement, first = checked.ingested.table.supplement, not contract.history.batches
+    reason = "\n".join(_headlines(outcome.blocks))
+    streak = 1 if supplement else store.note_block(outcome.observation, contract.terms.reading, reason)
+    if not (first or supplement) and len(outcome.observation.held) != len(contract.held):
+        store.save(hold(store.load(), outcome.observation), "blocked")
+    steps = " ".join(dict.fromkeys(finding.next_step(run.pipeline.name) for finding in outcome.blocks))
+    notes = (f"This is blocked run {streak} in a row.",) if streak > 1 else ()
+    if checked.rows_in is None:
+        everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
+        quarantine = write_quarantine(run, checked.ingested.table, everything | checked.quarantined)
+    else:
+        quarantine = replace(
+            write_quarantine(run, checked.ingested.table, {}), rows_in=checked.rows_in, count=checked.rows_in
+        )
+        notes += ("A source that is cut into partitions is not copied into the quarantine file.",)
+    ending = Ending("blocked", f"Blocked: {reason}", steps, quarantine, notes=notes, blocked_in_a_row=streak)
+    raise Blocked(finish(run, checked.ingested, outcome, ending))
+
+
+def _headlines(blocks: list[Finding]) -> list[str]:
+    more = [f"And {len(blocks) - SHOWN_BLOCKS} more, in the report."] if len(blocks) > SHOWN_BLOCKS else []
+    return [finding.message for finding in blocks[:SHOWN_BLOCKS]] + more

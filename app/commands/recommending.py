@@ -84,7 +84,7 @@ def recommend(
         model = replace(model, titles=titles)
     listed = _item_ids(exclude_file, column)
     filters = {
-        "exclude": [*(exclude or ()), *(() if listed is None else listed)] or None,
+        "exclude": [*model.typed_items(exclude or []), *(() if listed is None else listed)] or None,
         "in_stock": _item_ids(in_stock, column, stocked=True),
     }
     unknown = model.strangers(user, recent) if user else []

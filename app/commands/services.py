@@ -67,10 +67,8 @@ def serve(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     models = LiveModels(Workspace.at(workspace))
     server = uvicorn.Server(uvicorn.Config(create_service(models, token), log_level="warning", access_log=False))
-    names, address = (
-        list(models.refresh()),
-        f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}",
-    )
+    names = list(models.refresh())
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     gc.freeze()  # or each full collection would hold a request up while it walks the libraries
     serving = f"Serving {', '.join(names) or 'no model yet'} at {address}. The docs are at {address}/docs"
     answer(as_json, {"url": address, "models": names}, serving)

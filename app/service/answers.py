@@ -26,10 +26,13 @@ def scores(stored: StoredModel, name: str, request: Rows) -> dict[str, Any]:
     return _answer(stored, name, stored.score(pd.DataFrame(request.rows, dtype=object)))
 
 
-def recommendations(stored: StoredModel, name: str, asked: FullQuestion) -> dict[str, Any]:
+def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_query: bool) -> dict[str, Any]:
     if stored.card.kind != "recommender":
         raise InputError(f"{name} is not a recommender. Post rows to /models/{name}/score.")
-    filters = {"exclude": asked.exclude or None, "in_stock": asked.in_stock}
+    filters = {
+        "exclude": (stored.typed_items(asked.exclude) if in_query else asked.exclude) or None,
+        "in_stock": asked.in_stock,
+    }
     if asked.user is None and asked.item is None and "history" not in asked.model_fields_set:
         raise InputError("Give a user, an item, or a history. An empty history gives the most liked items.")
     if asked.user is None and asked.item is not None and not asked.history:

@@ -99,6 +99,6 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
     @service.post("/models/{name}/recommend", response_model=Answer)
     def recommend_in_full(request: Request, name: str, question: FullQuestion) -> Response:
         """The same, also for a new user's history, and with the items in stock and those already shown."""
-        return _json(answers.recommendations(live(request, name), name, question))
+        return _json(answers.recommendations(live(request, name), name, question, request.method == "GET"))
 
     return service

@@ -11,6 +11,8 @@ from ..outliers.reasons import MAX_NAMED, explain
 from ..tables.values import as_frame, index_of
 from .features import Features
 
+DENSITIES = ("gaussian", "multivariate_gaussian")
+
 
 @dataclass(frozen=True, eq=False)
 class FrozenAnomalyModel(Frozen):
@@ -20,6 +22,11 @@ class FrozenAnomalyModel(Frozen):
     threshold: float
     # Turns -log p of standardised features into -log p in the user's units.
     offset: float = 0.0
+
+    @property
+    def epsilon(self) -> float | None:
+        """The density below which a row is flagged, if the model is one and a float can hold it."""
+        return float(np.exp(-self.threshold)) if self.method in DENSITIES and abs(self.threshold) < 700 else None
 
     def score_points(self, points: np.ndarray) -> np.ndarray:
         return self.scorer.score(self.features.expand(points)) + self.offset

@@ -52,11 +52,9 @@ class AnomalyRecipe(Recipe):
             raise InputError(
                 f"There are {counted(int((~anomalous).sum()), 'normal row')}; a model needs at least {MIN_NORMAL_ROWS}."
             )
-        fifth, half, stretches = (
-            fifth_of(keys, self.config.seed),
-            (unit_interval(keys, self.config.seed) * 2).astype(int),
-            None,
-        )
+        fifth = fifth_of(keys, self.config.seed)
+        half = (unit_interval(keys, self.config.seed) * 2).astype(int)
+        stretches = None
         if self.time:
             times, stretches = to_order(frame[self.time]), np.zeros(len(frame), int)
             for rows, first in ((~anomalous, 0), (anomalous, STRETCHES)):

@@ -15,9 +15,8 @@ from ..outliers.supervised import deal
 from . import METHODS
 from .auto import AMPLE_ROWS
 from .features import Features, with_ratios, with_transforms
-from .model import FrozenAnomalyModel
+from .model import DENSITIES, FrozenAnomalyModel
 
-DENSITIES = ("gaussian", "multivariate_gaussian")
 LEARN_FROM_LABELS = ("auto", "supervised")
 
 
@@ -51,11 +50,9 @@ class Goal:
             raise InputError("Give only one of precision, recall and epsilon: each sets the threshold.")
 
 
-def learn_features(
-    examples: Examples, *, gaussianize: bool, ratios: bool, constants: bool = True
-) -> tuple[Features, dict[str, str]]:
+def learn_features(examples: Examples, *, gaussianize: bool, ratios: bool) -> tuple[Features, dict[str, str]]:
     """The features, and why each other column was left out."""
-    space, normal, _, dropped = learn_space(examples.normal, constants)
+    space, normal, _, dropped = learn_space(examples.normal)
     if not space.encoder.features:
         raise InputError(
             f"No column is left to learn from: {listed(f'{name} {why}' for name, why in dropped.items())}."
@@ -106,9 +103,10 @@ def train(
             pool = np.append(pool, fitted.scores if method == "auto" else _as_if_new(fit, setup, fitted))
         threshold = float(np.quantile(pool, 1 - goal.false_alarm_rate, method="higher")) + offset
         basis = f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as there are no labelled anomalies"
-    epsilon = f" (epsilon {np.exp(-threshold):.3g})" if method in DENSITIES and abs(threshold) < 700 else ""
+    model = FrozenAnomalyModel(method, features, fitted.scorer, threshold, offset)
+    epsilon = f" (epsilon {model.epsilon:.3g})" if model.epsilon else ""
     notes = [*setup.notes, f"The threshold is {threshold:.4g}{epsilon}, set {basis}."]
-    return FrozenAnomalyModel(method, features, fitted.scorer, threshold, offset), curve, notes
+    return model, curve, notes
 
 
 def _basis(curve: Sweep, goal: Goal, anomalies: int) -> str:

@@ -1,5 +1,6 @@
 """The options of each flow."""
 
+import json
 import re
 from copy import copy
 from os import PathLike, fspath
@@ -113,6 +114,12 @@ class PipelineConfig(Options):
         return self.model_dump_json(
             exclude={"force", "notify", "notify_on", "keep_runs", "keep_versions", "cluster", "workspace"}
         )
+
+    def differences_from(self, then: dict[str, Any]) -> str:
+        """In words, of the options that shape the result and are no path."""
+        now = {key: value for key, value in json.loads(self.essentials).items() if key not in (*self.paths, "name")}
+        changed = [key for key, value in now.items() if value != then.get(key, value)]
+        return ", ".join(f"{key} is {json.dumps(now[key])} and was {json.dumps(then[key])}" for key in changed)
 
     @property
     def pipeline(self) -> str:

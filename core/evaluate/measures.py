@@ -56,13 +56,13 @@ def rmse(errors: np.ndarray, units: np.ndarray | None = None) -> Measure:
     return ratio_of("RMSE", errors**2, np.ones(len(errors)), units, higher=False, root=True)
 
 
-def f1(truth: np.ndarray, flagged: np.ndarray, units: np.ndarray | None = None) -> Measure:
-    return ratio_of("F1", 2.0 * (truth & flagged), truth + flagged.astype(float), units, higher=True)
+def f1(truth: np.ndarray, flagged: np.ndarray) -> Measure:
+    return ratio_of("F1", 2.0 * (truth & flagged), truth + flagged.astype(float), None, higher=True)
 
 
-def roc_auc(truth: np.ndarray, scores: np.ndarray, units: np.ndarray | None = None) -> Measure:
+def roc_auc(truth: np.ndarray, scores: np.ndarray) -> Measure:
     """The chance that a positive row scores above a negative one; a tie counts half."""
-    codes, count = _units(units, len(truth))
+    codes, count = _units(None, len(truth))
     order = np.argsort(scores[~truth])
     negatives, negative_units, positive_units = scores[~truth][order], codes[~truth][order], codes[truth]
     below, upto = (np.searchsorted(negatives, scores[truth], side) for side in ("left", "right"))

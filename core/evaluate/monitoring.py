@@ -8,8 +8,9 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.special import bdtrc
 
+from ..alerts import Alert
 from ..anomaly.model import FrozenAnomalyModel
-from ..errors import figure, listed
+from ..errors import counted, figure, listed
 from ..predict.lesson import LEAST_CHANCE
 from ..predict.model import FrozenPredictor
 from ..recommend.interactions import is_liked, seconds_of
@@ -51,6 +52,21 @@ class Checkup:
     # Why to retrain, if at all; and what needs a look though retraining is not the answer.
     triggers: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def sentence(self, version: int) -> str:
+        state = f"needs retraining: {'; '.join(self.triggers)}" if self.triggers else "still fits"
+        return (
+            "; ".join([f"Version {version} scored {counted(len(self.scores), 'row')}, and {state}", *self.warnings])
+            + "."
+        )
+
+    def alerts(self, version: int) -> list[Alert]:
+        message = self.sentence(version)
+        alerts = [Alert("retrain-needed", message, {"version": version})] if self.triggers else []
+        if self.drift or self.warnings:
+            drifted = f" Drifted since it learned: {listed(self.drift)}." if self.drift else ""
+            alerts.append(Alert("drifted", message + drifted, {"columns": list(self.drift)[:100]}))
+        return alerts
 
 
 def reference_of(model: Any, frame: pd.DataFrame, contract: Contract, roles: dict[str, str]) -> Reference:

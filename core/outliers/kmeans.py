@@ -1,9 +1,8 @@
 """Distance from the nearest centre of a large cluster, so that a tiny cluster's rows are far too."""
 
-import warnings
-
 import numpy as np
 
+from ..shared import no_warnings
 from .fences import distance_fence
 from .knn import Neighbourly
 from .method import Fit, Setup
@@ -16,8 +15,7 @@ def fit(setup: Setup) -> Fit:
     from sklearn.cluster import KMeans
 
     sample = setup.points[setup.sample(MAX_ROWS, "Found the centres")].astype(np.float32, order="C")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # fewer distinct rows than clusters is no fault
+    with no_warnings:  # fewer distinct rows than clusters is no fault
         model = KMeans(int(np.clip(len(sample) // 20, 1, CLUSTERS)), n_init=3, random_state=setup.seed).fit(sample)  # pyright: ignore
     sizes = np.bincount(model.predict(sample), minlength=len(model.cluster_centers_))
     scorer = Neighbourly(

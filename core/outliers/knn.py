@@ -47,10 +47,8 @@ def index_of(setup: Setup) -> tuple[np.ndarray, Index, int, tuple[np.ndarray, np
     rows, width = setup.points.shape
     limit = rows if rows * rows * width <= MAX_WORK else max(10_000, MAX_WORK // (rows * width))
     reference = setup.sample(limit, "Looked for neighbours")
-    index, k = (
-        build_index(setup.points if limit >= rows else setup.points[reference]),
-        max(1, min(setup.n_neighbors, len(reference) - 1)),
-    )
+    index = build_index(setup.points if limit >= rows else setup.points[reference])
+    k = max(1, min(setup.n_neighbors, len(reference) - 1))
     return reference, index, k, index.nearest_others(k)
 
 

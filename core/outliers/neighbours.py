@@ -31,10 +31,8 @@ class Index(Frozen):
 
     def _search(self, queries: "Index", k: int) -> tuple[np.ndarray, np.ndarray]:
         squares, ids = np.empty((len(queries.ids), k), np.float32), np.empty((len(queries.ids), k), np.int32)
-        mine, theirs = (
-            (self.blocks, self.low, self.high, self.ids),
-            (queries.blocks, queries.low, queries.high, queries.ids),
-        )
+        mine = (self.blocks, self.low, self.high, self.ids)
+        theirs = (queries.blocks, queries.low, queries.high, queries.ids)
         in_parallel(_search, len(queries.blocks), *theirs, *mine, squares, ids, least=2)
         return np.sqrt(squares, out=squares), ids
 

@@ -88,9 +88,9 @@ def _fill_from_others(points: np.ndarray, gaps: np.ndarray, covariance: np.ndarr
         points[np.ix_(members, missing)] = np.clip(known @ weights.T, ends[0, missing], ends[1, missing])
 
 
-def learn_space(frame: pd.DataFrame, constants: bool = True) -> tuple[Space, np.ndarray, np.ndarray, dict[str, str]]:
+def learn_space(frame: pd.DataFrame) -> tuple[Space, np.ndarray, np.ndarray, dict[str, str]]:
     """The space; the frame's points in it; the same with NaN for gaps; and why each other column was left out."""
-    encoder, dropped = learn_encoder(frame, constants=constants)
+    encoder, dropped = learn_encoder(frame, constants=True)
     matrix = encoder.transform(frame)
     dense = _tamed(learn_dense(matrix, encoder, max_labels=MAX_LABELS, for_weights=False), matrix)
     points = dense.transform(matrix) if encoder.features else np.zeros((len(frame), 1))

@@ -10,7 +10,7 @@ ROWS_AT_ONCE = 100_000
 
 
 def outliers_among(
-    frame: pd.DataFrame, rows: np.ndarray, method: str, seed: int, time: str | None = None
+    frame: pd.DataFrame, rows: np.ndarray, method: str, seed: int
 ) -> tuple[dict[int, str], tuple[str, ...]]:
     """Of the rows at these positions: each outlier's reason by index label, and notes. Many are judged in blocks."""
     blocks, detector, notes = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE)), None, ()
@@ -20,7 +20,7 @@ def outliers_among(
         notes = (f"Fitted the outlier model on a sample of {ROWS_AT_ONCE:,} of the {len(rows):,} training rows.",)
     found = {}
     for block in blocks:
-        survey = survey_table(frame.iloc[block], method, time=time, seed=seed, flags_only=True, detector=detector)
+        survey = survey_table(frame.iloc[block], method, seed=seed, flags_only=True, detector=detector)
         found |= {int(frame.index[int(block[outlier.row])]): outlier.sentence for outlier in survey.outliers}
         notes = notes or survey.notes
     return found, notes

@@ -141,8 +141,6 @@ def fit(lesson: Lesson, leaves: float | None = None, rate: float | None = None, 
         learn(lesson.rows(train), lesson.rows(held), exponential=exponential, **settings)
         for train, held in lesson.splits
     ]
-    model, name = (
-        Blend(tuple(models), np.full(len(models), 1 / len(models))),
-        "exponential " * exponential + "boosted_trees",
-    )
+    model = Blend(tuple(models), np.full(len(models), 1 / len(models)))
+    name = "exponential " * exponential + "boosted_trees"
     return Trained(name, model, lesson.held_out(models), settings, partial(learn_alone, exponential=exponential))

@@ -85,4 +85,6 @@ class Predictor(TableEstimator):
 
         predictions = self.predict(X)
         known = (given := self._target(y, len(predictions))).notna().to_numpy()
-        return float((accuracy_score if self.model_.classes else r2_score)(given[known], predictions[known]))
+        return float(
+            (accuracy_score if self.model_.classes else r2_score)(given[known].infer_objects(), predictions[known])
+        )

@@ -1,8 +1,6 @@
 """What every predictor method takes and gives, and the validation that they share."""
 
-import warnings
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -11,6 +9,7 @@ from scipy.special import entr
 
 from ..frozen import Frozen
 from ..sampling import sample_rows
+from ..shared import no_warnings
 from ..tables.encoding import Encoder
 
 FOLDS = 5
@@ -129,13 +128,6 @@ class Trained:
     notes: tuple[str, ...] = ()
 
 
-def unconverged_quietly() -> AbstractContextManager[object]:
-    """An unconverged setting just loses on validation. Filters are global, so the pool's threads leave them alone."""
-    from ..threads import in_pool
-
-    return nullcontext() if in_pool() else warnings.catch_warnings(action="ignore")
-
-
 def tune(
     name: str,
     lesson: Lesson,
@@ -151,7 +143,7 @@ def tune(
     trainings = [lesson.rows(train).sample(max_rows) for train, _ in lesson.splits]
     tried: list[tuple[float, dict[str, float], np.ndarray]] = []
     for settings in grid:
-        with one_blas_thread(len(trainings) > 1), unconverged_quietly():
+        with one_blas_thread(len(trainings) > 1), no_warnings:
             held_out = lesson.held_out(each_in_parallel(partial(learn, **settings), trainings))
             tried.append((judge(lesson, held_out), settings, held_out))
         if len(tried) - int(np.argmin([loss for loss, *_ in tried])) > patience:

@@ -6,8 +6,9 @@ from functools import reduce
 import numpy as np
 
 from ..logistic import fit_logistic, softmax
+from ..shared import no_warnings
 from ..tables.dense import Dense, learn_dense
-from .lesson import Lesson, Model, Trained, tune, unconverged_quietly
+from .lesson import Lesson, Model, Trained, tune
 
 PENALTIES = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.001)
 MAX_LABELS = 100
@@ -68,10 +69,8 @@ def _ridge(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.nda
 
 def _logistic(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.ndarray, np.ndarray]:
     present = np.flatnonzero(np.bincount(lesson.target.astype(int)))
-    weights, intercepts = (
-        np.zeros((features.shape[1], lesson.n_classes)),
-        np.full(lesson.n_classes, -np.log(2.0 * len(features))),
-    )
+    weights = np.zeros((features.shape[1], lesson.n_classes))
+    intercepts = np.full(lesson.n_classes, -np.log(2.0 * len(features)))
     intercepts[present] = 0
     if len(present) == 2 and features.shape[1] <= MAX_NEWTON_WEIGHTS:
         columns = np.ones((features.shape[1] + 1, len(features)), np.float32)
@@ -81,7 +80,7 @@ def _logistic(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.
     elif len(present) > 1 and features.shape[1]:
         from sklearn.linear_model import LogisticRegression
 
-        with unconverged_quietly():
+        with no_warnings:  # an unconverged setting just loses on validation
             model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, lesson.target)
         columns = present[-len(model.coef_) :]
         intercepts[columns], weights[:, columns] = model.intercept_, model.coef_.T

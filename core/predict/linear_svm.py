@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..shared import no_warnings
 from . import linear
 from .blending import calibrated_loss
-from .lesson import Lesson, Trained, tune, unconverged_quietly
+from .lesson import Lesson, Trained, tune
 from .margins import SHARPNESS, is_trivial, present_classes, verify
 
 MAX_ROWS = 200_000
@@ -26,7 +27,7 @@ def learn(lesson: Lesson, C: float) -> linear.Linear:
         if lesson.n_classes
         else LinearSVR(epsilon=0.1, loss="squared_epsilon_insensitive", **common)
     )
-    with unconverged_quietly():
+    with no_warnings:  # an unconverged setting just loses on validation
         model.fit(features, lesson.target if lesson.n_classes else (lesson.target - mean) / spread)
     own, offsets = np.atleast_2d(model.coef_).T, model.intercept_
     verify(features[:50] @ own + offsets, model, features[:50])

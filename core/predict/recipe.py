@@ -179,10 +179,8 @@ class PredictorRecipe(Recipe):
             if classes
             else [known.mean()]
         )
-        scores, baseline = (
-            self._scores(estimates, parts, rows),
-            self._measure(np.tile(guess, (len(truth), 1)), parts, rows),
-        )
+        scores = self._scores(estimates, parts, rows)
+        baseline = self._measure(np.tile(guess, (len(truth), 1)), parts, rows)
         value = scores.measures[0].value
         is_constant = not model.encoder.features
         cautions = ("no column says anything about the target beyond chance",) * is_constant

@@ -81,10 +81,8 @@ def _choose_rankers(holdout: Holdout, notes: list[str]) -> dict[Candidate, float
         if not trials or max(trials.values()) < LEAST_GAIN * quality:
             break
         (other, share), quality = max(trials.items(), key=lambda trial: trial[1])
-        shares, total = (
-            {name: (1 - share) * part for name, part in shares.items()} | {other: share},
-            (1 - share) * total + share * best[other][1],
-        )
+        shares = {name: (1 - share) * part for name, part in shares.items()} | {other: share}
+        total = (1 - share) * total + share * best[other][1]
     return shares
 
 

@@ -25,10 +25,8 @@ class Biases:
 def fit_biases(data: Interactions) -> Biases:
     mean, (n_users, n_items) = float(data.value.mean(dtype=float)), data.shape
     offsets, users, items = data.value - mean, np.zeros(n_users), np.zeros(n_items)
-    user_counts, item_counts = (
-        np.diff(data.starts) + USER_DAMPING,
-        np.bincount(data.item, minlength=n_items) + ITEM_DAMPING,
-    )
+    user_counts = np.diff(data.starts) + USER_DAMPING
+    item_counts = np.bincount(data.item, minlength=n_items) + ITEM_DAMPING
     rated = data.matrix(np.ones(len(offsets)))
     user_sums, item_sums = np.bincount(data.user, offsets, n_users), np.bincount(data.item, offsets, n_items)
     for _ in range(SWEEPS):

@@ -17,10 +17,8 @@ def truncated_svd(matrix: Any, rank: int, seed: int, passes: int = 2) -> tuple[n
         basis = _orthonormal(matrix.T @ _orthonormal(matrix @ basis))
     image = np.asarray(matrix @ basis)
     squares, rotation = np.linalg.eigh(image.T.astype(float) @ image)
-    values, rotation = (
-        np.sqrt(np.maximum(squares[::-1][:rank], 0)).astype(np.float32),
-        rotation[:, ::-1][:, :rank].astype(np.float32),
-    )
+    values = np.sqrt(np.maximum(squares[::-1][:rank], 0)).astype(np.float32)
+    rotation = rotation[:, ::-1][:, :rank].astype(np.float32)
     return image @ rotation / np.maximum(values, 1e-6 * values[0] + 1e-30), values, basis @ rotation
 
 

@@ -152,17 +152,18 @@ class FrozenRecommender(Frozen):
             )
         return positions
 
+    def typed_items(self, typed: list[Any]) -> list[Any]:
+        """In a flag or a query string, `A,B` is two items, unless one has that id."""
+        known = self.data.items.find(typed) >= 0 if typed else []
+        return [one for each, is_id in zip(typed, known) for one in ([each] if is_id else str(each).split(","))]
+
     def _allowed(self, exclude: Any, in_stock: Any) -> np.ndarray | None:
         if exclude is None and in_stock is None:
             return None
         allowed = np.full(len(self.data.items) + 1, in_stock is None)
         for ids, value in ((in_stock, True), (exclude, False)):
             if ids is not None:
-                positions = self.data.items.find(ids := as_ids(ids))
-                joined = [each.split(",") for each in ids[positions < 0] if isinstance(each, str) and "," in each]
-                allowed[positions] = allowed[self.data.items.find([one.strip() for each in joined for one in each])] = (
-                    value
-                )
+                allowed[self.data.items.find(as_ids(ids))] = value
         return allowed[:-1]
 
     def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
@@ -187,11 +188,12 @@ class FrozenRecommender(Frozen):
     def _named(self, pairs: Any) -> pd.DataFrame:
         """With the columns user and item, from those names, the ones that it learned from, or any usual ones."""
         frame = pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=["user", "item"])
-        spelled = match_names(self.columns.values(), map(str, frame.columns))
-        learned = {role: spelled[name] for role, name in self.columns.items() if name in spelled and name != role}
-        if not learned and {"user", "item"} <= set(frame.columns):
-            return frame
-        return find_roles(frame, **learned).of(frame)
+        frame = frame.rename(columns=str)
+        spelled = match_names(self.columns.values(), frame.columns)
+        learned = {role: spelled[name] for role, name in self.columns.items() if name in spelled}
+        learned |= {role: role for role in ("user", "item") if role in frame and role not in learned}
+        is_named = {"user", "item"} <= set(learned) and all(role == name for role, name in learned.items())
+        return frame if is_named else find_roles(frame, **learned).of(frame)
 
     def with_codes(self, codes: dict[str, list[float]]) -> "FrozenRecommender":
         return self

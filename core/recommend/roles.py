@@ -10,7 +10,7 @@ from ..tables.names import find_column, fold
 from ..tables.values import kind_of, to_numbers
 
 # The better an id, the earlier: a bare "product" may be its name.
-SUFFIXES = ("id", "no", "number", "code", "key", "", "email", "name")
+SUFFIXES = ("id", "code", "key", "", "no", "number", "email", "name")
 USUAL = {
     "user": (
         *("user", "customer", "household", "client", "member", "visitor"),
@@ -48,15 +48,18 @@ class Roles:
 
 def id_names(role: str) -> list[str]:
     """The usual names of the column of users or items, folded, the likeliest first."""
-    return [stem + suffix for suffix in SUFFIXES for stem in USUAL[role]]
+    first = [f"{role}id", role]
+    if role == "user":  # an account or a household may hold several, so the word counts for more than its ending
+        return first + [stem + suffix for stem in USUAL[role] for suffix in SUFFIXES]
+    return first + [stem + suffix for suffix in SUFFIXES for stem in USUAL[role]]
 
 
 def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:
     """A role that is not given is found by its usual names. Give "none" for a rating or time to go without."""
     found: dict[str, str | None] = {
-        role: find_column(name, frame.columns, f"--{role}")
+        role: find_column(str(name), frame.columns, f"--{role}")
         for role, name in given.items()
-        if name not in (None, "none") and name
+        if name not in (None, "none", "")
     }
     free = {fold(name): name for name in frame.columns if name not in found.values()}
     for role, stems in USUAL.items():

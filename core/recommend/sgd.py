@@ -69,10 +69,8 @@ def fit(setup: Setup, epochs: int = 20, rate: float = 0.03, penalty: float = 0.0
     data, rng = setup.data, np.random.default_rng(setup.seed)
     user, item, values = data.user, data.item, data.value
     if not data.scale:
-        user, item = (
-            np.tile(user, 1 + NEGATIVES),
-            np.append(item, rng.integers(data.shape[1], size=NEGATIVES * len(item), dtype=np.int32)),
-        )
+        user = np.tile(user, 1 + NEGATIVES)
+        item = np.append(item, rng.integers(data.shape[1], size=NEGATIVES * len(item), dtype=np.int32))
         values, penalty = (np.arange(len(user)) < len(values)).astype(np.float32), penalty / 4
     mean, spread = float(values.mean()), float(values.std()) or 1.0
     stride = next(

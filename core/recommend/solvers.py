@@ -32,12 +32,10 @@ def solve_rows(
             store(matrix, a, load(precision, a))
         # Four entries at a time, which quarters the traffic to the matrix.
         for entry in range(first, last - 3, 4):
-            i, j, k, m = (
-                np.uint32(others[entry]),
-                np.uint32(others[entry + 1]),
-                np.uint32(others[entry + 2]),
-                np.uint32(others[entry + 3]),
-            )
+            i = np.uint32(others[entry])
+            j = np.uint32(others[entry + 1])
+            k = np.uint32(others[entry + 2])
+            m = np.uint32(others[entry + 3])
             p, q, r, s = load(fixed, i), load(fixed, j), load(fixed, k), load(fixed, m)
             for a in range(LANES):
                 line = fma(splat(fixed[i, a]), p, fma(splat(fixed[j, a]), q, load(matrix, a)))

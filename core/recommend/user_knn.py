@@ -61,10 +61,8 @@ class PeerCorrected(Corrected):
         )
         ratings, rated = self.baseline.ratings(audience, rows, items), data.matrix(np.ones(len(data.item), np.float32))
         for start in range(0, near.shape[0], USERS_AT_ONCE):
-            pairs, block = (
-                np.flatnonzero((rows // USERS_AT_ONCE == start // USERS_AT_ONCE) & (items >= 0)),
-                near[start : start + USERS_AT_ONCE],
-            )
+            pairs = np.flatnonzero((rows // USERS_AT_ONCE == start // USERS_AT_ONCE) & (items >= 0))
+            block = near[start : start + USERS_AT_ONCE]
             total, weight = ((block @ side).toarray()[rows[pairs] - start, items[pairs]] for side in (theirs, rated))
             ratings[pairs] += total / (weight + DAMPING)
         return ratings

@@ -39,13 +39,10 @@ def anomaly_section(
 
 
 def _precision_and_recall(model: FrozenAnomalyModel, truth: np.ndarray, scores: np.ndarray) -> Picture:
-    axes, curve, at = (
-        new_axes("recall", "precision"),
-        sweep(truth, scores),
-        flag_metrics(truth, scores > model.threshold),
-    )
-    is_density = "gaussian" in model.method and abs(model.threshold) < 700
-    label = f"epsilon {np.exp(-model.threshold):.3g}" if is_density else f"threshold {model.threshold:.3g}"
+    axes = new_axes("recall", "precision")
+    curve = sweep(truth, scores)
+    at = flag_metrics(truth, scores > model.threshold)
+    label = f"epsilon {model.epsilon:.3g}" if model.epsilon else f"threshold {model.threshold:.3g}"
     axes.step(np.append(0, curve.recall), np.append(curve.precision[0], curve.precision), color=BLUE)
     axes.plot([at["recall"]], [at["precision"]], "D", color=RED, label=f"{label}, F1 {at['f1']:.2f}")
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
@@ -68,10 +65,8 @@ def _contours(
     grid[:, pair] = np.reshape(np.meshgrid(*(np.linspace(low, high, GRID) for low, high in ends)), (2, -1)).T
     heights = model.score_points(grid).reshape(GRID, GRID)
     x, y = (raw_values(space, grid, column).reshape(GRID, GRID) for column in pair)
-    axes, odd = (
-        new_axes(space.name(pair[0]), space.name(pair[1])),
-        (scores > model.threshold if truth is None else truth)[sample],
-    )
+    axes = new_axes(space.name(pair[0]), space.name(pair[1]))
+    odd = (scores > model.threshold if truth is None else truth)[sample]
     if len(levels := np.unique(np.quantile(heights, [0.03, 0.1, 0.25, 0.5, 0.75]))) > 1:
         axes.contour(x, y, heights, levels, colors=GREY, linewidths=0.7)
     if heights.min() < model.threshold < heights.max():

@@ -40,8 +40,8 @@ def style(axes: Any) -> Any:
     return axes
 
 
-def new_figure(height: float = HEIGHT) -> Any:
-    return Figure((WIDTH, height), DOTS)
+def new_figure() -> Any:
+    return Figure((WIDTH, HEIGHT), DOTS)
 
 
 def new_axes(x: str = "", y: str = "", left: float = 0.16) -> Any:

@@ -33,10 +33,8 @@ def history_section(pipeline: dict[str, Any]) -> Section:
 
 
 def _trend(caption: str, name: str, values: list[float | None], statuses: list[str]) -> Picture:
-    axes, known = (
-        new_axes("run, oldest first", name),
-        [(at, value) for at, value in enumerate(values, 1) if value is not None],
-    )
+    axes = new_axes("run, oldest first", name)
+    known = [(at, value) for at, value in enumerate(values, 1) if value is not None]
     axes.plot(*zip(*known), color=GREY, linewidth=0.8)
     for status, (mark, colour) in MARKS.items():
         if own := [point for point in known if statuses[point[0] - 1] == status]:

@@ -50,11 +50,9 @@ def error_section(model: FrozenPredictor, truth: np.ndarray, estimates: np.ndarr
 
 
 def _errors(truth: np.ndarray, predicted: np.ndarray) -> list[Picture]:
-    rows, scatter, spread = (
-        sample_rows(len(truth), MAX_POINTS),
-        new_axes("predicted", "true"),
-        new_axes("predicted less true", "rows"),
-    )
+    rows = sample_rows(len(truth), MAX_POINTS)
+    scatter = new_axes("predicted", "true")
+    spread = new_axes("predicted less true", "rows")
     scatter.plot(predicted[rows], truth[rows], ".", color=BLUE, markersize=3, alpha=0.5)
     scatter.axline((truth[0], truth[0]), slope=1, color=INK, linestyle="--", linewidth=0.8)
     spread.stairs(*np.histogram(predicted - truth, min(40, len(truth) // 4 + 3)), fill=True, color=BLUE)

@@ -47,10 +47,8 @@ def recommender_section(model: FrozenRecommender, ours: dict[str, float], baseli
 def _spread(model: FrozenRecommender, users: np.ndarray) -> object:
     order = np.argsort(-model.counts, kind="stable")
     listed = np.bincount(model.data.items.find(model.recommend(users)["item"]), minlength=len(order))
-    axes, places = (
-        new_axes("items, the most chosen first", "% so far"),
-        np.unique(np.geomspace(1, len(order), 100).astype(int)),
-    )
+    axes = new_axes("items, the most chosen first", "% so far")
+    places = np.unique(np.geomspace(1, len(order), 100).astype(int))
     for counts, look in (
         (listed, {"color": BLUE, "label": "of list places"}),
         (model.counts, {"color": GREY, "linestyle": "--", "label": "of interactions"}),

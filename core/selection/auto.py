@@ -29,7 +29,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self.problem = self.tester.problem
-        self.owners = np.repeat(np.arange(len(self.problem.groups)), self.problem.sizes)
+        self.owners = self.problem.owners()
 
     def widen(self) -> bool:
         """Keep each column with evidence beyond chance, unless it resembles a stronger one of the same round."""

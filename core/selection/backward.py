@@ -1,6 +1,6 @@
 """Start with everything, and remove the worst column until the score stops improving."""
 
-from .engine import engine_for
+from .engines import engine_for
 from .greedy import climb
 from .problem import Choice, Options, Problem
 from .screening import fittable

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from . import forward, subset_tree
-from .engine import engine_for
+from .engines import engine_for
 from .problem import Choice, Options, Problem, Step
 from .screening import fittable, strongest
 
@@ -34,7 +34,7 @@ def _is_penalised(options: Options) -> bool:
     return options.n_features is None and options.criterion != "cv"
 
 
-def least_squares_sets(problem: Problem, options: Options) -> Found:
+def _least_squares_sets(problem: Problem, options: Options) -> Found:
     rows, shape = len(problem.target), (len(problem.groups) + 1, problem.sizes.sum() + 1)
     penalty = (
         options.penalty(problem, *np.indices(shape)) * np.ones(shape) if _is_penalised(options) else np.zeros(shape)
@@ -101,7 +101,7 @@ def _shortlist(problem: Problem, options: Options, greedy: list[int]) -> tuple[l
 
 
 def fit(problem: Problem, options: Options) -> Choice:
-    search: Callable[[Problem, Options], Found] = _logistic_sets if problem.n_classes else least_squares_sets
+    search: Callable[[Problem, Options], Found] = _logistic_sets if problem.n_classes else _least_squares_sets
     greedy = forward.fit(problem, options).groups if options.estimator is None else []
     groups, notes = _shortlist(problem, options, greedy)
     options.progress(

@@ -1,10 +1,8 @@
-"""What a greedy search needs of a model, and which model serves a problem."""
+"""What a greedy search needs of a model."""
 
 from abc import ABC, abstractmethod
 
 import numpy as np
-
-from .problem import Options, Problem
 
 
 class Engine(ABC):
@@ -30,19 +28,3 @@ class Engine(ABC):
     @abstractmethod
     def importance(self) -> np.ndarray:
         """The size of the standardised weights of each chosen group."""
-
-
-def engine_for(problem: Problem, options: Options, chosen: list[int], ridge: float = 1e-3) -> Engine:
-    """`ridge` is for logistic models, whose weights have no bound where the classes can be separated."""
-    from .general_engine import GeneralEngine
-    from .linear_engine import LinearEngine
-    from .logistic_engine import LogisticEngine
-
-    if options.estimator is not None:
-        return GeneralEngine(problem, options.estimator, chosen)
-    cross_validate = options.criterion == "cv"
-    return (
-        LogisticEngine(problem, chosen, cross_validate, ridge)
-        if problem.n_classes
-        else LinearEngine(problem, chosen, cross_validate)
-    )

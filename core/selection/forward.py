@@ -1,6 +1,6 @@
 """Start with nothing, and add the best column until the score stops improving."""
 
-from .engine import engine_for
+from .engines import engine_for
 from .greedy import climb
 from .problem import Choice, Options, Problem
 

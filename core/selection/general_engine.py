@@ -43,5 +43,5 @@ class GeneralEngine(Engine):
             raise InputError(
                 f"{type(fitted).__name__} has no weights or importances. Use the method forward or backward."
             )
-        owners = np.repeat(np.arange(len(self.chosen)), self.problem.sizes[self.chosen])
+        owners = self.problem.owners(self.chosen)
         return np.sqrt(np.bincount(owners, (np.atleast_2d(weights) ** 2).sum(axis=0)))

@@ -128,8 +128,4 @@ class LogisticEngine(Engine):
         if len(weights) > 1:
             weights = np.vstack([np.zeros(weights.shape[1]), weights])
             weights -= weights.mean(axis=0)  # so that no class is special
-        return np.sqrt(
-            np.bincount(
-                np.repeat(np.arange(len(self.chosen)), self.problem.sizes[self.chosen]), (weights**2).sum(axis=0)
-            )
-        )
+        return np.sqrt(np.bincount(self.problem.owners(self.chosen), (weights**2).sum(axis=0)))

@@ -63,6 +63,11 @@ class Problem:
     def columns_of(self, groups: list[int]) -> np.ndarray:
         return np.concatenate([np.empty(0, int), *(self.groups[group] for group in groups)])
 
+    def owners(self, groups: list[int] | None = None) -> np.ndarray:
+        """For each column of these groups, or of all, the position of its group among them."""
+        sizes = self.sizes if groups is None else self.sizes[groups]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
     def only(self, groups: list[int]) -> "Problem":
         ends = np.cumsum(self.sizes[groups])
         return replace(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .engine import engine_for
+from .engines import engine_for
 from .greedy import score_of
 from .problem import Choice, Options, Problem, Step
 from .screening import fittable

@@ -61,15 +61,11 @@ def by_threshold(
     if options.n_features is not None:
         kept, tests = order[: options.n_features], [f"rank {order.index(group) + 1}" for group in range(len(order))]
     elif options.threshold is not None:
-        kept, tests = (
-            [g for g in order if sizes[g] > options.threshold],
-            [f"the threshold is {options.threshold:g}"] * len(order),
-        )
+        kept = [g for g in order if sizes[g] > options.threshold]
+        tests = [f"the threshold is {options.threshold:g}"] * len(order)
     else:
-        kept, tests = (
-            [g for g in order if corrected[g] < SIGNIFICANCE],
-            [f"corrected p {chance:.2g}" for chance in corrected],
-        )
+        kept = [g for g in order if corrected[g] < SIGNIFICANCE]
+        tests = [f"corrected p {chance:.2g}" for chance in corrected]
     return Choice(kept, {group: f"its {what} is {sizes[group]:.3g} ({tests[group]})" for group in order})
 
 

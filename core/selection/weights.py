@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 
 from ..errors import listed
-from .engine import engine_for
+from .engines import engine_for
 from .logistic_engine import LogisticEngine
 from .moments import inverse_correlations
 from .problem import Choice, Options, Problem
@@ -22,7 +22,7 @@ INFLATION, TIED = 10, 0.5
 def collinear_sets(problem: Problem) -> list[list[int]]:
     """Groups that the others all but determine, joined where their partial correlation is strong."""
     inverse = inverse_correlations(problem)
-    inflation, owners = inverse.diagonal(), np.repeat(np.arange(len(problem.groups)), problem.sizes)
+    inflation, owners = inverse.diagonal(), problem.owners()
     tied = (np.abs(inverse) > TIED * np.sqrt(np.outer(inflation, inflation))) & (inflation > INFLATION)
     links = np.zeros((len(problem.groups),) * 2, bool)
     links[tuple(owners[side] for side in np.nonzero(tied & tied.T))] = True

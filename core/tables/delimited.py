@@ -43,7 +43,7 @@ def split_text(data: bytes, separator: str | None = None) -> Grid:
         padded = re.compile(rb'("(?:[^"]|"")*")|(?<=' + re.escape(separator.encode()) + rb') +(?=")')
         data = padded.sub(rb"\1", data)
     grid = _split(data, separator, width)
-    if _may_quote_a_line_break(data, separator) and data.count(b"\n") + (not data.endswith(b"\n")) != len(grid):
+    if _may_quote_a_line_break(data, separator) and not _has_a_line_for_each(data, len(grid)):
         _check_quotes(grid, separator)
     return grid
 
@@ -54,6 +54,11 @@ def _may_quote_a_line_break(data: bytes, separator: str) -> bool:
     if data.find(b'"', end) >= 0:
         return True
     return len(_sample(f"{data[:end].decode(errors='ignore')}end", separator)) != 2 or b"\r" in data[: max(0, end - 2)]
+
+
+def _has_a_line_for_each(data: bytes, records: int) -> bool:
+    has_bare_returns = b"\r" in data and data.count(b"\r") != data.count(b"\r\n")
+    return not has_bare_returns and data.count(b"\n") + (not data.endswith(b"\n")) == records
 
 
 def _sample(head: str, separator: str) -> list[list[str]]:

@@ -108,9 +108,7 @@ def learn_encoder(frame: pd.DataFrame, dates: bool = False, constants: bool = Fa
             continue
         column = frame[name]
         name, kind = str(name), kind_of(column)
-        if kind == "text" and _is_measured(column):
-            features.append(Feature(name, "number", lenient=True))
-        elif kind == "empty":
+        if kind == "empty":
             dropped[name] = "has no values"
         elif kind == "date" and not dates:
             dropped[name] = "is a date"
@@ -141,15 +139,6 @@ def _plain_numbers(frame: pd.DataFrame, wanted: Collection[str]) -> tuple[list[s
     values = (frame if len(names) == frame.shape[1] else frame[names]).to_numpy(float)
     finite = np.flatnonzero(~np.isinf(values).any(axis=0)).tolist()
     return (names, values) if len(finite) == len(names) else ([names[index] for index in finite], values[:, finite])
-
-
-def _is_measured(column: pd.Series) -> bool:
-    """Whether the text is mostly different fractions: numbers that a blank or a word kept pandas from reading."""
-    sample = column.iloc[:: len(column) // 200 + 1]
-    if sample.nunique() < max(10, len(sample) / 2):
-        return False
-    values, unreadable = to_measure(sample, "number")
-    return bool(unreadable.mean() < 0.05 and np.mean(values % 1 > 0) > 0.25)
 
 
 def _is_code(name: str, column: pd.Series) -> bool:

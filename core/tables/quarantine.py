@@ -107,11 +107,9 @@ def _corrections(table: Table, sheet: Sheet, lines: pd.Series) -> dict[str, pd.S
     edited, positions = type_sheet(sheet, ReadOptions(), in_standard_style(table.reading)), lines.index.to_numpy()
     texts, corrections = text_rows(edited, lines.to_numpy()), {}
     for name in match_names(table.values.columns, texts.columns):
-        kind, old, new = (
-            table.reading.columns[name].kind,
-            table.values[name].iloc[positions],
-            edited.values[name].iloc[lines.to_numpy()],
-        )
+        kind = table.reading.columns[name].kind
+        old = table.values[name].iloc[positions]
+        new = edited.values[name].iloc[lines.to_numpy()]
         if kind == "text":
             before, after = (to_text(side).fillna("").reset_index(drop=True) for side in (old, new))
             mangled = before.str.fullmatch(r"\d+") & (

@@ -35,6 +35,22 @@ def as_frame(data: Any) -> pd.DataFrame:
     return frame.infer_objects() if array.dtype == object else frame
 
 
+def with_numbers_read(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text that is mostly different fractions becomes numbers: a blank or a word kept pandas from reading it so."""
+    for name in [name for name, kind in zip(frame.columns, frame.dtypes.tolist()) if isinstance(kind, pd.StringDtype)]:
+        column = frame[name]
+        sample = column.iloc[:: len(column) // 200 + 1]
+        if sample.nunique() < max(10, len(sample) / 2):
+            continue
+        values, unreadable = to_numbers(sample)
+        if unreadable.mean() < 0.05 and np.mean(values % 1 > 0) > 0.25:
+            values, unreadable = to_numbers(column)
+            frame = frame.assign(
+                **{name: column.astype(object).where(unreadable, values) if unreadable.any() else values}
+            )
+    return frame
+
+
 def index_of(data: Any) -> pd.Index | None:
     """What results are indexed by, so that they join with the caller's frame. None stands for positions."""
     return data.index if isinstance(data, pd.DataFrame) else None
@@ -73,10 +89,8 @@ def kind_of(column: pd.Series) -> Kind:
 def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Floats with NaN for gaps, and which cells are unreadable. Infinity is unreadable."""
     if types.is_numeric_dtype(column):
-        values, unreadable = (
-            np.ascontiguousarray(column.to_numpy("float64", na_value=np.nan)),
-            np.zeros(len(column), bool),
-        )
+        values = np.ascontiguousarray(column.to_numpy("float64", na_value=np.nan))
+        unreadable = np.zeros(len(column), bool)
     else:
         values, unreadable = parse_numbers(_cells(column))
     if (infinite := np.isinf(values)).any():

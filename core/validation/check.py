@@ -1,6 +1,6 @@
 """Judge one batch against a contract."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -20,7 +20,7 @@ from .sizes import check_sizes
 from .swaps import check_swaps
 from .temperatures import check_temperatures
 
-MIN_KEY_ROWS = 100
+MIN_KEY_ROWS, KEY_REPEATS = 100, 0.001
 ORDER = {"block": 0, "quarantine": 1, "drift": 2}
 
 
@@ -49,14 +49,9 @@ def check_contract(
             *check_rules(case),
             *structure.check_cells(case, malformed or {}),
             *structure.check_held(case),
-            *structure.check_columns(case),
             *structure.check_duplicates(case),
-            *check_swaps(case),
-            *check_sizes(case),
-            *check_temperatures(case),
-            *check_distributions(case),
+            *check_sample(case, now),
             *structure.check_volume(case),
-            *structure.check_freshness(case, now),
         ]
     if supplement:
         findings = [
@@ -69,6 +64,13 @@ def check_contract(
     labels = index if (index := index_of(batch)) is not None and index.is_unique else None
     frame = frame if labels is None else frame.set_axis(labels)
     return Outcome(tuple(findings), frame, case.growth.keys, case.growth.new, observe(case, findings), labels)
+
+
+def check_sample(case: Case, now: datetime | None) -> Iterator[Finding]:
+    """The checks for which a sample of the rows will do."""
+    for check in (structure.check_columns, check_swaps, check_sizes, check_temperatures, check_distributions):
+        yield from check(case)
+    yield from structure.check_freshness(case, now)
 
 
 def sparing(finding: Finding, vouched: Collection[int]) -> Finding:
@@ -99,6 +101,24 @@ def observe(case: Case, findings: list[Finding]) -> Observation:
     for finding in findings:
         bad[finding.rows] |= finding.effect == "quarantine"
         stray[finding.rows] |= finding.check == "range"
+    good = case.judged & ~bad
+    profile = None
+    if (good & growth.new).any():
+        profile = case.profile if (good == case.judged).all() else case.profile_of(good)
+    # A key is looked for only when it can be adopted: on the first batch, or by accepting a blocked one.
+    key = _key_of(frame) if blocks or not case.history.batches else None
+    faults = tuple((finding.check, finding.columns) for finding in blocks)
+    seen = growth.keys if blocks or not growth.held.any() else growth.keys[~growth.held]
+    columns, held = _columns_if_accepted(case, blocks), _held_after(case, blocks)
+    return Observation(profile, columns, key, seen, growth.keys[stray], held, faults, case.history.batches)
+
+
+def _key_of(frame: pd.DataFrame) -> str | None:
+    key = find_key(frame) if len(frame) >= MIN_KEY_ROWS else None
+    return key if key and frame[key].dropna().duplicated().mean() <= KEY_REPEATS else None
+
+
+def _columns_if_accepted(case: Case, blocks: list[Finding]) -> dict[str, ColumnTerms]:
     columns = dict(case.batch.columns)
     for name in (finding.columns[0] for finding in blocks if finding.check == "unreadable" and case.batch.unreadable):
         share = float(case.batch.unreadable[name][case.judged].mean())
@@ -106,24 +126,18 @@ def observe(case: Case, findings: list[Finding]) -> Observation:
             columns[name] = ColumnTerms(kind="text")
         else:
             columns[name] = columns[name].model_copy(update={"max_unreadable": min(1.0, round(1.5 * share + 0.01, 2))})
-    good = case.judged & ~bad
-    profile = (
-        None
-        if not (good & growth.new).any()
-        else case.profile
-        if (good == case.judged).all()
-        else case.profile_of(good)
-    )
-    # A key is looked for only when it can be adopted: on the first batch, or by accepting a blocked one.
-    key = find_key(frame) if (blocks or not case.history.batches) and len(frame) >= MIN_KEY_ROWS else None
-    key = key if key and frame[key].dropna().duplicated().mean() <= 0.001 else None
-    suspects = [finding for finding in blocks if len(finding.rows) and finding.check not in ("held", "rule")]
-    held = growth.still_held if growth.appended or growth.edited else case.contract.held if blocks else ()
-    if suspects and (growth.appended or growth.edited):
-        keys = growth.keys[np.unique(np.concatenate([finding.rows for finding in suspects]))]
-        keys = keys[is_among(keys, growth.keys[growth.new])]
-        exact = all(finding.check in ("size", "swap", "recoded", "duplicates") for finding in suspects)
-        held += (HeldBatch(growth.keys[growth.new], keys, exact, suspects[0].message),) if len(keys) else ()
-    faults = tuple((finding.check, finding.columns) for finding in blocks)
-    seen = growth.keys if blocks or not growth.held.any() else growth.keys[~growth.held]
-    return Observation(profile, columns, key, seen, growth.keys[stray], held, faults, case.history.batches)
+    return columns
+
+
+def _held_after(case: Case, blocks: list[Finding]) -> tuple[HeldBatch, ...]:
+    """The blocked batches whose rows are still in the source."""
+    growth = case.growth
+    if not (growth.appended or growth.edited):
+        return case.contract.held if blocks else ()
+    if not (suspects := [finding for finding in blocks if len(finding.rows) and finding.check not in ("held", "rule")]):
+        return growth.still_held
+    keys = growth.keys[np.unique(np.concatenate([finding.rows for finding in suspects]))]
+    keys = keys[is_among(keys, growth.keys[growth.new])]
+    exact = all(finding.check in ("size", "swap", "recoded", "duplicates") for finding in suspects)
+    latest = (HeldBatch(growth.keys[growth.new], keys, exact, suspects[0].message),) if len(keys) else ()
+    return growth.still_held + latest

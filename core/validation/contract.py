@@ -51,6 +51,10 @@ class Terms(Editable):
     own_suite: Suite | None = None
     reading: Reading = Reading()
 
+    @property
+    def own_rules(self) -> list[Rule]:
+        return self.own_suite.expectations if self.own_suite else []
+
 
 class History(BaseModel):
     """`anchor` is the last batch that a person accepted, and `recent` the last ones that passed."""

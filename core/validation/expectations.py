@@ -4,7 +4,6 @@ No data context is made: one would be global to the process, write a temporary f
 """
 
 import os
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +19,7 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from great_expectations.validator.validator import Validator
 
 from ..errors import quoted
+from ..shared import no_warnings
 from ..tables.names import match_names
 from .contract import Rule
 from .suite import COLUMN_ARGUMENTS, columns_of
@@ -91,8 +91,7 @@ def _configure(rule: Rule, number: int, frame: pd.DataFrame, aliases: dict[str, 
 def _validate(configurations: list[ExpectationConfiguration], frame: pd.DataFrame, result_format: str) -> list[Any]:
     validator = Validator(execution_engine=PandasExecutionEngine(), batches=[Batch(data=frame)])  # pyright: ignore
     validator.metrics_calculator.show_progress_bars = False
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with no_warnings:
         return validator.graph_validate(configurations, {"result_format": result_format})
 
 

@@ -93,7 +93,7 @@ class Outcome:
         )
 
     def refusing(self, reasons: dict[int, str], least_usable: float) -> "Outcome":
-        """Also quarantine rows that a flow can do nothing with, or block if too few others are left."""
+        """Also quarantine rows that a flow can do nothing with, by position, or block if too few others are left."""
         if not reasons:
             return self
         commonest, count = Counter(reasons.values()).most_common(1)[0]

@@ -13,23 +13,19 @@ import numpy as np
 import pandas as pd
 
 from ..errors import counted, listed
-from ..tables.keys import hash_rows, is_repeat
+from ..tables.keys import hash_rows, is_repeat, unit_interval
 from ..tables.names import match_names
 from . import structure
 from .batch import Batch, align
 from .case import Case
-from .check import most_telling, observe, sparing
+from .check import KEY_REPEATS, check_sample, most_telling, observe, sparing
 from .contract import Contract, Rule, Suite
-from .distributions import check_distributions
 from .findings import Finding, Outcome
 from .growth import Growth, find_new_rows
-from .sizes import check_sizes
-from .suite import columns_of, is_untouched, label_of
-from .swaps import check_swaps
-from .temperatures import check_temperatures
+from .suite import check_of, columns_of, is_untouched
 
 ROW_WISE = ("_column_values_", "_value_lengths_", "_pair_values_", "_multicolumn_", "_within_record")
-KEY_REPEATS = 0.001
+SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2_000_000
 Columns = tuple[str, ...]
 
 
@@ -39,13 +35,12 @@ def _scope(rule: Rule) -> str:
         return "unique"
     if "_row_count_" in kind:
         return "count"
-    is_summary = label_of(rule).partition(":")[0] in ("gaps", "categories")
+    is_summary = check_of(rule) in ("gaps", "categories")
     return "rows" if any(part in kind for part in ROW_WISE) and not is_summary else "sample"
 
 
 def _rules(contract: Contract, scope: str) -> list[Rule]:
-    own = contract.terms.own_suite.expectations if contract.terms.own_suite else []
-    return [rule for rule in contract.terms.suite.expectations + own if _scope(rule) == scope]
+    return [rule for rule in contract.terms.suite.expectations + contract.terms.own_rules if _scope(rule) == scope]
 
 
 def _check_rules(case: Case, scope: str) -> list[Finding]:
@@ -133,6 +128,30 @@ def check_partition(
     return [sparing(finding, vouched) for finding in findings]
 
 
+def sampling_rates(growth: Growth, read: Sequence[slice], width: int) -> tuple[float, float]:
+    """The shares of the new rows, and of the old ones in the partitions that are `read`, that make the sample."""
+    limit = min(SAMPLE_ROWS, max(5000, SAMPLE_CELLS // width))
+    old = sum(int((~growth.new[span]).sum()) for span in read)
+    return limit / max(1, int(growth.new.sum())), limit / max(1, old)
+
+
+def draw_sample(
+    values: pd.DataFrame, growth: Growth, found: Sequence[Finding], rates: tuple[float, float], seed: int
+) -> np.ndarray:
+    """Positions in one partition: none that is quarantined, and that of each newest date, for the check of age."""
+    drawn = unit_interval(growth.keys, seed + 1) < np.where(growth.new, *rates)
+    drawn[[column.argmax() for _, column in values.items() if column.dtype.kind == "M" and column.notna().any()]] = True
+    drawn[[row for finding in found if finding.effect == "quarantine" for row in finding.rows]] = False
+    return np.flatnonzero(drawn)
+
+
+def by_partition(reasons: dict[int, str], edges: np.ndarray) -> list[dict[int, str]]:
+    split: list[dict[int, str]] = [{} for _ in edges[1:]]
+    for (row, why), number in zip(reasons.items(), (np.searchsorted(edges, list(reasons), "right") - 1).tolist()):
+        split[number][row - int(edges[number])] = why
+    return split
+
+
 def _merged(findings: Sequence[Finding]) -> list[Finding]:
     def kind(finding: Finding) -> tuple[str, str, Columns]:
         return finding.effect, finding.check, finding.columns
@@ -154,15 +173,7 @@ def conclude(census: Census, found: Sequence[Finding], sample: pd.DataFrame, now
     """`found` are the partitions' findings. Their rows, and the index of `sample`, are positions in the source."""
     whole, positions = census.case, sample.index.to_numpy()
     case = Case(align(sample, whole.contract), growth_at(whole.growth, positions), whole.contract)
-    sampled = [
-        *_check_rules(case, "sample"),
-        *structure.check_columns(case),
-        *check_swaps(case),
-        *check_sizes(case),
-        *check_temperatures(case),
-        *check_distributions(case),
-        *structure.check_freshness(case, now),
-    ]
+    sampled = [*_check_rules(case, "sample"), *check_sample(case, now)]
     placed = [replace(finding, rows=positions[finding.rows]) for finding in sampled]
     findings = most_telling([*census.findings, *_merged(found), *placed])
     unreadable = [

@@ -13,7 +13,7 @@ from .case import Case
 from .contract import Rule
 from .expectations import RuleResult, run_rules
 from .findings import Effect, Finding
-from .suite import columns_of, is_untouched, label_of, least_volume, usual_gaps, usual_range, usual_volume
+from .suite import check_of, columns_of, is_untouched, least_volume, usual_gaps, usual_range, usual_volume
 from .wording import describe_rule
 
 FEW_STRAYS, FEW_BEYOND = 0.01, 0.1
@@ -22,26 +22,26 @@ MANY_RULES, MANY_CELLS = 60, 2_000_000
 
 def check_rules(case: Case) -> Iterator[Finding]:
     terms = case.contract.terms
-    own = terms.own_suite.expectations if terms.own_suite else []
+    own = terms.own_rules
     if (case.history.batches and not terms.suite.expectations) or (terms.own_suite and not own):
         yield Finding("block", "suite", "The suite has no expectations, so it would pass anything.")
     # A learned rule on a column that is gone would only repeat that finding.
     rules = [
         r for r in terms.suite.expectations if not is_untouched(r) or set(columns_of(r)) <= set(case.frame.columns)
     ]
-    learned = [rule for rule in rules if is_untouched(rule) or label_of(rule).partition(":")[0] in ("gaps", "volume")]
+    learned = [rule for rule in rules if is_untouched(rule) or check_of(rule) in ("gaps", "volume")]
     by_check: dict[str, list[Rule]] = {
         check: [] for check in ("columns", "volume", "gaps", "categories", "range", "key")
     }
     for rule in learned:
         if (len(learned) <= MANY_RULES and case.frame.size <= MANY_CELLS) or not _plainly_holds(case, rule):
-            by_check[label_of(rule).partition(":")[0]].append(rule)
+            by_check[check_of(rule)].append(rule)
 
     summaries = by_check["columns"] + (_volume_rules(case, by_check["volume"]) if len(case.frame) else [])
     summaries += by_check["gaps"] + by_check["categories"] if len(case.frame) else []
     for result in run_rules(summaries, case.frame, with_rows=False):
         if not result.success:
-            yield _broken(result) if result.error else SUMMARIES[label_of(result.rule).partition(":")[0]](case, result)
+            yield _broken(result) if result.error else SUMMARIES[check_of(result.rule)](case, result)
     in_question = case.growth.new | (is_among(case.growth.keys, case.contract.stray) & ~case.growth.held)
     for result in run_rules(by_check["range"] if in_question.any() else [], case.rows(in_question), with_rows=True):
         if not result.success:

@@ -1,4 +1,4 @@
-"""Checks on a batch's shape: unreadable cells, ragged rows, duplicates, volume and age."""
+"""Checks on a batch's shape: unreadable cells, ragged and held rows, new columns, duplicates, volume and age."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -133,10 +133,8 @@ def check_freshness(case: Case, now: datetime | None) -> Iterator[Finding]:
 
     dates = [name for name, terms in case.batch.columns.items() if terms.kind == "date"]
     for name in dates if case.growth.new.any() else []:
-        newest, past = (
-            case.profile.columns[name].high,
-            [profile.high or 0 for profile in case.history.with_values(name)],
-        )
+        newest = case.profile.columns[name].high
+        past = [profile.high or 0 for profile in case.history.with_values(name)]
         steps = np.diff(past)
         if newest is not None and past and (steps >= 0).all() and newest < past[-1] + 0.1 * min(steps, default=0):
             message = (

@@ -33,6 +33,10 @@ def label_of(rule: Rule) -> str:
     return str(meta.get("learned", "")) if isinstance(meta, dict) else ""
 
 
+def check_of(rule: Rule) -> str:
+    return label_of(rule).partition(":")[0]
+
+
 def columns_of(rule: Rule) -> list[str]:
     kwargs = rule.get("kwargs")
     if not isinstance(kwargs, dict):

@@ -28,41 +28,53 @@ def check_swaps(case: Case) -> Iterator[Finding]:
     }
     numbers = [name for name in pasts if case.batch.columns[name].kind == "number" and pasts[name][-1].quantiles]
     categories = [name for name in pasts if case.batch.columns[name].kind == "text" and pasts[name][-1].shares]
-    for names in (numbers, categories):
-        if len(names) < 2:
-            continue
-        nows = [case.profile.columns[name] for name in names]
-        labels = None if names is numbers else sorted({label for name in names for label in pasts[name][-1].shares})
-        now = np.array([_place(profile, labels) for profile in nows])
-        then = np.array([_place(pasts[name][-1], labels) for name in names])
-        steps = [np.diff([_place(profile, labels) for profile in pasts[name]], axis=0) for name in names]
-        if labels is None and len(names) >= 5:
-            # What the whole table did is no column's own move: in spring, every bicycle counter rises.
-            now -= np.median(now - then, axis=0)
-            if len({len(step) for step in steps}) == 1:
-                steps = list(steps - np.median(steps, axis=0))
-        own = np.abs(now - then).mean(axis=1)
-        usual = np.array([np.quantile(np.abs(step).mean(axis=1), 0.75) if len(step) else 0.0 for step in steps])
-        typical = np.quantile(own, 0.5) * np.log10(max(10, len(names))) ** 2 if len(names) >= 5 else 0.0
-        chances = np.array([distance(profile, pasts[name][-1])[1] for name, profile in zip(names, nows)])
-        left = own > np.maximum(OWN_STEPS * usual, max(TYPICAL_STEPS * typical, LEAST_STEP if labels is None else 0))
-        left &= (chances < 1e-3) | (own > 2 * TYPICAL_STEPS * (typical or np.inf))
-        movers = np.flatnonzero(own > LEAST_STEP / 2 if labels is None else left)
-        landed = np.array([np.abs(then[movers] - now[index]).mean(axis=1) < NEARER * own[index] for index in movers])
-        pairs = _changed_order(case, names, now, then) if labels is None else set()
-        for first, second in zip(*np.nonzero(np.triu(landed & landed.T))) if len(movers) else ():
-            one, other = movers[first], movers[second]
-            jump = float(np.mean(now[one] - then[one] - now[other] + then[other]))
-            if (left[one] and left[other]) or _breaks_lockstep(jump, steps[one], steps[other], len(names)):
-                pairs.add((int(one), int(other)))
-        for one, other in sorted(pairs):
-            pair = names[one], names[other]
+    labels = sorted({label for name in categories for label in pasts[name][-1].shares})
+    for names, places in ((numbers, None), (categories, labels)):
+        for one, other in sorted(_swapped(case, names, pasts, places)) if len(names) > 1 else ():
+            first, second = names[one], names[other]
             message = (
-                f"Columns {quoted(pair[0])} and {quoted(pair[1])} look swapped: "
-                "each has the values that the other had. "
-                f"For the first, {change_of(nows[one], pasts[pair[0]][-1])}."
+                f"Columns {quoted(first)} and {quoted(second)} look swapped: each has the values that the other had. "
+                f"For the first, {change_of(case.profile.columns[first], pasts[first][-1])}."
             )
-            yield Finding("block", "swap", message, pair, np.flatnonzero(case.judged))
+            yield Finding("block", "swap", message, (first, second), np.flatnonzero(case.judged))
+
+
+def _movement(
+    nows: list[ColumnProfile], pasts: list[list[ColumnProfile]], labels: list[str] | None
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Where each column is, where it was, and its earlier steps."""
+    now = np.array([_place(profile, labels) for profile in nows])
+    then = np.array([_place(past[-1], labels) for past in pasts])
+    steps = [np.diff([_place(profile, labels) for profile in past], axis=0) for past in pasts]
+    if labels is None and len(nows) >= 5:
+        # What the whole table did is no column's own move: in spring, every bicycle counter rises.
+        now -= np.median(now - then, axis=0)
+        if len({len(step) for step in steps}) == 1:
+            steps = list(steps - np.median(steps, axis=0))
+    return now, then, steps
+
+
+def _swapped(
+    case: Case, names: list[str], history: dict[str, list[ColumnProfile]], labels: list[str] | None
+) -> set[tuple[int, int]]:
+    """Pairs of positions among `names`, which are all numbers, or all categories with these `labels`."""
+    nows, pasts = [case.profile.columns[name] for name in names], [history[name] for name in names]
+    now, then, steps = _movement(nows, pasts, labels)
+    own = np.abs(now - then).mean(axis=1)
+    usual = np.array([np.quantile(np.abs(step).mean(axis=1), 0.75) if len(step) else 0.0 for step in steps])
+    typical = np.quantile(own, 0.5) * np.log10(max(10, len(names))) ** 2 if len(names) >= 5 else 0.0
+    chances = np.array([distance(profile, past[-1])[1] for profile, past in zip(nows, pasts)])
+    left = own > np.maximum(OWN_STEPS * usual, max(TYPICAL_STEPS * typical, LEAST_STEP if labels is None else 0))
+    left &= (chances < 1e-3) | (own > 2 * TYPICAL_STEPS * (typical or np.inf))
+    movers = np.flatnonzero(own > LEAST_STEP / 2 if labels is None else left)
+    landed = np.array([np.abs(then[movers] - now[index]).mean(axis=1) < NEARER * own[index] for index in movers])
+    pairs = _changed_order(case, names, now, then) if labels is None else set()
+    for first, second in zip(*np.nonzero(np.triu(landed & landed.T))) if len(movers) else ():
+        one, other = movers[first], movers[second]
+        jump = float(np.mean(now[one] - then[one] - now[other] + then[other]))
+        if (left[one] and left[other]) or _breaks_lockstep(jump, steps[one], steps[other], len(names)):
+            pairs.add((int(one), int(other)))
+    return pairs
 
 
 def _changed_order(case: Case, names: list[str], now: np.ndarray, then: np.ndarray) -> set[tuple[int, int]]:

@@ -10,6 +10,7 @@ from ..errors import figure, quoted
 from ..tables.names import sounds_like_temperature
 from .case import Case
 from .findings import Finding
+from .suite import keeps_growing
 
 # A temperature in each is factor * Celsius + offset.
 SCALES = {"Celsius": (1.0, 0.0), "Fahrenheit": (1.8, 32.0), "Kelvin": (1.0, 273.15)}
@@ -21,7 +22,9 @@ def check_temperatures(case: Case) -> Iterator[Finding]:
     for name, now in case.profile.columns.items():
         if not (now.quantiles and case.batch.columns[name].kind == "number" and sounds_like_temperature(name)):
             continue
-        if not (past := [profile for profile in case.history.with_values(name) if profile.quantiles]):
+        past = [profile for profile in case.history.with_values(name) if profile.quantiles]
+        # A column called t is as likely to be the time.
+        if not past or now.rising or keeps_growing(case.history, name):
             continue
         low, high = min(each.quantiles[0] for each in past), max(each.quantiles[-1] for each in past)
         usual, last = median(now.quantiles), median(past[-1].quantiles)

@@ -2,7 +2,7 @@
 
 from ..errors import figure, listed, quoted
 from .contract import Contract, Rule
-from .suite import is_untouched, key_of, label_of
+from .suite import check_of, is_untouched, key_of
 
 
 def describe_rule(rule: Rule) -> str:
@@ -22,13 +22,13 @@ def _briefly(rule: Rule) -> str:
         "gaps": lambda: f"at most {1 - kwargs['mostly']:.0%} missing",
         "categories": lambda: f"usually {listed(kwargs['value_set'], 4)}",
         "range": lambda: f"a stray outside {figure(kwargs['min_value'])} to {figure(kwargs['max_value'])}",
-    }[label_of(rule).partition(":")[0]]()
+    }[check_of(rule)]()
 
 
 def describe_columns(contract: Contract) -> list[tuple[str, str, str]]:
     """The name, kind and rules of each column, then the rules about the whole table."""
     terms, rules = contract.terms, {}
-    for rule in terms.suite.expectations + (terms.own_suite.expectations if terms.own_suite else []):
+    for rule in terms.suite.expectations + terms.own_rules:
         column = rule["kwargs"].get("column") if isinstance(rule.get("kwargs"), dict) else None
         rules.setdefault(column if column in terms.columns else None, []).append(_briefly(rule))
     described = []

@@ -35,7 +35,8 @@ for trial in range(22):
         time.sleep(moments.uniform(0.2, 1) * length)
         os.kill(child, signal.SIGKILL)
     status = os.waitpid(child, 0)[1]
-    length = length or time.monotonic() - start
+    # A run that ended before its kill shows that runs have become faster.
+    length = 0.7 * length if length and not status else length or time.monotonic() - start
     print(status, load_model("churn", config.workspace).version, flush=True)
 """
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -55,7 +56,8 @@ def test_a_schedule_fires_and_chains_and_up_survives_kills_with_its_history(back
         )
     )
     for process in [psutil.Process(up.pid), *psutil.Process(up.pid).children(recursive=True)]:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
     up = background("up", *files, "--port", 0, "--json")
     url = json.loads(up.stdout.readline())["url"]
@@ -65,7 +67,7 @@ def test_a_schedule_fires_and_chains_and_up_survives_kills_with_its_history(back
     again = api(url, f"deployments/{deployment(url, 'retrain_predictor/prices')}/create_flow_run")["id"]
     eventually(lambda: again in [run["id"] for run in finished(url, "prices")])
 
-    next(p for p in psutil.Process(up.pid).children() if "--full" in p.cmdline()).kill()
+    next(p for p in psutil.Process(up.pid).children() if "--full" in (p.as_dict(["cmdline"])["cmdline"] or [])).kill()
     assert json.loads(up.stdout.readline())["url"] == url
     family = psutil.Process(up.pid).children(recursive=True)
     up.send_signal(signal.SIGTERM)

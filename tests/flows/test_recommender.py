@@ -108,7 +108,9 @@ def test_a_shops_export_needs_no_flags_and_a_return_undoes_its_purchase(run, cli
     ]
     model = load_model("shop", workspace)
     assert model.score(orders.tail(1))["known_item"].tolist() == [True]
-    assert set(model.recommend("r@example.com", 5, exclude="S-1,S-2")["item"]) < {f"S-{n}" for n in (0, *range(3, 10))}
+    assert set(model.recommend("r@example.com", 5, exclude=model.typed_items(["S-1,S-2"]))["item"]) < {
+        f"S-{n}" for n in (0, *range(3, 10))
+    }
     stock = saved(pd.DataFrame({"Stock": [0, 4, 2], "SKU": ["S-3", "S-4", "S-5"]}), "stock.csv")
     offered = cli("recommend", "shop", "--user", "r@example.com", "--in-stock", stock, "--json").json["results"]
     assert {each["item"] for each in offered} == {"S-4", "S-5"}

@@ -115,7 +115,7 @@ def test_a_spike_and_a_stuck_sensor_are_found_in_time_order(series):
     shuffled = series.sample(frac=1, random_state=0)
     detector = OutlierDetector(time="step").fit(shuffled)
     outliers = detector.explain()
-    kinds = dict(zip(shuffled["step"].iloc[outliers.index], zip(outliers["kind"], outliers["cause"])))
+    kinds = dict(zip(outliers.index, zip(outliers["kind"], outliers["cause"])))
     assert kinds == {80: ("local", "")} | dict.fromkeys(range(501, 541), ("collective", "a stuck sensor"))
     assert (detector.predict(shuffled) == 1).all(), "alone, no row is odd"
 
@@ -123,7 +123,7 @@ def test_a_spike_and_a_stuck_sensor_are_found_in_time_order(series):
 def test_auto_takes_a_sorted_date_as_the_time(series):
     series.loc[80, "level"] = 15
     series["step"] = pd.date_range("2026-01-01", periods=len(series), freq="h")
-    assert found(series).index.tolist() == found(series[::-1]).index.map(lambda row: 999 - row).tolist() == [80]
+    assert found(series).index.tolist() == found(series[::-1]).index.tolist() == [80]
     assert found(series, method="knn").empty
 
 
@@ -133,7 +133,7 @@ def test_interleaved_sensors_each_have_their_own_time(series):
     )
     both.loc[80, "level"] = 21
     both = both.sort_values("step", kind="stable")
-    assert both.index[found(both, group_by="sensor", time="step").index].tolist() == [80]
+    assert found(both, group_by="sensor", time="step").index.tolist() == [80]
 
 
 def test_a_value_that_a_series_often_rests_at_is_not_stuck(series):

@@ -93,10 +93,11 @@ def test_layout_decisions_can_be_overruled(read):
     [
         ("\n\n", "It is empty"),
         ('a,b\n1,x\n2,"y\n3,z\n4,z\n', "Row 3 opens a quote"),
+        ('a,b\n1,x\r2,y\n2,"y\n3,z\n', "Row 4 opens a quote"),
         ("a," * 50_000 + "a\n" + "1," * 50_000 + "1\n", "50,001 columns; the limit is 50,000"),
         ("a,b\n1," + "x" * (34 << 20), "limit of 16 MB"),
     ],
-    ids=["empty", "open quote", "too wide", "too long"],
+    ids=["empty", "open quote", "open quote and mixed line ends", "too wide", "too long"],
 )
 def test_refusals(read, text, message):
     with pytest.raises(InputError, match=message):

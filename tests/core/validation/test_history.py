@@ -118,6 +118,8 @@ def test_a_temperature_in_another_scale_blocks_and_a_warm_spell_does_not(day):
     def warmth(number, convert):
         return day(number).assign(temp=convert(np.random.default_rng(number).normal(18, 3, 200)).round(1))
 
+    clock = [day(number).assign(t=200 * number + np.arange(200)) for number in (0, 1)]
+    assert check_contract(clock[1], learn_contract(clock[0])).passed
     contract = learn_contract(warmth(0, lambda celsius: celsius))
     for scale, convert in (
         ("Fahrenheit", lambda celsius: 1.8 * celsius + 32),

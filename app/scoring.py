@@ -1,0 +1,64 @@
+"""Score a source with a stored model, whole or in partitions."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.config.addresses import redacted
+from ..core.config.reading import ReadOptions
+from ..core.errors import InputError
+from ..core.spreading import spread
+from ..core.tables.table import Reading, Table
+from ..storage.outputs import scored_rows
+from ..storage.partitions import Partition, partitions_of
+from ..storage.registry import StoredModel
+from ..storage.sources import read_source
+from .flags import by_reference
+
+
+@dataclass(frozen=True)
+class Scored:
+    parts: Iterable[pd.DataFrame]
+    # The names of the scores' columns, and any counts to report.
+    names: list[str]
+    counts: dict[str, int]
+
+
+def score_source(
+    stored: StoredModel, source: str, options: ReadOptions, form: str, partition_mb: float, scratch: Path
+) -> Scored:
+    """`form` is the output's name or suffix, which says how its rows must be spelled."""
+    model, known = stored.model, Reading.model_validate(stored.card.reading)
+    if not (partitions := partitions_of(source, options.over(known.options), partition_mb, scratch)):
+        return _score(model, read_source(by_reference(source), options, known), form, redacted(source))
+    from ..storage.pieces import read_pieces, write_piece
+
+    def score_partition(job: tuple[Partition, Path]) -> Scored:
+        partition, piece = job
+        table = partition.read(options, known)
+        scored = _score(model, table, form, f"{partition.stretches[0].file}, from row {table.rows[:1].sum():,}")
+        write_piece(next(iter(scored.parts)), piece)
+        return Scored((), scored.names, scored.counts)
+
+    pieces, totals = [scratch / f"piece-{number}" for number in range(len(partitions))], Counter[str]()
+    each = list(spread("score a partition", score_partition, zip(partitions, pieces)))
+    for scored in each:
+        totals.update(scored.counts)
+    return Scored(read_pieces(pieces), each[0].names, dict(totals))
+
+
+def _score(model: Any, table: Table, form: str, where: str) -> Scored:
+    try:
+        if table.malformed:
+            row, why = next(iter(table.malformed.items()))
+            raise InputError(f"Row {table.rows[row]} cannot be scored: {why}.")
+        scores = model.score(table.values)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    counts = {"anomalies": int(scores["is_anomaly"].sum())} if "is_anomaly" in scores else {}
+    return Scored([scored_rows(form, table, np.arange(len(table)), scores)], list(scores), counts)

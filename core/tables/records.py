@@ -1,0 +1,64 @@
+"""JSON and JSON Lines, in the layouts that tables come in, as a sheet."""
+
+import json
+from typing import Any
+
+from ..errors import InputError
+from .declared import declared_sheet
+from .grid import Sheet, check_width
+
+
+def json_sheet(text: bytes) -> Sheet:
+    source = text.decode()
+    decoder, documents, position = json.JSONDecoder(), [], 0
+    try:
+        while (position := json.decoder.WHITESPACE.match(source, position).end()) < len(source):  # pyright: ignore
+            document, position = decoder.raw_decode(source, position)
+            documents.append(document)
+        records = [_flat(record) for record in _records(documents[0] if len(documents) == 1 else documents)]
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"It is not a JSON table: {error}.") from None
+    names = dict.fromkeys(name for record in records for name in record)
+    check_width(len(names))
+    columns = {name: [record.get(name) for record in records] for name in names}
+    # A null in place of an object is a gap in that object's columns, not a column of its own.
+    parents = {name.rpartition(".")[0] for name in names}
+    kept = [(n, values) for n, values in columns.items() if n not in parents or any(v is not None for v in values)]
+    try:
+        return declared_sheet(kept, "JSON.")
+    except UnicodeError as error:
+        raise InputError(f"It holds an escape that is no character: {error}.") from None
+
+
+def _records(document: Any) -> list[dict[str, Any]]:
+    """Records from a list of them, an envelope around one, or a mapping of columns."""
+    match document:
+        case list() if all(isinstance(record, dict) for record in document):
+            return document
+        case {"columns": list(names), "data": list(rows)} if all(isinstance(row, list) for row in rows):
+            return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+        case dict():
+            values = list(document.values())
+            if tables := [
+                value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)
+            ]:
+                return _records(max(tables, key=len))
+            if values and all(isinstance(value, list) for value in values):
+                return [dict(zip(document, row)) for row in zip(*values, strict=True)]
+            if values and all(isinstance(value, dict) for value in values):
+                if not all(label.isdigit() for label in values[0]):
+                    return [{"key": key} | record for key, record in document.items()]
+                labels = dict.fromkeys(label for value in values for label in value)
+                return [{name: column.get(label) for name, column in document.items()} for label in labels]
+            return [document]
+    raise ValueError("expected objects, one for each row")
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in record.items():
+        if type(value) is dict:
+            flat |= {f"{name}.{inner}": item for inner, item in _flat(value).items()}
+        else:
+            flat[name] = value
+    return flat
