@@ -13,9 +13,9 @@ NEW_USER = "(a new user)"
 MAX_CELLS = 2_000_000
 
 
-def _answer(stored: StoredModel, name: str, results: pd.DataFrame, **facts: Any) -> dict[str, Any]:
-    columns = results.columns.tolist()
-    records = [{k: v for k, v in zip(columns, row) if k != "user"} for row in results.to_numpy(object).tolist()]
+def _answer(stored: StoredModel, name: str, results: pd.DataFrame | dict[str, Any], **facts: Any) -> dict[str, Any]:
+    columns = {key: each if isinstance(each, list) else each.tolist() for key, each in results.items() if key != "user"}
+    records = [dict(zip(columns, row)) for row in zip(*columns.values())]
     return {"name": name, "version": stored.version, "results": records} | facts
 
 
@@ -49,7 +49,9 @@ def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_quer
     ]:
         shown = pd.DataFrame([{"user": user, "item": each.item} for each in recent], dtype=object)
     knobs = {"diversity": asked.diversity, "freshness": asked.freshness, "reasons": asked.reasons}
-    lists = stored.recommend([user], asked.n, history=history, viewing=asked.item, shown=shown, **filters, **knobs)
+    (lists,) = stored.recommend_in_parts(
+        [user], asked.n, history=history, viewing=asked.item, shown=shown, shape=dict, **filters, **knobs
+    )
     return _answer(stored, name, lists, known_user=bool(stored.data.users.find([user])[0] >= 0))
 
 

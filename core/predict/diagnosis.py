@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import figure
+from ..sampling import sample_rows
 from ..selection import forward
 from ..selection.problem import Options, Problem
 from ..tables.encoding import Encoder
@@ -160,9 +161,10 @@ def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> D
         }
         remedies += [remedy(action, "underfits", _losses(study, other)[1]) for action, other in richer.items()]
     if len(study.target) < len(lesson.target):  # the real model, which a sample can only hint at
-        seen = lesson.rows(lesson.splits[0][0]).sample(5 * STUDIED_ROWS)
+        learned = lesson.splits[0][0]
+        seen = lesson.rows(learned[sample_rows(len(learned), 5 * STUDIED_ROWS, lesson.seed)])
         training = float(row_losses(seen.target, trained.model.estimate(seen.matrix)).mean())
-        growth[len(lesson.splits[0][0])] = training, row_losses(lesson.target[lesson.validated], trained.held_out)
+        growth[len(learned)] = training, row_losses(lesson.target[lesson.validated], trained.held_out)
     learning = curve("training rows", growth)
     finding, advice = _finding(learning, remedies, shown(lesson.guessing_loss))
     losses = (

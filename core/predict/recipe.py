@@ -97,7 +97,7 @@ class PredictorRecipe(Recipe):
         options = Options(
             config.n_features, config.criterion, config.selection_threshold, seed=config.seed, progress=self.progress
         )
-        chosen = choose_columns(features[rows], target[rows], len(classes), config.selection, options)
+        chosen = choose_columns(features, np.where(rows, target, np.nan), len(classes), config.selection, options)
         return Selection(tuple(chosen.kept), chosen.reasons | ignored, chosen, tuple(chosen.notes))
 
     def _lesson(self, parts: Parts, selection: Selection, rows: np.ndarray) -> Lesson:

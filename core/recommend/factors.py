@@ -45,9 +45,13 @@ class Factors(Model):
             vectors[row] += np.linalg.solve(matrix, pulls.sum(axis=0))
         return vectors
 
+    @cached_property
+    def _has_offsets(self) -> bool:
+        return bool(self.offsets.any())
+
     def scores(self, audience: Audience) -> np.ndarray:
         scores = self.vectors(audience) @ self.items[:-1].T
-        return np.add(scores, self.offsets[:-1], out=scores) if self.offsets.any() else scores
+        return np.add(scores, self.offsets[:-1], out=scores) if self._has_offsets else scores
 
     def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors, ratings = self.vectors(audience), self.offsets[items].astype(float)

@@ -1,6 +1,6 @@
 """A fitted recommender: plain arrays, queried with the user's own ids."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -105,12 +105,14 @@ class FrozenRecommender(Frozen):
         now: Any = None,
         return_after_days: float = 14.0,
         reasons: bool = False,
-    ) -> Iterator[pd.DataFrame]:
+        shape: Callable[[dict[str, Any]], Any] = pd.DataFrame,
+    ) -> Iterator[Any]:
         """Lists for a block of users at a time, in bounded memory.
 
         `history` has the recent ratings of new or known users. `viewing` is an item that they are looking at.
         `exclude` and `in_stock` filter items. `diversity` and `freshness` run from 0 to 1. `shown` has the user,
         item and time of earlier recommendations: those fade, and are back `return_after_days` later.
+        `shape` makes each block from its columns; `dict` is the quickest.
         """
         if n < 1 or not (0 <= diversity <= 1 and 0 <= freshness <= 1):
             raise InputError("n must be at least 1, and diversity and freshness between 0 and 1.")
@@ -118,12 +120,12 @@ class FrozenRecommender(Frozen):
         looked_at = None if viewing is None else int(self.known_items(as_ids(viewing))[0])
         wishes = Wishes(n, self._allowed(exclude, in_stock), looked_at, diversity, freshness)
 
-        def lists_for(part: pd.Series) -> pd.DataFrame:
+        def lists_for(part: pd.Series) -> Any:
             audience = self.audience(part, history)
             faded = None if shown is None else self._faded(part, shown, now, return_after_days)
             items, scores = make_lists(self, audience, replace(wishes, faded=faded))
             why = {"reason": reasons_for(self, audience, items, looked_at)} if reasons else {}
-            return self._table({"user": part.to_numpy()}, "item", items, scores, **why)
+            return shape(self._columns({"user": part.to_numpy()}, "item", items, scores) | why)
 
         step = max(1, USERS_AT_ONCE * 10 // n)
         return spread(
@@ -136,7 +138,7 @@ class FrozenRecommender(Frozen):
         """The columns item, similar, rank and score: the items related to each of these."""
         ids = as_ids(items)
         found, scores = related_items(self, self.known_items(ids), n, self._allowed(exclude, in_stock))
-        return self._table({"item": ids.to_numpy()}, "similar", found, scores)
+        return pd.DataFrame(self._columns({"item": ids.to_numpy()}, "similar", found, scores))
 
     def strangers(self, users: Any, history: pd.DataFrame | None = None) -> list[Any]:
         """Those of whom nothing is known, and who are therefore offered the most liked items."""
@@ -176,14 +178,14 @@ class FrozenRecommender(Frozen):
             recent = ~(present - times >= days * 86_400)
         return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
 
-    def _table(
-        self, asked: dict[str, np.ndarray], column: str, items: np.ndarray, scores: np.ndarray, **more: Any
-    ) -> pd.DataFrame:
+    def _columns(
+        self, asked: dict[str, np.ndarray], column: str, items: np.ndarray, scores: np.ndarray
+    ) -> dict[str, Any]:
         rows, ranks = np.nonzero(items >= 0)
         found = items[rows, ranks]
         table = {name: ids[rows] for name, ids in asked.items()}
         table |= {column: self.data.items.values[found], "rank": ranks + 1, "score": scores[rows, ranks].astype(float)}
-        return pd.DataFrame(table | ({} if self.titles is None else {"title": self.titles[found]}) | more, copy=False)
+        return table | ({} if self.titles is None else {"title": self.titles[found]})
 
     def _named(self, pairs: Any) -> pd.DataFrame:
         """With the columns user and item, from those names, the ones that it learned from, or any usual ones."""

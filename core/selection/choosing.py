@@ -107,7 +107,7 @@ def choose_columns(frame: pd.DataFrame, target: np.ndarray, n_classes: int, meth
     fit, known = METHODS.load(method), ~np.isnan(target)
     if known.sum() < 3:
         raise InputError(f"Selection needs at least 3 rows with a target, and has {known.sum()} sample(s).")
-    problem, unusable = pose(frame if known.all() else frame[known], target[known], n_classes)
+    problem, unusable = pose(_rows_of(frame, known), target[known], n_classes)
     notes = []
     if len(problem.names) > MAX_SEARCHED and method not in ("association", "univariate"):
         shortlist = sorted(strongest(problem, MAX_SEARCHED))
@@ -120,6 +120,16 @@ def choose_columns(frame: pd.DataFrame, target: np.ndarray, n_classes: int, meth
         choice = fit(problem, options) if problem.names and np.ptp(problem.target) > 0 else Choice([])
     sample = problem.sample(RESAMPLE_ROWS, options.seed)
     return Chosen(list(frame.columns), sample, replace(choice, notes=notes + choice.notes), unusable, method, options)
+
+
+def _rows_of(frame: pd.DataFrame, mask: np.ndarray) -> pd.DataFrame:
+    """Floats go straight into the one matrix that the search needs, which spares a large table a copy."""
+    if mask.all() or not (frame.dtypes == np.float64).all():
+        return frame if mask.all() else frame[mask]
+    matrix = np.empty((frame.shape[1], int(mask.sum())))
+    for values, (_, column) in zip(matrix, frame.items()):
+        np.compress(mask, column.to_numpy(), out=values)
+    return pd.DataFrame(matrix.T, columns=frame.columns, copy=False)
 
 
 def choose_for_target(frame: pd.DataFrame, config: SelectConfig, progress: Callable[[str], None]) -> Chosen:
