@@ -17,6 +17,11 @@ from sklearn.model_selection import train_test_split
 step = task(cache_policy=NO_CACHE)
 
 
+def read(path):
+    table = pd.read_csv(path)
+    return table.assign(**{name: pd.factorize(table[name])[0] for name in table.select_dtypes("str")})
+
+
 @step
 def validate(table):
     source = gx.get_context(mode="ephemeral").data_sources.add_pandas("source")
@@ -44,7 +49,7 @@ def clean(X, y):
 
 @flow
 def chain(path):
-    table = step(pd.read_csv)(path)
+    table = step(read)(path)
     validate(table)
     X, X_test, y, y_test = train_test_split(table.drop(columns="y"), table["y"], test_size=0.2, random_state=0)
     X, y = clean(X, y)

@@ -1,21 +1,16 @@
-"""Every method from Python, on tables of six shapes, beside its usual peer; and through each other interface.
+"""Every method from Python, on tables of six shapes, beside its usual peer.
 
-python benchmarks/methods.py [outliers anomalies selection predictors recommenders interfaces]
+python benchmarks/methods.py [outliers anomalies selection predictors recommenders]
 
 A cell is our seconds (added peak MB), and the peer's time over ours. Each is one warm run in a process of its own. The
 peer gets standardised, one-hot columns, and is stopped after LIMIT seconds. It finds no threshold and gives no reasons.
 Set METHODS to run only some.
 """
 
-import json
 import multiprocessing
 import os
 import resource
-import subprocess
-import sys
-from functools import partial
 
-import httpx
 import numpy as np
 import pandas as pd
 from recommenders import as_matrix, implicit_als, synthetic
@@ -31,7 +26,7 @@ from sluicegate.core.outliers import OutlierDetector
 from sluicegate.core.predict import Predictor
 from sluicegate.core.recommend import Recommender
 from sluicegate.core.selection import FeatureSelector
-from timing import best_of, run_parts, sluicegate
+from timing import best_of, run_parts
 
 LIMIT = 8
 
@@ -226,49 +221,5 @@ def recommenders():
     grid("Recommenders", recommend.METHODS.names, ours, peers, cases)
 
 
-def interfaces(folder):
-    """Seconds for each method on a small table: as a flow in a warm process, then to answer from its stored model."""
-    from sluicegate.app.running import flow_runner
-    from sluicegate.core.config.pipelines import CONFIGS
-    from sluicegate.storage.workspace import Workspace
-
-    (X, y), space = tables()["small 1k x 10"], Workspace.at(folder / "sluicegate-workspace")
-    X.assign(y=y).to_csv(folder / "table.csv", index=False)
-    synthetic(20_000).to_csv(folder / "ratings.csv", index=False)
-    runs = [("clean", name, {}) for name in outlier_methods.METHODS.names if name != "supervised"]
-    runs += [("retrain_anomaly", name, {}) for name in anomaly.METHODS.summaries]
-    runs += [("retrain_predictor", name, {"target": "y"}) for name in predict.METHODS.names]
-    runs += [("retrain_recommender", name, {}) for name in recommend.METHODS.names if name != "content"]
-    seconds = {}
-    with flow_runner(space) as run:
-        for flow, name, options in runs[:1] + runs:
-            source = folder / ("ratings.csv" if "recommender" in flow else "table.csv")
-            config = CONFIGS[flow](
-                source=str(source), name=f"{flow}-{name}", method=name, workspace=str(space.root), force=True, **options
-            )
-            seconds[flow, name], result = best_of(lambda config=config: run(config), 1)
-            if result.status == "rejected":
-                sluicegate("promote", result.name, result.version, cwd=folder)
-    print("\n| Flow | Method | Flow run, s | Command line, s | HTTP, ms |\n|---|---|---|---|---|")
-    with subprocess.Popen(
-        [sys.executable, "-m", "sluicegate.app", "serve", "--port", "0", "--json"], cwd=folder, stdout=subprocess.PIPE
-    ) as server:
-        client = httpx.Client(base_url=json.loads(server.stdout.readline())["url"], trust_env=False)
-        for (flow, name), flow_seconds in seconds.items():
-            verb, arguments, body = (
-                ("recommend", ["--user", 1], {"user": 1})
-                if "recommender" in flow
-                else ("score", ["table.csv"], {"rows": X[:1].to_dict("records")})
-            )
-            command = request = ""
-            if flow != "clean":
-                command = f"{sluicegate(verb, f'{flow}-{name}', *arguments, cwd=folder)[0]:.2f}"
-                path = f"/models/{flow}-{name}/{verb}"
-                request = f"{1000 * best_of(partial(client.post, path, json=body), 20)[0]:.1f}"
-                client.post(path, json=body).raise_for_status()
-            print(f"| {flow} | {name} | {flow_seconds:.2f} | {command} | {request} |", flush=True)
-        server.terminate()
-
-
 if __name__ == "__main__":
-    run_parts(outliers, anomalies, selection, predictors, recommenders, interfaces)
+    run_parts(outliers, anomalies, selection, predictors, recommenders)

@@ -7,6 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-for name in ("reading", "pipeline", "serving", "gate", "outliers", "selection", "recommenders", "promotion", "methods"):
+for name in (
+    "reading",
+    "pipeline",
+    "serving",
+    "gate",
+    "outliers",
+    "selection",
+    "recommenders",
+    "promotion",
+    "methods",
+    "interfaces",
+):
     print(f"\n# {name}", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=False)

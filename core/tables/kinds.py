@@ -17,7 +17,7 @@ from .dates import COMPACT, SERIAL, order_votes, parse_dates
 from .gaps import blank_gap_words, tidy_text
 from .grid import Sheet, as_text
 from .names import find_column, match_names, sounds_like_date, sounds_like_id
-from .numbers import CURRENCY, decimal_votes, parse_numbers, plain_digits
+from .numbers import CURRENCY, cast_plain, decimal_votes, parse_numbers, plain_digits
 from .table import ColumnReading, Reading, Table
 from .values import Kind, kind_of, to_measure
 
@@ -148,6 +148,8 @@ def _guess_kind(name: str, sample: Cells, cells: Cells, declared: bool) -> Kind:
         return "date" if 1 - not_dates.mean() >= MIN_READABLE else "text"
     if sounds_like_date(name) and matches(sample, f"{SERIAL}|{COMPACT}").all():
         return "date"
+    if (plain := cast_plain(sample)) is not None and (plain != np.rint(plain)).any():
+        return "number"
     if pc.count_distinct(pc.struct_field(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})"), "sign")).as_py() > 1:
         return "text"
     if not matches(sample, r"^\+?\d+$")[~odd].all():

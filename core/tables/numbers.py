@@ -38,9 +38,10 @@ def decimal_votes(cells: Cells) -> dict[str, int]:
     """How many cells make sense only with a decimal point, only with a decimal comma, and with `either`."""
     if cast_plain(cells) is not None:
         # Compiling the full spellings would be most of the time that a wide table takes.
-        marked = flags(pc.match_substring(cells, "."))
-        if not marked.any() or not matches(cells, r"\.[0-9]{3}($|[eE])").any():
-            return {".": int(marked.sum()), ",": 0, "either": 0}
+        marked = int(flags(pc.match_substring(cells, ".")).sum())
+        either = int(matches(cells, r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}($|[eE])").sum()) if marked else 0
+        if marked > either or not either:
+            return {".": marked - either, ",": 0, "either": either}
     text = unadorned(cells)
     point, comma = matches(text, SPELLING["."]), matches(text, SPELLING[","])
     either = point & comma & matches(text, "[.,]")
