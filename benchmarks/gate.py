@@ -1,6 +1,6 @@
 """How often the gate blocks healthy batches and stops broken ones, beside pandera and Evidently.
 
-python benchmarks/gate.py [halves|replay] [--seed N] [--peers [--evidently PYTHON]] [--verbose]
+python benchmarks/gate.py [halves|replay] [--seed N] [--peers [--evidently PYTHON]] [--quick] [--verbose]
 
 PYTHON is that of an environment with `evidently` and `pandas<3`.
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from gate_cases import HALVED, broken, halves, replays
-from sluicegate.core.validation import check_contract, learn_contract
+from sluicegate.core.validation import check_contract, learn_contract, rules
 from sluicegate.core.validation.learn import accept, follow
 
 EXTRA = ("times ten", "half a load")
@@ -152,7 +152,9 @@ if __name__ == "__main__":
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--evidently", metavar="PYTHON")
     parser.add_argument("--verbose", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="skip learned rules that the profile settles")
     options = parser.parse_args()
+    rules.MANY_RULES = 0 if options.quick else rules.MANY_RULES
     if options.part != "replay":
         run_halves(options)
     if options.part != "halves":

@@ -2,9 +2,9 @@
 
 python benchmarks/methods.py [outliers anomalies selection predictors recommenders]
 
-A cell is our seconds (added peak MB), and the peer's time over ours. Each is one warm run in a process of its own. The
-peer gets standardised, one-hot columns, and is stopped after LIMIT seconds. It finds no threshold and gives no reasons.
-Set METHODS to run only some.
+A cell is our seconds (added peak MB), and the peer's time over ours. Each side runs warm in a process of its own, and
+takes its best of four if that is under half a second. The peer gets standardised, one-hot columns, and is stopped after
+LIMIT seconds. It finds no threshold and gives no reasons. Set METHODS to run only some.
 """
 
 import multiprocessing
@@ -65,7 +65,7 @@ def isolated(work, warm_up, limit):
         warm_up()
         pipe.send(None)
         before, seconds = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, best_of(work, 1)[0]
-        seconds = min(seconds, best_of(work)[0]) if seconds < 0.1 else seconds
+        seconds = min(seconds, best_of(work)[0]) if seconds < 0.5 else seconds
         pipe.send((seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024))
 
     ours, theirs = multiprocessing.Pipe()
@@ -95,7 +95,13 @@ def grid(title, names, ours, peers, cases):
                 and own
                 and isolated(lambda p=peer, c=case: p(*c), lambda p=peer: p(*(part[:300] for part in warm)), LIMIT)
             )
-            ratio = f", {theirs[0] / own[0]:.2g}x" if theirs else f", >{LIMIT / own[0]:.2g}x" if peer and own else ""
+            ratio = (
+                f", {float(f'{theirs[0] / own[0]:.2g}'):g}x"
+                if theirs
+                else f", >{float(f'{LIMIT / own[0]:.2g}'):g}x"
+                if peer and own
+                else ""
+            )
             cells.append(f"{own[0]:.2g} ({own[1]:.0f}){ratio}" if own else "failed")
         print(f"| {name} | {label} | {' | '.join(cells)} |", flush=True)
 

@@ -17,13 +17,15 @@ def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     Cramér's V, with a chi-squared test.
     """
     rows, columns = len(problem.target), problem.matrix
-    responses = _basis(standardise(problem.responses))
+    responses = standardise(problem.responses)
+    responses = responses @ _whitening(responses)
     blocks = np.array_split(columns, min(columns.shape[1], columns.size // CELLS_AT_ONCE + 1), axis=1)
     overlaps = np.concatenate([((responses.T @ standardise(block)) ** 2).sum(axis=0) for block in blocks]) / rows
     explained, ranks = overlaps[[group[0] for group in problem.groups]], np.ones(len(problem.groups))
     for group in np.flatnonzero(problem.sizes > 1):
-        basis = _basis(standardise(columns[:, problem.groups[group]]))
-        explained[group], ranks[group] = ((responses.T @ basis) ** 2).sum(), max(1, basis.shape[1])
+        own = standardise(columns[:, problem.groups[group]])
+        turn = _whitening(own)
+        explained[group], ranks[group] = ((responses.T @ own @ turn) ** 2).sum(), max(1, turn.shape[1])
     outcomes = max(1, responses.shape[1])
     freedom, left = ranks * outcomes, np.maximum(1, rows - 1 - ranks * outcomes)
     share = np.minimum(explained / np.minimum(ranks, outcomes), 1)
@@ -34,9 +36,11 @@ def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(share), np.where(is_table, chdtrc(freedom, rows * explained), chances)
 
 
-def _basis(columns: np.ndarray) -> np.ndarray:
-    vectors, values, _ = np.linalg.svd(columns, full_matrices=False)
-    return vectors[:, values > 1e-8 * max(values.max(), 1e-300)]
+def _whitening(columns: np.ndarray) -> np.ndarray:
+    """What to multiply the columns by for an orthonormal basis of them."""
+    squares, axes = np.linalg.eigh(columns.T @ columns)
+    useful = squares > 1e-11 * max(squares.max(), 1e-280)
+    return axes[:, useful] / np.sqrt(squares[useful])
 
 
 def ranked(problem: Problem, *merits: np.ndarray) -> list[int]:
