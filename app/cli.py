@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from ..core.errors import InputError
+from ..core.errors import InputError, follows_an_interrupt
 from .commands import (
     contracts,
     demo,
@@ -69,6 +69,8 @@ def _dispatch() -> int:
     except BrokenPipeError:
         return 0
     except Exception as error:
+        if follows_an_interrupt(error):
+            return _fail(STOPPED, 130)
         if (usage := getattr(error, "format_message", None)) is not None:
             return _fail(usage(), 2)
         traceback.print_exc()

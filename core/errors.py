@@ -8,6 +8,11 @@ class InputError(ValueError):
     """Bad usage or unreadable input. The message says where, what was found and what to do."""
 
 
+def follows_an_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C in the middle of a library's own bookkeeping can come out as any error."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or follows_an_interrupt(error.__context__))
+
+
 def quoted(value: object, limit: int = 60) -> str:
     """A user's name or value as one short line in double quotes."""
     text = "".join(character if character.isprintable() else " " for character in str(value))

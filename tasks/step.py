@@ -12,7 +12,7 @@ from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 from prefect.utilities.annotations import opaque
 
-from ..core.errors import InputError
+from ..core.errors import InputError, follows_an_interrupt
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -53,7 +53,12 @@ def step(name: str) -> Callable[[Callable[P, R]], Step[P, R]]:
 
 def _start(start: Callable[..., Any], args: Iterable[Any], kwargs: dict[str, Any]) -> Any:
     started_tasks[str(flow_run.id)] += 1
-    return start(*map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()})
+    try:
+        return start(*map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()})
+    except Exception as error:
+        if follows_an_interrupt(error):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _check_order(function: Callable[..., Any], given: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ from sluicegate.data import generate
 from sluicegate.tasks.cleaning import clean_outliers, write_clean
 from sluicegate.tasks.ingest import ingest
 from sluicegate.tasks.run import start_run
+from sluicegate.tasks.step import step
 from sluicegate.tasks.validate import gate, validate
 
 
@@ -152,3 +153,19 @@ def test_steps_can_be_submitted_and_none_gets_around_the_gate(on_server, example
             return len(approved.frame) + len(approved.quarantined)
 
     assert own() == 600
+
+
+def test_an_error_that_ctrl_c_causes_is_still_ctrl_c(on_server):
+    @step("tidy up")
+    def tidy_up():
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise ValueError("half set up")
+
+    @flow
+    def own():
+        with pytest.raises(KeyboardInterrupt):
+            tidy_up()
+
+    own()
