@@ -42,8 +42,9 @@ def split_text(data: bytes, separator: str | None = None) -> Grid:
     if re.search(f'{re.escape(separator)} +"', head) and separator != "\t":
         padded = re.compile(rb'("(?:[^"]|"")*")|(?<=' + re.escape(separator.encode()) + rb') +(?=")')
         data = padded.sub(rb"\1", data)
-    grid = _split(data, separator, width)
-    if _may_quote_a_line_break(data, separator) and not _has_a_line_for_each(data, len(grid)):
+    quoting = _may_quote_a_line_break(data, separator)
+    grid = _split(data, separator, width, quoting)
+    if quoting and not _has_a_line_for_each(data, len(grid)):
         _check_quotes(grid, separator)
     return grid
 
@@ -101,7 +102,9 @@ def _find_separator(head: str) -> str:
     return "\t"
 
 
-def _read_records(data: bytes, separator: str, width: int, on_ragged: Callable[[Any], str] | None) -> pa.Table:
+def _read_records(
+    data: bytes, separator: str, width: int, quoting: bool, on_ragged: Callable[[Any], str] | None
+) -> pa.Table:
     names = [str(index) for index in range(width)]
     return pyarrow.csv.read_csv(
         pa.BufferReader(data if data.endswith((b"\n", b"\r")) or len(data) > MAX_RECORD_BYTES else data + b"\n"),
@@ -109,7 +112,7 @@ def _read_records(data: bytes, separator: str, width: int, on_ragged: Callable[[
         pyarrow.csv.ReadOptions(column_names=names, use_threads=on_ragged is None, block_size=MAX_RECORD_BYTES),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            newlines_in_values=_may_quote_a_line_break(data, separator),
+            newlines_in_values=quoting,
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged,
         ),
@@ -119,7 +122,7 @@ def _read_records(data: bytes, separator: str, width: int, on_ragged: Callable[[
     )
 
 
-def _split(data: bytes, separator: str, width: int) -> Grid:
+def _split(data: bytes, separator: str, width: int, quoting: bool) -> Grid:
     ragged: dict[int, list[str]] = {}
 
     def set_aside(record: Any) -> str:
@@ -128,9 +131,9 @@ def _split(data: bytes, separator: str, width: int) -> Grid:
 
     try:
         try:
-            table = _read_records(data, separator, width, None)
+            table = _read_records(data, separator, width, quoting, None)
         except pa.ArrowInvalid:
-            table = _read_records(data, separator, width, set_aside)
+            table = _read_records(data, separator, width, quoting, set_aside)
     except pa.ArrowInvalid:
         raise InputError(
             f"A record is longer than the limit of {MAX_RECORD_BYTES >> 20} MB. Look for a quote that is never closed."
