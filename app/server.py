@@ -88,7 +88,8 @@ def started_server(
     command = [
         sys.executable,
         "-P",
-        str(Path(__file__).with_name("server_process.py")),
+        "-m",
+        f"{__package__}.server_process",
         str(home),
         str(port),
         *["--full"] * full,

@@ -9,6 +9,7 @@ import socket
 import sys
 import threading
 from pathlib import Path
+from typing import Any
 
 SHUTDOWN_SECONDS = 3
 
@@ -31,11 +32,13 @@ def main(home: Path, port: int, full: bool) -> None:
     from filelock import FileLock
     from prefect.server.api.server import create_app
 
+    from .server_retries import Retries
+
     if not sys.stdin.readline():
         return
-    server = uvicorn.Server(
-        uvicorn.Config(create_app(ephemeral=not full), log_level="error", access_log=False, timeout_graceful_shutdown=1)
-    )
+    app: Any = create_app(ephemeral=not full)
+    app.api_app.add_middleware(Retries)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=1))
     # Two first runs at once would both create the database.
     migrating = FileLock(home / ".starting", thread_local=False)
     startup = server.startup

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
@@ -72,6 +73,16 @@ def test_a_schedule_fires_and_chains_and_up_survives_kills_with_its_history(back
     family = psutil.Process(up.pid).children(recursive=True)
     up.send_signal(signal.SIGTERM)
     assert up.wait(60) == 0 and not psutil.wait_procs(family, 20)[1]
+
+
+def test_runs_asked_for_at_the_same_moment_are_each_made_once(prefect_url):
+    url = prefect_url.removesuffix("/api")
+    flow = api(url, "flows/", name="crowded")["id"]
+    crowded = api(url, "deployments/", name="crowded", flow_id=flow, enforce_parameter_schema=False)["id"]
+    with ThreadPoolExecutor(4) as people:
+        list(people.map(lambda n: api(url, f"deployments/{crowded}/create_flow_run", parameters={"n": n}), range(40)))
+    made = api(url, "flow_runs/filter", deployments={"id": {"any_": [crowded]}})
+    assert sorted(run["parameters"]["n"] for run in made) == list(range(40))
 
 
 def test_a_person_starts_a_flow_from_the_form_and_reads_its_artifact(background, examples, page, tmp_path, eventually):
