@@ -1,6 +1,5 @@
 """Score a source with a stored model, whole or in partitions."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,18 +37,16 @@ def score_source(
         return _score(model, read_source(by_reference(source), options, known), form, redacted(source))
     from ..storage.pieces import read_pieces, write_piece
 
-    def score_partition(job: tuple[Partition, Path]) -> Scored:
+    def score_partition(job: tuple[Partition, Path]) -> tuple[list[str], dict[str, int]]:
         partition, piece = job
         table = partition.read(options, known)
         scored = _score(model, table, form, f"{partition.stretches[0].file}, from row {table.rows[:1].sum():,}")
         write_piece(next(iter(scored.parts)), piece)
-        return Scored((), scored.names, scored.counts)
+        return scored.names, scored.counts
 
-    pieces, totals = [scratch / f"piece-{number}" for number in range(len(partitions))], Counter[str]()
-    each = list(spread("score a partition", score_partition, zip(partitions, pieces)))
-    for scored in each:
-        totals.update(scored.counts)
-    return Scored(read_pieces(pieces), each[0].names, dict(totals))
+    pieces = [scratch / f"piece-{number}" for number in range(len(partitions))]
+    names, counts = zip(*spread("score a partition", score_partition, zip(partitions, pieces)))
+    return Scored(read_pieces(pieces), names[0], {key: sum(each[key] for each in counts) for key in counts[0]})
 
 
 def _score(model: Any, table: Table, form: str, where: str) -> Scored:

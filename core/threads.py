@@ -1,8 +1,8 @@
 """Run numba kernels on every core. Plain threads, unlike numba's own, are safe to enter from several callers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 from os import getpid
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from .shared import Shared
 
@@ -45,11 +45,23 @@ def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 
 @cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
-_one_thread = Shared(lambda: _libraries().limit(limits=1, user_api="blas"))
+@contextmanager
+def _limited_blas() -> Iterator[None]:
+    """Another thread may be the one to lift the limit, which threadpoolctl ignores while this one has control."""
+    limit = _blas().limit(limits=1)
+    OpenBLASController.clear_controlling_thread()
+    try:
+        yield
+    finally:
+        limit.restore_original_limits()
+        OpenBLASController.clear_controlling_thread()
+
+
+_one_thread = Shared(_limited_blas)
 
 
 def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:

@@ -48,6 +48,7 @@ class Card(BaseModel):
     run: str
     created: str
     verdict: str
+    rejected: bool = False
     metrics: dict[str, float | None]
     own_score: tuple[str, float] | None
     # How its source was read, and the options that it was trained with.

@@ -112,6 +112,7 @@ def promote(
         run=run.folder.name,
         created=run.started.isoformat(timespec="seconds"),
         verdict=verdict.sentence,
+        rejected=not verdict.promoted,
         metrics=finite(assessment.metrics),
         own_score=(lead.name, lead.value) if lead else None,
         reading=approved.contract.reading.model_dump(mode="json"),

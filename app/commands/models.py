@@ -52,8 +52,7 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
         rows = (
             [
                 v["version"],
-                ", ".join(role for role, at in roles.items() if at == v["version"])
-                or "rejected" * v["verdict"].startswith("Not"),
+                ", ".join(role for role, at in roles.items() if at == v["version"]) or "rejected" * v["rejected"],
                 v["method"],
                 metrics_line(v["metrics"], 3),
             ]

@@ -63,7 +63,7 @@ def _rank_categories(lesson: Lesson) -> dict[str, np.ndarray]:
 
 def learn(lesson: Lesson, watched: Lesson, leaves: float, rate: float, exponential: bool) -> Model:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
     from .linear import learn as learn_linear
 
@@ -95,7 +95,7 @@ def learn(lesson: Lesson, watched: Lesson, leaves: float, rate: float, exponenti
     if (empty := np.isnan(matrix[0]) & np.isnan(matrix[-1])).any() and (empty := np.isnan(matrix).all(axis=0)).any():
         matrix = np.where(empty, 0, matrix)
     # On a small table, threads cost more than they give, and far more when another process wants the core.
-    with threadpool_limits(1 if matrix.size < THREADED_CELLS else None, "openmp"):
+    with ThreadpoolController().select(user_api="openmp").limit(limits=1 if matrix.size < THREADED_CELLS else None):
         model.fit(matrix, lesson.target, X_val=check, y_val=watched.target)
         rounds = model._predictors[: max(1, int(np.argmax(model.validation_score_)))]
         del model._predictors[len(rounds) :]

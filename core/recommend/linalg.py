@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..threads import in_parallel, kernel
+from ..whitening import orthonormal
 from .interactions import Sparse
 
 
@@ -14,19 +15,12 @@ def truncated_svd(matrix: Any, rank: int, seed: int, passes: int = 2) -> tuple[n
     rank = max(1, min(rank, *matrix.shape))
     basis = np.random.default_rng(seed).standard_normal((matrix.shape[1], min(rank + 8, *matrix.shape)), np.float32)
     for _ in range(passes):
-        basis = _orthonormal(matrix.T @ _orthonormal(matrix @ basis))
+        basis = orthonormal(matrix.T @ orthonormal(matrix @ basis))
     image = np.asarray(matrix @ basis)
     squares, rotation = np.linalg.eigh(image.T.astype(float) @ image)
     values = np.sqrt(np.maximum(squares[::-1][:rank], 0)).astype(np.float32)
     rotation = rotation[:, ::-1][:, :rank].astype(np.float32)
     return image @ rotation / np.maximum(values, 1e-6 * values[0] + 1e-30), values, basis @ rotation
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """Through the Gram matrix, which for tall matrices is many times faster than QR."""
-    squares, axes = np.linalg.eigh(columns.T.astype(float) @ columns)
-    useful = squares > 1e-10 * squares[-1]
-    return columns @ (axes * useful / np.sqrt(np.where(useful, squares, 1))).astype(np.float32)
 
 
 def nearest_rows(queries: Sparse, rows: Sparse, count: int, shrink: float, own: np.ndarray) -> Sparse:

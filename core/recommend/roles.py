@@ -17,7 +17,7 @@ USUAL = {
         *("account", "reviewer", "shopper", "student", "u", "email"),
     ),
     "item": (
-        *("item", "sku", "stockcode", "asin", "isbn", "movie", "product", "artist", "book"),
+        *("item", "sku", "stock", "asin", "isbn", "movie", "product", "artist", "book"),
         *("song", "track", "article", "game", "film", "video", "anime", "course", "i"),
     ),
     "rating": (
@@ -51,7 +51,8 @@ def id_names(role: str) -> list[str]:
     first = [f"{role}id", role]
     if role == "user":  # an account or a household may hold several, so the word counts for more than its ending
         return first + [stem + suffix for stem in USUAL[role] for suffix in SUFFIXES]
-    return first + [stem + suffix for suffix in SUFFIXES for stem in USUAL[role]]
+    # Alone, "stock" is how many there are.
+    return first + [stem + suffix for suffix in SUFFIXES for stem in USUAL[role] if stem + suffix != "stock"]
 
 
 def find_roles(frame: pd.DataFrame, **given: str | None) -> Roles:

@@ -1,7 +1,6 @@
 """One look for every plot. The colours are Okabe and Ito's, and shape or dash repeats what colour says."""
 
 import io
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from PIL import Image
 
+from ..shared import no_warnings
 from .blocks import Picture
 
 BLUE, RED, GREY, INK = "#0072B2", "#D55E00", "#A6ADB4", "#30363D"
@@ -74,8 +74,7 @@ def picture(axes: Any, caption: str, key: bool = False) -> Picture:
         look = {"fontsize": 8, "frameon": False, "ncols": 3, "handlelength": 1.5, "columnspacing": 1.2}
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, **look)
     canvas, png = FigureCanvasAgg(axes.figure), io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a name in a script that the font lacks is still whole in the caption
+    with no_warnings:  # a name in a script that the font lacks is still whole in the caption
         canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     image.quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(png, "png", compress_level=3)

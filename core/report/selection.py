@@ -14,9 +14,8 @@ def selection_section(selection: Selection) -> Section:
     chosen = selection.state if isinstance(selection.state, Chosen) else None
     shares = chosen.stability() if chosen and chosen.problem.matrix.shape[1] <= MAX_STABILITY_WIDTH else {}
     reasons = sorted(selection.reasons.items(), key=lambda entry: entry[1].startswith("dropped"))
-    rows = [
-        [name, reason, *([f"{shares.get(name, 0):.0%}"] if shares else [])] for name, reason in reasons[:MAX_COLUMNS]
-    ]
+    stability = {name: f"{share:.0%}" for name, share in shares.items()}
+    rows = [[name, reason, *([stability.get(name, "")] if shares else [])] for name, reason in reasons[:MAX_COLUMNS]]
     kept = sum(not reason.startswith("dropped") for _, reason in reasons)
     lines = [f"Kept {kept:,} of {len(reasons):,} columns."]
     if chosen:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from ..whitening import orthonormal, whitening
 from .moments import standardise
 from .problem import Choice, Options, Problem
 
@@ -17,16 +18,15 @@ def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     Cramér's V, with a chi-squared test.
     """
     rows, columns = len(problem.target), problem.matrix
-    responses = standardise(problem.responses)
-    responses = responses @ _whitening(responses)
+    responses = orthonormal(standardise(problem.responses))
     blocks = np.array_split(columns, min(columns.shape[1], columns.size // CELLS_AT_ONCE + 1), axis=1)
     overlaps = np.concatenate([((responses.T @ standardise(block)) ** 2).sum(axis=0) for block in blocks]) / rows
     explained, ranks = overlaps[[group[0] for group in problem.groups]], np.ones(len(problem.groups))
     for group in np.flatnonzero(problem.sizes > 1):
         own = standardise(columns[:, problem.groups[group]])
-        turn = _whitening(own)
-        explained[group], ranks[group] = ((responses.T @ own @ turn) ** 2).sum(), max(1, turn.shape[1])
-    outcomes = max(1, responses.shape[1])
+        turn = whitening(own)
+        explained[group], ranks[group] = ((responses.T @ own @ turn) ** 2).sum(), max(1, turn.any(axis=0).sum())
+    outcomes = max(1, responses.any(axis=0).sum())
     freedom, left = ranks * outcomes, np.maximum(1, rows - 1 - ranks * outcomes)
     share = np.minimum(explained / np.minimum(ranks, outcomes), 1)
     chances = fdtrc(freedom, left, share / freedom / np.maximum((1 - share) / left, 1e-300))
@@ -34,13 +34,6 @@ def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         problem.n_classes > 0
     )
     return np.sqrt(share), np.where(is_table, chdtrc(freedom, rows * explained), chances)
-
-
-def _whitening(columns: np.ndarray) -> np.ndarray:
-    """What to multiply the columns by for an orthonormal basis of them."""
-    squares, axes = np.linalg.eigh(columns.T @ columns)
-    useful = squares > 1e-11 * max(squares.max(), 1e-280)
-    return axes[:, useful] / np.sqrt(squares[useful])
 
 
 def ranked(problem: Problem, *merits: np.ndarray) -> list[int]:

@@ -34,7 +34,8 @@ def test_exit_codes_of_runs_and_choosing_the_live_version(cli, examples, saved):
     assert [
         cli(*command, "--json").json["live_version"] for command in (("promote", "table", 2), ("rollback", "table"))
     ] == [2, 1]
-    assert "log_loss" in cli("status", "table").out.partition("Trend")[2] and cli("rollback", "table").code == 2
+    versions, _, trends = cli("status", "table").out.partition("Role")[2].partition("Trend")
+    assert versions.count("rejected") == 1 and "log_loss" in trends and cli("rollback", "table").code == 2
 
 
 @pytest.mark.parametrize(

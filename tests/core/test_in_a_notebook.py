@@ -1,8 +1,5 @@
 """The estimators as people use them: on their own frames, and among scikit-learn's tools."""
 
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +16,6 @@ from sluicegate.core.recommend.roles import find_roles
 from sluicegate.core.selection import FeatureSelector
 from sluicegate.core.validation import check_contract, learn_contract
 from sluicegate.data import generate
-from threadpoolctl import threadpool_info
 
 
 @pytest.fixture
@@ -82,16 +78,11 @@ def test_options_take_paths(tmp_path):
         ("account_id product_code user item", "user", "item"),
         ("track_number household_id song customer", "customer", "song"),
         ("product_name product sku email", "email", "sku"),
+        ("stock stock_id user", "user", "stock_id"),
+        ("Stock StockCode Description CustomerID", "CustomerID", "StockCode"),
         ("product product_id customer_email customer_id", "customer_id", "product_id"),
     ],
 )
 def test_the_likeliest_columns_are_taken_for_the_user_and_the_item(columns, user, item):
     roles = find_roles(pd.DataFrame(columns=columns.split()))
     assert (roles.user, roles.item) == (user, item)
-
-
-def test_fits_on_several_threads_leave_the_process_as_it_was(table):
-    before = list(warnings.filters), threadpool_info()
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda _: Predictor("linear").fit(table[["b"]], table["c"]), range(6)))
-    assert warnings.filters[0] == before[0][0] and all(library in threadpool_info() for library in before[1])

@@ -22,7 +22,7 @@ from sluicegate.tasks.validate import gate, validate
 @pytest.fixture
 def api(prefect_url):
     return lambda path, **body: (
-        httpx.post(f"{prefect_url}/{path}", json=body, trust_env=False).raise_for_status().json()
+        httpx.post(f"{prefect_url}/{path}", json=body, trust_env=False, timeout=60).raise_for_status().json()
     )
 
 

@@ -72,3 +72,11 @@ def test_decisions_saved_from_the_page_are_honoured(page, run, examples, workspa
     download.value.save_as(workspace / "pipelines/orders" / download.value.suggested_filename)
     second = run("clean", examples / "orders-2026-03-01.csv")
     assert second.rows_quarantined == first.rows_quarantined - 1 and "0010040" in Path(second.output).read_text()
+
+
+def test_a_column_that_was_never_tried_has_no_stability(page, run, examples):
+    options = {"target": "churned", "method": "logistic", "selection": "forward", "ignore": ["months"]}
+    page.goto(Path(run("retrain_predictor", examples / "customers.csv", **options).report).as_uri())
+    rows = page.locator("table").filter(has_text="Stability").locator("tbody tr").all_inner_texts()
+    stability = {row.split("\t")[0]: row.split("\t")[-1].strip() for row in rows}
+    assert (stability["months"], stability["tickets"]) == ("", "100%")
