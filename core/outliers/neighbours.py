@@ -1,13 +1,20 @@
-"""Exact nearest neighbours: float32 blocks in k-d order, pruned by their bounding boxes."""
+"""Exact nearest neighbours: float32 blocks in k-d order, pruned by their bounding boxes.
+
+Within a block, dot products rule most points out at half the cost of a distance. They lose digits, so they only screen:
+each distance that is kept is summed from differences, and is the same whatever else is in the batch.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..frozen import Frozen
+from ..simd import LANES, fma, load, splat, store
 from ..threads import in_parallel, inline, kernel
 
 BLOCK = 128
+PARTS = BLOCK // LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +25,10 @@ class Index(Frozen):
     low: np.ndarray
     high: np.ndarray
     ids: np.ndarray
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.ascontiguousarray(self.blocks.transpose(0, 2, 1))
 
     def nearest(self, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The distances and ids of each point's `k` nearest, nearest first. Ties go to the lower id."""
@@ -31,7 +42,7 @@ class Index(Frozen):
 
     def _search(self, queries: "Index", k: int) -> tuple[np.ndarray, np.ndarray]:
         squares, ids = np.empty((len(queries.ids), k), np.float32), np.empty((len(queries.ids), k), np.int32)
-        mine = (self.blocks, self.low, self.high, self.ids)
+        mine = (self.blocks, self._rows, self.low, self.high, self.ids)
         theirs = (queries.blocks, queries.low, queries.high, queries.ids)
         in_parallel(_search, len(queries.blocks), *theirs, *mine, squares, ids, least=2)
         return np.sqrt(squares, out=squares), ids
@@ -73,35 +84,64 @@ def _box_distances(queries: np.ndarray, low: np.ndarray, high: np.ndarray, out: 
 
 
 @inline
-def _point_distances(block: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
-    """Four features in each pass, which quarters the traffic to `out`."""
-    out[:] = 0
-    whole = len(point) // 4 * 4
-    for f in range(0, whole, 4):
-        p0, p1, p2, p3 = point[f], point[f + 1], point[f + 2], point[f + 3]
+def _centre(block: np.ndarray, centre: np.ndarray, out: np.ndarray, halves: np.ndarray) -> None:
+    """The points about `centre`, and half of each one's squared length, kept finite and less any rounding error."""
+    halves[:] = 0
+    for f in range(len(centre)):
+        middle = centre[f]
         for i in range(BLOCK):
-            a, b, c, d = block[f, i] - p0, block[f + 1, i] - p1, block[f + 2, i] - p2, block[f + 3, i] - p3
-            out[i] += a * a + b * b + c * c + d * d
-    for f in range(whole, len(point)):
-        p0 = point[f]
-        for i in range(BLOCK):
-            a = block[f, i] - p0
-            out[i] += a * a
+            out[f, i] = gap = block[f, i] - middle
+            halves[i] += gap * gap
+    for i in range(BLOCK):
+        halves[i] = min(halves[i], np.float32(1e37)) * np.float32(0.5 - (len(centre) + 8) * 2.0**-23)
 
 
 @inline
-def _admit(candidates: np.ndarray, names: np.ndarray, best: np.ndarray, best_names: np.ndarray) -> None:
-    """Insert those that belong into the sorted list `best`."""
-    last = len(best) - 1
-    for i in range(len(names)):
-        square = candidates[i]
-        if square > best[last] or (square == best[last] and names[i] > best_names[last]):
-            continue
-        place = last
-        while place and (best[place - 1] > square or (best[place - 1] == square and best_names[place - 1] > names[i])):
-            best[place], best_names[place] = best[place - 1], best_names[place - 1]
-            place -= 1
-        best[place], best_names[place] = square, names[i]
+def _bounds(block: np.ndarray, halves: np.ndarray, negated: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    """`halves` less the dot products with four queries. The sums stay in registers, and each load serves all four."""
+    first, second, third, fourth = negated[chosen[0]], negated[chosen[1]], negated[chosen[2]], negated[chosen[3]]
+    for part in range(PARTS):
+        a = b = c = d = load(halves, part)
+        for f in range(len(first)):
+            values = load(block, f * PARTS + part)
+            a, b = fma(values, splat(first[f]), a), fma(values, splat(second[f]), b)
+            c, d = fma(values, splat(third[f]), c), fma(values, splat(fourth[f]), d)
+        store(out, part, a)
+        store(out, PARTS + part, b)
+        store(out, 2 * PARTS + part, c)
+        store(out, 3 * PARTS + part, d)
+
+
+@inline
+def _any_within(bounds: np.ndarray, row: int, limit: float) -> bool:
+    """A bound that overflowed to NaN rules nothing out."""
+    beyond = np.int32(0)
+    for i in range(BLOCK):
+        beyond = np.int32(beyond + (bounds[row, i] > limit))
+    return bool(beyond < BLOCK)
+
+
+@inline
+def _square(rows: np.ndarray, block: int, row: int, points: np.ndarray, query: int) -> float:
+    square = np.float32(0)
+    for f in range(points.shape[1]):
+        gap = rows[block, row, f] - points[query, f]
+        square += gap * gap
+    return square  # pyright: ignore[reportReturnType]
+
+
+@inline
+def _admit(square: float, name: int, best: np.ndarray, names: np.ndarray, row: int) -> None:
+    """Insert it into that row's sorted list, if it belongs there."""
+    size = place = best.shape[1]
+    while place and (
+        best[row, place - 1] > square or (best[row, place - 1] == square and names[row, place - 1] > name)
+    ):
+        if place < size:
+            best[row, place], names[row, place] = best[row, place - 1], names[row, place - 1]
+        place -= 1
+    if place < size:
+        best[row, place], names[row, place] = square, name
 
 
 @kernel
@@ -113,6 +153,7 @@ def _search(
     query_high: np.ndarray,
     query_ids: np.ndarray,
     blocks: np.ndarray,
+    rows: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
     ids: np.ndarray,
@@ -121,13 +162,20 @@ def _search(
 ) -> None:
     """For each block of queries, visit the blocks nearest first, and skip each query that a box rules out."""
     k, width = squares.shape[1], blocks.shape[1]
-    to_box, to_point, worst = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32), np.empty(BLOCK, np.float32)
+    to_box, worst, halves, own = np.empty((4, BLOCK), np.float32)
+    centred = np.empty((width, BLOCK), np.float32)
+    points, negated = np.empty((BLOCK, width), np.float32), np.empty((BLOCK, width), np.float32)
+    active, bounds = np.empty(BLOCK + 3, np.intp), np.empty((4, BLOCK), np.float32)
     best, best_ids = np.empty((BLOCK, k), np.float32), np.empty((BLOCK, k), np.int32)
     apart, between_centres = np.empty(len(blocks), np.float32), np.empty(len(blocks), np.float32)
-    slack = np.float32(0.9999)  # for rounding in the bounds
+    half, slack = np.float32(0.5), np.float32(0.9999)  # for rounding in the bounds
     for group in range(start, stop):
         members = query_ids[group * BLOCK : (group + 1) * BLOCK]
-        points = queries[group].T.copy()
+        centre = queries[group, :, 0]
+        _centre(queries[group], centre, centred, own)
+        for query in range(len(members)):
+            for f in range(width):
+                points[query, f], negated[query, f] = queries[group, f, query], -centred[f, query]
         best[:], best_ids[:], worst[:], apart[:], between_centres[:] = np.inf, 2**31 - 1, 0, 0, 0
         worst[: len(members)] = np.inf
         for block in range(len(blocks)):
@@ -141,17 +189,27 @@ def _search(
             if apart[block] * slack >= reach:
                 continue
             _box_distances(queries[group], low[block], high[block], to_box)
+            count = 0
             for query in range(len(members)):
-                limit = worst[query]
-                if to_box[query] * slack >= limit:
-                    continue
-                _point_distances(blocks[block], points[query], to_point)
-                hits = np.int32(0)
-                for i in range(BLOCK):
-                    hits += np.int32(to_point[i] <= limit)
-                if hits:
-                    _admit(to_point, ids[block * BLOCK : (block + 1) * BLOCK], best[query], best_ids[query])
-                    worst[query] = best[query, k - 1]
+                active[count] = query
+                count += to_box[query] * slack < worst[query]
+            if not count:
+                continue
+            active[count] = active[count + 1] = active[count + 2] = active[0]
+            _centre(blocks[block], centre, centred, halves)
+            for first in range(0, count, 4):
+                _bounds(centred, halves, negated, active[first:], bounds)
+                for place in range(min(4, count - first)):
+                    query = active[first + place]
+                    limit = half * worst[query] - own[query]
+                    if not _any_within(bounds, place, limit):
+                        continue
+                    for i in range(min(BLOCK, len(ids) - block * BLOCK)):
+                        if not bounds[place, i] > limit:
+                            square = _square(rows, block, i, points, query)
+                            _admit(square, ids[block * BLOCK + i], best, best_ids, query)
+                            worst[query] = best[query, k - 1]
+                            limit = half * worst[query] - own[query]
             reach = worst.max()
         for query in range(len(members)):
             for rank in range(k):

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..simd import LANES
 from ..threads import in_parallel, one_blas_thread
 from .bias import fit_biases
 from .factors import Factors, assemble
 from .interactions import Interactions
 from .method import Fit, Setup
-from .simd import LANES
 from .solvers import refine_implicit, solve_rows
 
 ROWS_PER_PIECE = 200

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from ..simd import LANES, aligned
 from ..threads import in_parallel, one_blas_thread
 from .als import ROWS_PER_PIECE
 from .factors import Factors
 from .interactions import Interactions
 from .linalg import truncated_svd
 from .method import Fit, Setup
-from .simd import LANES, aligned
 from .solvers import solve_rows
 
 HINT_RANK, NOISE_SAMPLE, SNAPSHOTS = 48, 100_000, 4

@@ -6,10 +6,10 @@ schedule is fixed, so the factors are the same on any number of threads.
 
 import numpy as np
 
+from ..simd import LANES, aligned, fma, load, splat, store, times, total
 from ..threads import in_parallel, kernel
 from .factors import assemble
 from .method import Fit, Setup
-from .simd import LANES, aligned, fma, load, splat, store, times, total
 
 GROUPS = 4
 NEGATIVES = 3

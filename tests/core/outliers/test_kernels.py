@@ -48,3 +48,13 @@ def test_the_isolation_forest_walks_as_numpy_does(rng):
         cells = np.take_along_axis(points.astype(np.float32), forest.feature[nodes], axis=1)
         nodes = forest.child[nodes] + (cells > forest.threshold[nodes])
     np.testing.assert_allclose(model.score(points), 2 ** -forest.value[nodes].sum(axis=1))
+
+
+@pytest.mark.parametrize("far", [1e3, 1e6, 1e18, 1e30])
+def test_far_points_cost_the_others_no_neighbour(far, rng):
+    points = rng.normal(size=(600, 12)).astype(np.float32)
+    points[::40] = far * (1 + rng.normal(size=(15, 12)) / 100)
+    near = np.arange(600) % 40 > 0
+    distances, ids = build_index(points).nearest(points, 6)
+    np.testing.assert_allclose(distances[near], np.sort(cdist(points[near], points))[:, :6], rtol=1e-5)
+    assert (ids[:, 0] == np.arange(600)).all() and ids.max() < 600
