@@ -1,7 +1,7 @@
 """One walker for every forest: isolation trees, extra trees and boosted trees."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -93,26 +93,28 @@ class Tree(NamedTuple):
     output: int = 0
 
 
-def plant(trees: Sequence[Tree], n_features: int, dtype: type = np.float64) -> Forest:
-    """Lay trees out level by level, with siblings side by side. With float32, values are rounded before comparing."""
-    parts, roots, depths, offset = [], [], [], 0
-    for tree in trees:
-        levels = [np.zeros(1, int)]
-        while (inner := levels[-1][tree.left[levels[-1]] >= 0]).size:
-            levels.append(np.stack([tree.left[inner], tree.right[inner]], axis=1).ravel())
-        order = np.concatenate(levels)
-        is_leaf = tree.left[order] < 0
-        child = np.where(is_leaf, np.arange(len(order)), 2 * np.cumsum(~is_leaf) - 1) + offset
-        feature = np.where(is_leaf, 0, tree.feature[order] + n_features * tree.gap_goes_right[order].astype(int))
-        exact = np.clip(tree.threshold[order], None, np.finfo(dtype).max)
-        rounded = exact.astype(dtype)
-        rounded = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
-        parts.append((feature, np.where(is_leaf, np.inf, rounded), child, tree.value[order]))
-        roots.append(offset)
-        depths.append(len(levels) - 1)
-        offset += len(order)
-    feature, threshold, child, value = (np.concatenate(part) for part in zip(*parts))
-    counts = (np.array(part, np.uint32) for part in (roots, depths, [tree.output for tree in trees]))
-    return Forest(
-        feature.astype(np.uint32), threshold.astype(dtype), child.astype(np.uint32), value.astype(float), *counts
-    )
+def plant(trees: Iterable[Tree], n_features: int, dtype: type = np.float64) -> Forest:
+    """With float32, values are rounded before comparing."""
+    return joined([_laid_out(tree, n_features, dtype) for tree in trees])
+
+
+def _laid_out(tree: Tree, n_features: int, dtype: type) -> Forest:
+    """Level by level, with siblings side by side."""
+    levels = [np.zeros(1, int)]
+    while (inner := levels[-1][tree.left[levels[-1]] >= 0]).size:
+        levels.append(np.stack([tree.left[inner], tree.right[inner]], axis=1).ravel())
+    order = np.concatenate(levels)
+    is_leaf = tree.left[order] < 0
+    child = np.where(is_leaf, np.arange(len(order)), 2 * np.cumsum(~is_leaf) - 1).astype(np.uint32)
+    feature = np.where(is_leaf, 0, tree.feature[order] + n_features * tree.gap_goes_right[order].astype(int))
+    exact = np.clip(tree.threshold[order], None, np.finfo(dtype).max)
+    rounded = exact.astype(dtype)
+    rounded = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+    threshold, counts = np.where(is_leaf, np.inf, rounded), np.array([[0], [len(levels) - 1], [tree.output]], np.uint32)
+    return Forest(feature.astype(np.uint32), threshold.astype(dtype), child, tree.value[order].astype(float), *counts)
+
+
+def joined(forests: Sequence[Forest]) -> Forest:
+    starts = np.cumsum([0, *(len(forest.child) for forest in forests)]).tolist()
+    moved = [replace(each, child=each.child + at, roots=each.roots + at) for each, at in zip(forests, starts)]
+    return Forest(*(np.concatenate([getattr(each, part.name) for each in moved]) for part in fields(Forest)))

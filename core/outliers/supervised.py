@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluate.thresholds import sweep
-from ..forest import Forest, Tree, plant
+from ..forest import Forest, Tree, joined, plant
 from ..sampling import sample_rows
 from ..threads import each_in_parallel
 from .method import Fit, Scorer, Setup
@@ -38,29 +38,30 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
 
     single = np.asarray(points, np.float32)
 
-    def grow(fold: int) -> tuple[list[Tree], np.ndarray]:
+    def grow(fold: int) -> tuple[Forest, np.ndarray]:
         held = (folds == fold) if (folds != fold).any() else np.zeros(len(folds), bool)
         settings: dict[str, Any] = {"criterion": "entropy", "max_features": 0.3, "max_depth": 30}
         state, known = np.random.RandomState(seed + fold), (np.asfortranarray(single[~held]), truth[~held])
-        models: list[Any] = [
-            ExtraTreeClassifier(random_state=state, **settings).fit(*known, check_input=False)
-            for _ in range(TREES_PER_FOLD)
-        ]
-        trees = [_tree(model.tree_, model.classes_) for model in models]
-        scores = Votes(plant(trees, points.shape[1], np.float32)).score(points[folds == fold])
-        first = np.ascontiguousarray(single[folds == fold][:50])
-        if not np.allclose(
-            scores[:50], np.mean([m.predict_proba(first, check_input=False) @ m.classes_ for m in models], axis=0)
-        ):
+        first, expected = np.ascontiguousarray(single[folds == fold][:50]), []
+
+        def next_tree() -> Tree:
+            model: Any = ExtraTreeClassifier(random_state=state, **settings).fit(*known, check_input=False)
+            expected.append(model.predict_proba(first, check_input=False) @ model.classes_)
+            return _tree(model.tree_, model.classes_)
+
+        # One at a time, as its trees take four times the memory of ours.
+        forest = plant((next_tree() for _ in range(TREES_PER_FOLD)), points.shape[1], np.float32)
+        scores = Votes(forest).score(points[folds == fold])
+        if not np.allclose(scores[:50], np.mean(expected, axis=0)):
             raise RuntimeError(
                 "This version of scikit-learn lays out its trees in a way that sluicegate does not know."
             )
-        return trees, scores
+        return forest, scores
 
     grown, scores = each_in_parallel(grow, range(FOLDS)), np.empty(len(truth))
     for fold, (_, held_out) in enumerate(grown):
         scores[folds == fold] = held_out
-    return Votes(plant([tree for trees, _ in grown for tree in trees], points.shape[1], np.float32)), scores
+    return Votes(joined([forest for forest, _ in grown])), scores
 
 
 def _tree(tree: Any, classes: np.ndarray) -> Tree:

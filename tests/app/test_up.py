@@ -24,7 +24,7 @@ def finished(url, name):
 
 
 def deployment(url, name):
-    return httpx.get(f"{url}/api/deployments/name/{name}", trust_env=False).raise_for_status().json()["id"]
+    return httpx.get(f"{url}/api/deployments/name/{name}", trust_env=False, timeout=30).raise_for_status().json()["id"]
 
 
 @pytest.fixture
