@@ -53,11 +53,7 @@ def list_files(source: str) -> list[str]:
         raise _explained(error) from None
     if is_folder:
         found = [file for file in found if Path(file).suffix.lower() in TABLE_SUFFIXES]
-        found = [
-            file
-            for file in found
-            if "/." not in file[len(path) :] and "/sluicegate-workspace/" not in file[len(path) :]
-        ]
+        found = [file for file in found if not re.search(r"/([._]|sluicegate-workspace/)", file[len(path) :])]
     if files := sorted(file for file in found if not Path(file).name.startswith((".", "_", "~$"))):
         return [system.unstrip_protocol(file) if "://" in source else file for file in files]
     if is_folder:

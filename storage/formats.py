@@ -46,7 +46,9 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
             return data.decode(encoding).removeprefix("\ufeff").encode(), encoding
         if data.isascii() and b"\0" not in data:
             return data, "utf_8"  # spares a large file two decoded copies
-        if match := from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best():
+        if matches := from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False):
+            # Its own ranking takes a euro sign in UTF-8 for three letters of Windows-1252.
+            match = min(matches, key=lambda match: ENCODINGS.index(match.encoding))
             text = str(match)
             return data if match.encoding == "utf_8" and not match.bom else text.encode(), match.encoding
     except (UnicodeError, LookupError) as error:
@@ -67,9 +69,10 @@ def _read_workbook(data: bytes, options: ReadOptions) -> Sheet:
             for name in ([options.sheet] if options.sheet else visible)
         ]
         page = max(pages, key=lambda page: page.height * page.width)
-        records = page.to_python(skip_empty_area=False)
+        rows = page.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:
         raise InputError(f"It cannot be opened as a workbook: {error}. Save it again, without a password.") from None
+    records = [[cell.value if isinstance(cell, calamine.CellError) else cell for cell in row] for row in rows]
     sheet = find_table(grid_of(records), options.header_row, options.keep_footer)
     others = f", the largest of {listed(visible)}" if len(pages) > 1 else ""
     return replace(sheet, notes=(f"Sheet {quoted(page.name)}{others}.", *sheet.notes))
@@ -86,6 +89,11 @@ def _read_parquet(data: bytes) -> Sheet:
 
 
 def parquet_sheet(table: pa.Table) -> Sheet:
+    """An unnamed index from pandas is a column, unless it only numbers the rows."""
     table = table.flatten()
-    named = [(n, column) for n, column in zip(table.column_names, table.columns) if not n.startswith("__index_level_")]
+    named = [
+        ("index" if is_index else name, column)
+        for name, column in zip(table.column_names, table.columns)
+        if not ((is_index := name.startswith("__index_level_")) and pa.types.is_integer(column.type))
+    ]
     return declared_sheet([(n, c.to_pylist() if pa.types.is_nested(c.type) else c) for n, c in named], "Parquet.")

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -16,14 +17,14 @@ from ..core.config.addresses import is_local
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError
 from ..core.tables.grid import Sheet
-from ..core.tables.kinds import type_sheet
+from ..core.tables.kinds import Ambiguous, type_sheet
 from ..core.tables.quarantine import ROW_ID
 from ..core.tables.stacking import type_files
-from ..core.tables.table import Reading, Table
+from ..core.tables.table import ColumnReading, Reading, Table
 from .fetching import fetch, list_files
 from .formats import SIGNATURES, parquet_sheet, read_sheet
 
-LARGE, HEAD_BYTES = 4, 1 << 20
+LARGE, HEAD_BYTES, ASKED = 4, 1 << 20, 5
 # About how many times their size compressed files take up as text.
 PACKING = 4
 
@@ -100,6 +101,22 @@ def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: 
     ):
         groups[-2:] = [groups[-2] + groups[-1]]
     return [Partition(tuple(group), files != [source]) for group in groups]
+
+
+def read_first(partitions: list[Partition], options: ReadOptions, known: Reading | None) -> Table:
+    """If the first does not show its date order or decimal mark, some later ones are asked."""
+    try:
+        return partitions[0].read(options, known)
+    except Ambiguous:
+        for later in partitions[: 0 : -max(1, len(partitions) // ASKED)]:
+            with suppress(Ambiguous):
+                shown, earlier = later.read(options, known).reading, known.columns if known else {}
+                blank = ColumnReading(kind="empty")
+                columns = {
+                    name: each if each.style else earlier.get(name, blank) for name, each in shown.columns.items()
+                }
+                return partitions[0].read(options, shown.model_copy(update={"columns": columns}))
+        raise
 
 
 def _unpacked_size(path: Path) -> int:

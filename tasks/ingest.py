@@ -13,13 +13,13 @@ from ..core.errors import InputError, counted
 from ..core.recommend.matrix import unpivot
 from ..core.result import RunResult
 from ..core.tables.grid import Sheet
-from ..core.tables.quarantine import Review, apply_decisions
+from ..core.tables.review import Review, apply_decisions
 from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..storage.contracts import read_suite
 from ..storage.fetching import wait_until_still
 from ..storage.outputs import check_destination
-from ..storage.partitions import Partition, partitions_of
+from ..storage.partitions import Partition, partitions_of, read_first
 from ..storage.reviews import decision_files, read_decisions
 from ..storage.sources import read_source
 from .run import Run
@@ -61,7 +61,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     if isinstance(config, CleanConfig) and (
         partitions := partitions_of(config.source, options, config.partition_mb, run.scratch)
     ):
-        table = partitions[0].read(config.read, contract.reading)
+        table = read_first(partitions, config.read, contract.reading)
         digest.update(" ".join(partition.identity for partition in partitions).encode())
         say(f"Cut {config.source} into {counted(len(partitions), 'partition')}.")
     else:

@@ -1,6 +1,6 @@
 """The steps of `clean` for a source in partitions. Each pass over them is spread, on a cluster if there is one."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from ..core.outliers.survey import Detector
 from ..core.spreading import spread
 from ..core.tables.grid import Sheet
 from ..core.tables.keys import find_key
-from ..core.tables.quarantine import Review, apply_decisions
+from ..core.tables.review import Review, apply_decisions
+from ..core.tables.table import ColumnReading
 from ..core.validation import Contract, Finding
 from ..core.validation import partitioned as gate
 from ..core.validation.batch import align
@@ -45,6 +46,17 @@ class Reader:
 
 
 @dataclass(frozen=True)
+class Hashed:
+    """At `places`, each partition's hashes of its rows and of the `unique` columns. They depend on `basis`."""
+
+    ingested: Ingested
+    basis: object
+    key: str | None
+    unique: list[gate.Columns]
+    places: list[Path]
+
+
+@dataclass(frozen=True)
 class Division:
     """Partition `i` holds the rows from `edges[i]`. Its sorted rows go to `places[i]`, and are there unless it is
     `fresh`.
@@ -64,30 +76,44 @@ def _shelf(run: Run[CleanConfig]) -> shelf.Shelf:
     return shelf.Shelf(run.pipeline.folder / "partitions")
 
 
-def _census(
-    run: Run[CleanConfig], ingested: Ingested, reader: Reader, basis: object
-) -> tuple[gate.Census, list[Path], np.ndarray]:
-    contract, table = ingested.contract, ingested.table
-    key = None if contract.history.batches else find_key(table.values)
+def _hash_partitions(run: Run[CleanConfig], ingested: Ingested) -> Hashed:
+    """A column that is empty so far takes its type from the first partition that has values, for all of them."""
+    contract, known = ingested.contract, ingested.contract.terms.reading
+    reader, kinds = _reader(run, ingested, contract), {name: column.kind for name, column in known.columns.items()}
+    basis = kinds, run.config.read.given(), ingested.edits_sha256
+    key = None if contract.history.batches else find_key(ingested.table.values)
     unique = gate.unique_columns(contract, key)
     places = [_shelf(run).place(partition.identity, basis, unique) for partition in ingested.partitions]
 
-    def hash_one(job: tuple[Partition, Path]) -> None:
-        shelf.put_hashes(job[1], gate.hash_partition(reader.read(job[0]).table.values, reader.contract, unique))
+    def hash_one(job: tuple[Partition, Path]) -> dict[str, ColumnReading]:
+        table = reader.read(job[0]).table
+        filled = {n: c for n, c in table.reading.columns.items() if kinds.get(n) == "empty" != c.kind}
+        if not filled:
+            shelf.put_hashes(job[1], gate.hash_partition(table.values, reader.contract, unique))
+        return filled
 
-    list(spread("hash a partition", hash_one, [job for job in zip(ingested.partitions, places) if not job[1].exists()]))
-    repeats = {names: gate.repeated_rows(shelf.joined_hashes(places, line)[0]) for line, names in enumerate(unique, 1)}
-    hashes, edges = shelf.joined_hashes(places, 0)
-    return gate.take_census(hashes, repeats, contract, key), places, edges
+    jobs = [job for job in zip(ingested.partitions, places) if not job[1].exists()]
+    if filled := ChainMap(*spread("hash a partition", hash_one, jobs)):
+        reading = known.model_copy(update={"columns": known.columns | dict(filled)})
+        return _hash_partitions(run, replace(ingested, contract=contract.read_as(reading)))
+    return Hashed(ingested, basis, key, unique, places)
+
+
+def _census(hashed: Hashed) -> tuple[gate.Census, np.ndarray]:
+    repeats = {
+        names: gate.repeated_rows(shelf.joined_hashes(hashed.places, line)[0])
+        for line, names in enumerate(hashed.unique, 1)
+    }
+    hashes, edges = shelf.joined_hashes(hashed.places, 0)
+    return gate.take_census(hashes, repeats, hashed.ingested.contract, hashed.key), edges
 
 
 @step("validate")
 def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Checked[list[str]], Division]:
+    hashed = _hash_partitions(run, ingested)
+    ingested, basis, (census, edges) = hashed.ingested, hashed.basis, _census(hashed)
     config, contract, partitions = run.config, ingested.contract, ingested.partitions
     reader = _reader(run, ingested, contract)
-    kinds = {name: c.kind for name, c in contract.terms.reading.columns.items()}
-    basis = kinds, config.read.given(), ingested.edits_sha256
-    census, hashed, edges = _census(run, ingested, reader, basis)
     growth, spans = census.case.growth, [slice(start, stop) for start, stop in zip(edges.tolist(), edges[1:].tolist())]
     across = gate.by_partition(
         {row: why for f in census.findings for row, why in zip(f.rows.tolist(), f.reasons)}, edges
@@ -96,7 +122,7 @@ def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Chec
     places = [_shelf(run).place(p.identity, basis, config.essentials, rules, own) for p, own in zip(partitions, across)]
     fresh = [i for i, place in enumerate(places) if growth.new[spans[i]].any() or shelf.counts_at(place) is None]
     read = fresh or [len(partitions) - 1]
-    rates = gate.sampling_rates(growth, [spans[i] for i in read], len(kinds))
+    rates = gate.sampling_rates(growth, [spans[i] for i in read], ingested.table.values.shape[1])
 
     def check_one(job: tuple[Partition, int, Growth]) -> tuple[list[Finding], pd.DataFrame]:
         (partition, start, own), review = job, reader.read(job[0])
@@ -111,7 +137,9 @@ def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Chec
     found, samples = zip(*spread("check a partition", check_one, jobs))
     outcome = gate.conclude(census, [finding for each in found for finding in each], pd.concat(samples), run.started)
     plan = judged_columns(config, outcome.frame) if outcome.passed else None
-    return Checked(ingested, outcome, plan, outcome.quarantined, int(edges[-1])), Division(edges, hashed, places, fresh)
+    return Checked(ingested, outcome, plan, outcome.quarantined, int(edges[-1])), Division(
+        edges, hashed.places, places, fresh
+    )
 
 
 @step("write")

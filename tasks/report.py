@@ -19,6 +19,7 @@ from ..core.report.gate import gate_section
 from ..core.report.outliers import quarantine_section
 from ..core.report.page import run_page
 from ..core.result import Remark, RunResult, Status
+from ..core.tables.layout import SKIPPED
 from ..core.tables.quarantine import quarantine_rows
 from ..core.tables.table import Table
 from ..core.validation import Outcome
@@ -34,7 +35,7 @@ from .run import Run
 from .step import step
 from .telling import publish
 
-SHOWN_ROWS = 50
+SHOWN_ROWS, SHOWN_SKIPS = 50, 5
 UNCHANGED = "Unchanged: the source, the options and the contract are as in the last run, so nothing was done."
 NOT_PROMOTED = " Its candidate was not promoted."
 UNDRAWN = "Evidence that could not be drawn"
@@ -102,7 +103,7 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, endin
         findings=[
             Remark(effect=f.effect, check=f.check, message=f.message, columns=f.columns) for f in outcome.findings
         ],
-        notes=list(ending.notes),
+        notes=[*ending.notes, *[note for note in ingested.table.notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
         blocked_in_a_row=ending.blocked_in_a_row,
         output=ending.output,
         quarantine=str(run.folder / QUARANTINE),

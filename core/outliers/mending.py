@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..tables.grid import cell_text
-from ..tables.quarantine import beside, origin_of, with_cells
+from ..tables.quarantine import beside, origin_of
+from ..tables.review import with_cells
 from ..tables.table import Table
 from .cleaning import Cleaning
 

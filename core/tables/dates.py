@@ -60,19 +60,23 @@ def _assemble(field: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def order_votes(cells: Cells) -> dict[str, int]:
-    """How many dates must have the day first, must have the month first, or differ by the order (`either`)."""
-    text = pc.utf8_lower(blank_gap_words(cells))
+    """How many dates must have the day first, must have the month first, or differ by the order (`either`).
+
+    No country puts the month first between dots, so such dates need no order, and say nothing of any others.
+    """
+    distinct = pc.value_counts(cells)
+    text = pc.utf8_lower(blank_gap_words(distinct.field("values")))
     found, field = _fields(text, LAYOUTS[-1])
-    first, second = field["day"], field["month"]
-    third = field["year"]
+    first, second, third = field["day"], field["month"], field["year"]
+    counts = distinct.field("counts").to_numpy()[found]
     if len(first) and first.min() > 12 and third.max() <= 31 and np.ptp(third) > 4 * np.ptp(first):
         # 24-01-15, 24-01-16, 24-01-17 are three days, or one day in each of three years.
-        return {"dmy": 0, "mdy": 0, "either": len(first)}
-    dotted = matches(text, r"^\d+\.")[found]  # no country puts the month first between dots
+        return {"dmy": 0, "mdy": 0, "either": int(counts.sum())}
+    counts = counts * ~matches(text, r"^\d+\.")[found]
     return {
-        "dmy": int((((first > 12) | dotted) & (second <= 12)).sum()),
-        "mdy": int(((second > 12) & (first <= 12) & ~dotted).sum()),
-        "either": int(((first <= 12) & (second <= 12) & (first != second)).sum()),
+        "dmy": int(counts[(first > 12) & (second <= 12)].sum()),
+        "mdy": int(counts[(second > 12) & (first <= 12)].sum()),
+        "either": int(counts[(first <= 12) & (second <= 12) & (first != second)].sum()),
     }
 
 

@@ -40,8 +40,9 @@ def split_text(data: bytes, separator: str | None = None) -> Grid:
     width = next(len(record) for record in _sample(head, separator) if len(record) >= usual)
     check_width(width)
     if re.search(f'{re.escape(separator)} +"', head) and separator != "\t":
-        padded = re.compile(rb'("(?:[^"]|"")*")|(?<=' + re.escape(separator.encode()) + rb') +(?=")')
-        data = padded.sub(rb"\1", data)
+        # Only a quote that opens a field quotes it. Any other is an inch mark.
+        opening = rb"(?<![^\r\n" + re.escape(separator.encode()) + rb"])"
+        data = re.sub(opening + rb' *("(?:[^"]|"")*"|")', rb"\1", data)
     quoting = _may_quote_a_line_break(data, separator)
     grid = _split(data, separator, width, quoting)
     if quoting and not _has_a_line_for_each(data, len(grid)):

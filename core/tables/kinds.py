@@ -22,7 +22,7 @@ from .table import ColumnReading, Reading, Table
 from .values import Kind, kind_of, to_measure
 
 SAMPLE_CELLS = 1000
-MIN_READABLE = 0.7
+MIN_READABLE, STRAY_SHARE = 0.7, 0.05
 EXACT_INTEGERS = 2.0**53
 T = TypeVar("T")
 
@@ -34,6 +34,17 @@ class Survey:
     kind: Kind
     votes: dict[str, int]
     example: str = ""
+    cells: int = 0
+
+    @property
+    def is_firm(self) -> bool:
+        """Whether more cells speak than might be mistyped."""
+        most = max((count for style, count in self.votes.items() if style != "either"), default=0)
+        return most > max(self.cells * STRAY_SHARE, self.cells > 4)
+
+
+class Ambiguous(InputError):
+    """Nothing settles a column's decimal mark or date order."""
 
 
 def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None) -> Table:
@@ -57,15 +68,15 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
     telling = texts if lined_up is None else {name: cells.take(lined_up) for name, cells in texts.items()}
     surveys = _for_each(texts, lambda name: _survey(name, telling[name], stated.get(name), sheet.declared))
     pointed = {renamed.get(name, name) for name in sheet.pointed}
-    tally: Counter[str] = Counter()
+    tallies = {True: Counter[str](), False: Counter[str]()}
     for name, survey in surveys.items():
-        tally.update({} if name in pointed else survey.votes)
+        tallies[survey.is_firm].update({} if name in pointed else survey.votes)
     readings = {name: ColumnReading(kind=stated.get(name) or kind_of(column)) for name, column in native.items()}
     for name, survey in surveys.items():
         if name in pointed and survey.kind == "number":
             style = "."
         else:
-            style = _settle_style(name, survey, tally, options, earlier.get(name), sheet.separator)
+            style = _settle_style(name, survey, tallies, options, earlier.get(name), sheet.separator)
         readings[name] = ColumnReading(kind=survey.kind, style=style)
     parsed = _for_each(texts, lambda name: _parse(texts[name], readings[name]))
     values = pd.DataFrame({name: native[name] if name in native else parsed[name] for name in columns}, copy=False)
@@ -126,12 +137,13 @@ def _survey(name: str, cells: Cells, stated: Kind | None, declared: bool) -> Sur
         sample = blank_gap_words(cells).drop_null()[:SAMPLE_CELLS]
     kind = stated or (_guess_kind(name, sample, cells, declared) if len(sample) else _kind_of_gaps(cells))
     if kind == "number":
-        votes = decimal_votes(sample)
+        votes, count = decimal_votes(sample), len(sample)
         if votes["either"] and not (votes["."] or votes[","]):
-            votes = decimal_votes(cells)
-        return Survey(kind, votes, next(iter(sample.filter(matches(sample, "[.,]")).to_pylist()), ""))
+            votes, count = decimal_votes(cells), len(cells) - cells.null_count
+        marked = sample.filter(matches(sample, r"[.,]\d{3}(\D|$)" if votes["either"] else "[.,]"))
+        return Survey(kind, votes, next(iter(marked.to_pylist()), ""), count)
     if kind == "date" and len(sample) and not matches(sample, r"^\d{4}").all():
-        return Survey(kind, order_votes(pc.unique(cells)), sample[0].as_py())
+        return Survey(kind, order_votes(cells), sample[0].as_py(), len(cells) - cells.null_count)
     return Survey(kind, {})
 
 
@@ -183,12 +195,15 @@ def _guess_kind(name: str, sample: Cells, cells: Cells, declared: bool) -> Kind:
 def _settle_style(
     name: str,
     survey: Survey,
-    tally: Counter[str],
+    tallies: dict[bool, Counter[str]],
     options: ReadOptions,
     earlier: ColumnReading | None,
     separator: str | None,
 ) -> str | None:
-    """The option, else what the column shows, else the other columns, else earlier batches."""
+    """The option, else what the column shows, else the other columns, else earlier batches, else a few cells.
+
+    `tallies` holds the votes of all columns, by whether they are firm.
+    """
     if not survey.votes:
         return earlier.style if earlier and earlier.kind == survey.kind else None
     is_number = survey.kind == "number"
@@ -197,21 +212,22 @@ def _settle_style(
         return stated
     if earlier and earlier.style == "ymd":
         return "ymd"  # no cell can show it, so only a person can have said it
-    for votes in (survey.votes, tally):
-        if any(votes[style] for style in styles):
-            return max(styles, key=lambda style: votes[style])
-    if earlier and earlier.style in styles:
-        return earlier.style
+    has_point = is_number and "." in survey.example
+    usual = "." if has_point and separator == "," else earlier.style if earlier and earlier.style in styles else None
+    own = survey.votes if survey.is_firm or not survey.votes["either"] else {}
+    for votes in (own, tallies[True], {usual: 1}, survey.votes, tallies[False]):
+        if any(votes.get(style) for style in styles):
+            return max(styles, key=lambda style: votes.get(style, 0))
     if not survey.votes["either"]:
         return None
-    if is_number and (separator == "," or ("." in survey.example and separator != ";")):
+    if is_number and (separator == "," or (has_point and separator != ";")):
         return "."
     choice = (
         'have a decimal mark or a thousands mark. Say which with --decimal "." or --decimal ","'
         if is_number
         else "have the day, the month or the year first. Say which with --date-order dmy, mdy or ymd"
     )
-    raise InputError(f"Column {quoted(name)} is ambiguous: values such as {quoted(survey.example)} may {choice}.")
+    raise Ambiguous(f"Column {quoted(name)} is ambiguous: values such as {quoted(survey.example)} may {choice}.")
 
 
 def _parse(cells: Cells, reading: ColumnReading) -> pd.Series:

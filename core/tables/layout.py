@@ -16,6 +16,8 @@ from .names import distinct_names, tidy
 from .numbers import parse_numbers
 
 HEAD_RECORDS, TAIL_RECORDS = 120, 30
+# Opens the note on each row that touches the data and is left out, which a run repeats.
+SKIPPED = "Skipped row"
 EMPTY, GAP, TEXT, NUMBER, DATE = range(5)
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|totaal|totale", re.IGNORECASE)
 RULE = re.compile(r"[-=_+:| ]{3,}")
@@ -46,14 +48,17 @@ def find_table(grid: Grid, header_row: int | None = None, keep_footer: bool = Fa
     notes = [
         "No header row: columns are named by position." if header is None else f"Header in row {offset + header + 1}."
     ]
-    if above := int(filled[: offset + start].sum()) - (header is not None):
-        notes.append(f"Skipped {counted(above, 'row')} of titles or units above the data.")
+    if above := int(filled[: offset + (start if header is None else header)].sum()):
+        notes.append(f"Skipped {counted(above, 'row')} of titles above the data.")
+    for row in range(start if header is None else header + 1, start):
+        if text := " ".join(filter(None, head[row])):
+            notes.append(f"{SKIPPED} {offset + row + 1}, a row of units or more names: {quoted(text)}.")
     if header is not None and (repeats := _repeats_of(titles, grid, keep)).size:
         keep[repeats] = False
         notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
     for position, text in [] if keep_footer else _footer(grid, keep, kinds[start:], body_kinds):
         keep[position] = False
-        notes.append(f"Skipped row {position + 1}, a total or footnote: {quoted(text)}.")
+        notes.append(f"{SKIPPED} {position + 1}, a total or footnote: {quoted(text)}.")
     if blank := int((~filled[offset + start :]).sum()):
         notes.append(f"Skipped {counted(blank, 'empty row')}.")
 
@@ -168,7 +173,7 @@ def _continues_header(record: list[str], kinds: np.ndarray, body_kinds: np.ndarr
     if not has_text and any(UNIT.fullmatch(word) for word in words):
         return True
     # Names differ from each other, where a failed row repeats one word or holds a spreadsheet's errors.
-    return len({word for word in words if not word.startswith("#")}) > 1
+    return len({word for word in words if not word.startswith("#")}) > (3 if has_text else 1)
 
 
 def _is_numbered_header(head: list[list[str]], kinds: np.ndarray, position: int, has_label: bool) -> bool:
@@ -208,7 +213,9 @@ def _footer(grid: Grid, keep: np.ndarray, body: np.ndarray, body_kinds: np.ndarr
         first = int((kinds > EMPTY).argmax())
         fits = ((kinds == body_kinds) & (kinds >= NUMBER)).any()
         apart = not keep[max(int(keep.argmax()), position - 5) : position].all()
-        prose = " " in cells[0] and (apart or position in grid.widths or len(cells[0]) > 40)
+        # A record that was cut short in a name is no sentence.
+        is_sentence = position in grid.widths and (cells[0].count(" ") > 2 or bool(re.search(r":|^\d+ ", cells[0])))
+        prose = " " in cells[0] and (apart or is_sentence or len(cells[0]) > 40)
         note = len(cells) <= max(1, usual / 3) and kinds[first] == TEXT and not fits
         marked = FOOTNOTE.match(cells[0])
         # Where the first rows open the same way, as ids such as #17 do, the mark is no sign of a note.
@@ -229,13 +236,27 @@ def _name_for(column: Cells, index: int) -> str:
     return next((name for name, form in PERIODS.items() if len(sample) and matches(sample, form).all()), f"col{index}")
 
 
+def _look_shifted(grid: Grid, short: list[int], end: Cells) -> bool:
+    """Whether the last numbers of short rows are strange for their place, and usual for the last column."""
+    fields = Counter(grid.widths[row] for row in short).most_common(1)[0][0]
+    is_short = np.zeros(len(grid), bool)
+    is_short[[row for row in short if grid.widths[row] == fields]] = True
+    own, last = (parse_numbers(pc.replace_substring(column, ",", "."))[0] for column in (grid.columns[fields - 1], end))
+    found, *usual = (values[~np.isnan(values)] for values in (own[is_short], own[~is_short], last))
+    if min(map(len, (found, *usual))) < 5:
+        return False
+    here, there = (np.quantile(values, 0.1) <= np.median(found) <= np.quantile(values, 0.9) for values in usual)
+    return bool(there and not here)
+
+
 def _malformed(grid: Grid, positions: np.ndarray, columns: list[pa.ChunkedArray]) -> dict[int, str]:
-    """Rows with too many fields, and those with too few unless the file makes a habit of it."""
+    """Rows with too many fields, and those with too few unless the file makes a habit of dropping empty ends."""
     width = max((index + 1 for index, column in enumerate(columns) if column.null_count < len(column)), default=0)
     ragged = np.intersect1d(np.array(list(grid.widths), int), positions, assume_unique=True) if grid.widths else []
     long = [row for row in ragged if grid.widths[row] > len(grid.columns)]
     short = [row for row in ragged if grid.widths[row] < width]
-    odd = long + (short if len(short) <= max(1, len(positions) / 50) else [])
+    is_habit = len(short) > max(1, len(positions) / 50) and not _look_shifted(grid, short, grid.columns[width - 1])
+    odd = long + ([] if is_habit else short)
     return {
         int(np.searchsorted(positions, row)): f"the row has {counted(grid.widths[row], 'field')}, "
         f"and the header has {len(columns)}"

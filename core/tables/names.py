@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from ..errors import InputError, listed, quoted, suggestion
 
+DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
 ID_WORDS = {"id", "uuid", "guid", "key", "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
 
 
@@ -58,7 +60,10 @@ def _words(name: str) -> list[str]:
 
 
 def sounds_like_date(name: str) -> bool:
-    return bool({"date", "datetime", "timestamp", "datum", "fecha"}.intersection(_words(name)))
+    """Not `sales_to_date`, nor `due_date_amount`."""
+    words = _words(name)
+    is_sum = len(words) > 2 and ("to", "date") in pairwise(words)
+    return not is_sum and not DATE_WORDS.isdisjoint(words[:1] + words[-1:])
 
 
 def sounds_like_temperature(name: str) -> bool:

@@ -7,6 +7,9 @@ from ..errors import InputError
 from .declared import declared_sheet
 from .grid import Sheet, check_width
 
+# In an envelope these hold the table, even beside a longer list of its fields.
+BODIES = ("data", "rows", "records", "results", "items", "value", "values")
+
 
 def json_sheet(text: bytes) -> Sheet:
     source = text.decode()
@@ -30,6 +33,10 @@ def json_sheet(text: bytes) -> Sheet:
         raise InputError(f"It holds an escape that is no character: {error}.") from None
 
 
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
 def _records(document: Any) -> list[dict[str, Any]]:
     """Records from a list of them, an envelope around one, or a mapping of columns."""
     match document:
@@ -39,10 +46,8 @@ def _records(document: Any) -> list[dict[str, Any]]:
             return [dict(zip(map(str, names), row, strict=True)) for row in rows]
         case dict():
             values = list(document.values())
-            if tables := [
-                value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)
-            ]:
-                return _records(max(tables, key=len))
+            if tables := [key for key, value in document.items() if _holds_records(value)]:
+                return _records(document[max(tables, key=lambda key: (key.lower() in BODIES, len(document[key])))])
             if values and all(isinstance(value, list) for value in values):
                 return [dict(zip(document, row)) for row in zip(*values, strict=True)]
             if values and all(isinstance(value, dict) for value in values):

@@ -14,17 +14,35 @@ from .kinds import type_sheet
 from .names import match_names
 from .numbers import parse_numbers
 from .table import Reading, Table
+from .values import Kind
 from .writing import in_standard_style, text_rows
 
 
 def type_files(sheets: dict[str, Sheet], options: ReadOptions, known: Reading | None) -> Table:
-    """The files as one table. If they may differ in decimal mark or date order, each is read in its own."""
+    """The files as one table. If they may differ in decimal mark or date order, each is read in its own.
+
+    A file that does not show its own follows those that have its separator, and else earlier batches.
+    """
     table = type_sheet(stack_sheets(sheets), options, known)
-    if len({sheet.separator for sheet in sheets.values()}) == 1 and not _styles_clash(table):
+    separators = {sheet.separator for sheet in sheets.values()}
+    if len(separators) == 1 and not _styles_clash(table):
         return table
-    standard = {file: _in_standard_text(sheet, table.reading) for file, sheet in sheets.items()}
-    table = type_sheet(stack_sheets(standard), ReadOptions(missing=options.missing), in_standard_style(table.reading))
-    return replace(table, reading=table.reading.model_copy(update={"options": options}))
+    kinds, standard = _styled(table.reading, known), {}
+    for separator in separators:
+        alike = {file: sheet for file, sheet in sheets.items() if sheet.separator == separator}
+        shared = type_sheet(stack_sheets(alike), options.model_copy(update={"types": {}}), kinds).reading
+        standard |= {file: _in_standard_text(sheet, shared) for file, sheet in alike.items()}
+    stacked = stack_sheets({file: standard[file] for file in sheets})
+    table = type_sheet(stacked, ReadOptions(missing=options.missing), in_standard_style(table.reading))
+    # The cells now have decimal points, which says nothing of the next batch's.
+    return replace(table, reading=_styled(kinds, known, only="date"))
+
+
+def _styled(reading: Reading, other: Reading | None, only: Kind | None = None) -> Reading:
+    """With the styles of the other, or `only` those of its columns of one kind."""
+    styles = {name: each.style for name, each in other.columns.items() if only in (None, each.kind)} if other else {}
+    columns = {name: column.model_copy(update={"style": styles.get(name)}) for name, column in reading.columns.items()}
+    return reading.model_copy(update={"columns": columns})
 
 
 def _styles_clash(table: Table) -> bool:

@@ -30,7 +30,11 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
     for name, column in source.items():
         name = str(name)
         terms = known.get(name) or ColumnTerms(kind="empty")
-        terms = terms.model_copy(update={"kind": kind_of(column)}) if terms.kind == "empty" else terms
+        if terms.kind == "empty":
+            # A partition may hold nothing but the unreadable cells of a column that was read as numbers.
+            read = contract.terms.reading.columns.get(name)
+            kind = read.kind if read and column.dtype == object and read.kind != "empty" else kind_of(column)
+            terms = terms.model_copy(update={"kind": kind})
         if terms.kind == "text":
             typed[name] = to_text(column)
         else:

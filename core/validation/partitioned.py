@@ -15,6 +15,7 @@ import pandas as pd
 from ..errors import counted, listed
 from ..tables.keys import hash_rows, is_repeat, unit_interval
 from ..tables.names import match_names
+from ..tables.quarantine import REPEATS
 from . import structure
 from .batch import Batch, align
 from .case import Case
@@ -91,7 +92,7 @@ def take_census(
             message = (
                 f"Column {listed(names)}: {counted(len(rows), 'row')} with the key of an earlier row; expected none."
             )
-            reasons = (f"{', '.join(names)} repeats an earlier row's",) * len(rows) * bool(few)
+            reasons = (f"{', '.join(names)} {REPEATS}",) * len(rows) * bool(few)
             findings.append(
                 Finding(
                     "quarantine" if few else "block",

@@ -9,6 +9,7 @@ from scipy.special import bdtrc
 
 from ..errors import counted, figure, listed, quoted
 from ..tables.keys import is_among
+from ..tables.quarantine import REPEATS
 from .case import Case
 from .contract import Rule
 from .expectations import RuleResult, run_rules
@@ -177,9 +178,7 @@ def _key(case: Case, result: RuleResult) -> Finding:
     )
     if case.growth.new[rows].sum() > max(1, case.limits.max_quarantined * len(case.judged)):
         return Finding("block", "key", message, (name,), rows)
-    return Finding(
-        "quarantine", "key", message, (name,), rows, tuple(f"{name} {key} repeats an earlier row's" for key in later)
-    )
+    return Finding("quarantine", "key", message, (name,), rows, tuple(f"{name} {key} {REPEATS}" for key in later))
 
 
 def _written(case: Case, result: RuleResult, frame: pd.DataFrame) -> Iterator[Finding]:

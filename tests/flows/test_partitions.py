@@ -116,6 +116,15 @@ def test_checks_across_rows_are_exact_and_a_broken_batch_is_blocked(run, saved, 
     assert cli("contract", "accept", "table").code == 0 and run("clean", saved(broken), **SMALL).status == "ok"
 
 
+def test_what_only_later_partitions_show_holds_for_all(run, saved):
+    table = sales(rows=4000).assign(day=[f"3/{1 + n // 140}/2026" for n in range(4000)])
+    table["late"] = [None] * 1500 + ["51.5"] * 1700 + ["#VALUE!"] * 800
+    blocked = run("clean", saved(table), **SMALL)
+    assert blocked.status == "blocked" and "#VALUE!" in blocked.message
+    output = read_table(run("clean", saved(table[:3200]), name="sound", method="none", **SMALL).output)
+    assert (output["day"][300], output["late"].dtype) == (pd.Timestamp("2026-03-03"), float)
+
+
 def test_a_growing_folder_is_cleaned_incrementally_and_a_blocked_file_stays_out(run, saved):
     for day in range(5):
         folder = saved(sales(day * 1200, 1200), f"days/{day}.csv").parent

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import fsspec
 import pandas as pd
 import pytest
+import xlsxwriter
 from sluicegate.core.config.reading import ReadOptions
 from sluicegate.core.errors import InputError
 from sluicegate.storage import fetching, read_table, sources
@@ -37,7 +38,9 @@ WRITERS = {
     "records.json": lambda path: FRAME.to_json(path, orient="records"),
     "columns.json": FRAME.to_json,
     "split.json": lambda path: FRAME.to_json(path, orient="split"),
-    "envelope.json": lambda path: path.write_text(json.dumps({"page": 1, "rows": FRAME.to_dict("records")})),
+    "envelope.json": lambda path: path.write_text(
+        json.dumps({"fields": [{"n": 1}] * 3, "rows": FRAME.to_dict("records")})
+    ),
     "t.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
 }
 
@@ -61,6 +64,29 @@ def test_public_tables_need_no_options(datasets, name):
 def test_each_format_gives_the_same_table(tmp_path, name):
     WRITERS[name](tmp_path / name)
     assert read_table(tmp_path / name).to_dict("list") == VALUES
+
+
+@pytest.mark.parametrize("word", ["€58.85", "£5", "José €", "½", "😀", "北京", "20°C"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_symbols_survive_in_each_encoding_that_has_them(tmp_path, word, encoding):
+    word = word.encode(encoding, "ignore").decode(encoding) + " each"
+    (path := tmp_path / "t.csv").write_text("city,price\n" + f"London,{word}\n" * 300, encoding)
+    assert set(read_table(path)["price"]) == {word.strip()}
+
+
+def test_errors_in_a_workbook_are_cells_that_cannot_be_read(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["ratio", 0.5, 1.5, 2.5])
+        sheet.write_formula(4, 0, "=1/0", None, "#DIV/0!")
+        sheet.write_column(0, 1, ["n", 1, 2, 3, 4])
+    assert read_table(path)["ratio"].tolist() == [0.5, 1.5, 2.5, "#DIV/0!"]
+
+
+def test_an_unnamed_index_is_kept_unless_it_only_numbers_the_rows(tmp_path):
+    for index, names in ((pd.date_range("2024-01-01", periods=2), [*VALUES, "index"]), ([7, 3], [*VALUES])):
+        FRAME.set_axis(index).to_parquet(path := tmp_path / "t.parquet")
+        assert list(read_table(path)) == names
 
 
 def test_a_named_encoding(tmp_path):
@@ -96,7 +122,8 @@ def test_json_is_flattened_and_options_apply_to_it(tmp_path):
 
 def test_a_folder_and_a_glob_stack_files_by_column_name(tmp_path):
     files = {"day-1.csv": "a,b\n1,x\n", "day-2.csv": "B,A\ny,2\n", ".day-3.csv": "a,b\n3,z\n", "README.md": "Hello"}
-    for name, text in files.items():
+    (tmp_path / "_temporary").mkdir()
+    for name, text in (files | {"_temporary/day-4.csv": "a,b\n4,z\n"}).items():
         (tmp_path / name).write_text(text)
     for source in (tmp_path, tmp_path / "day-*.csv", tmp_path.as_uri()):
         assert read_table(source).to_dict("list") == {"a": [1, 2], "b": ["x", "y"]}
@@ -114,6 +141,15 @@ def test_each_file_of_a_folder_is_read_in_its_own_style(tmp_path, separator):
     table = read_table(tmp_path)
     assert table[["a", "b"]].to_dict("list") == {"a": [1.5, 2.5, 3.5, 4.5], "b": [1234, 2345, 1.234, 2.345]}
     assert table["on"].dt.strftime("%d %b").tolist() == ["13 Jan", "02 Jan", "14 Jan", "01 Feb"]
+
+
+def test_a_file_does_not_borrow_the_style_of_one_with_another_separator(tmp_path):
+    (tmp_path / "de.csv").write_text("on;price\n25/03/2024;1,50\n26/03/2024;1,60\n")
+    (tmp_path / "us.csv").write_text("on,price\n3/14/2024,1.737\n3/4/2024,1.738\n")
+    assert read_table(tmp_path)["price"].tolist() == [1.5, 1.6, 1.737, 1.738]
+    (tmp_path / "us.csv").write_text("on,price\n3/4/2024,1.737\n")
+    with pytest.raises(InputError, match="ambiguous"):
+        read_table(tmp_path)
 
 
 def test_a_quarantine_file_among_data_files_is_refused(tmp_path):

@@ -124,3 +124,43 @@ def test_a_missing_value_code_is_reported_and_stays_as_written(read):
 @pytest.mark.parametrize("values", [[-1, 0, 1] * 20, [*range(90, 100)] * 6, [*range(-200, 200, 20)] * 5])
 def test_the_end_of_a_scale_is_no_code(values):
     assert find_code(np.array(values, float)) is None
+
+
+def lines(header, row, count=300):
+    return "\n".join([header, *map(row, range(count))]) + "\n"
+
+
+def test_one_odd_cell_does_not_set_the_decimal_mark(read):
+    fuel = read(lines("price,litres", lambda n: f"1.{700 + n % 99}," + ('"40,5"' if n == 150 else "40"))).values
+    assert (fuel["price"][0], fuel["litres"][150]) == (1.7, 40.5)
+    own = read(lines("price,n", lambda n: '"1,75",1' if n == 0 else f"1.{700 + n % 99},1")).values
+    assert own["price"][:2].tolist() == ["1,75", 1.701]
+
+
+@pytest.mark.parametrize(
+    ("separator", "plain", "marked", "value"),
+    [
+        (",", (25, 50, 200), "2.259", 2.259),
+        ("\t", (25, 50, 200), "2.259", 2.259),
+        (";", (640, 870, 955), "1.046", 1046),
+    ],
+)
+def test_whole_numbers_tell_of_thousands_only_if_they_come_near_one(read, separator, plain, marked, value):
+    text = lines(f"qty{separator}n", lambda n: f"{(marked, *plain)[n % 4]}{separator}1")
+    assert read(text).values["qty"][0] == value
+
+
+def test_one_mistyped_date_does_not_change_a_known_order_but_many_dates_do(read):
+    known = read("day,n\n25/03/2026,1\n").reading
+    for odd, first, style in ((1, "2026-04-05", "dmy"), (100, "2026-05-04", "mdy")):
+        table = read(lines("day,n", lambda n, odd=odd: "05/04/2026,1" if n < 300 - odd else "04/13/2026,1"), known)
+        assert (table.values["day"][0], table.reading.columns["day"].style) == (pd.Timestamp(first), style)
+
+
+def test_points_between_commas_are_decimal_whatever_earlier_batches_had(read):
+    assert read("a,b\n1.737,1\n", read("a;b\n1,5;1\n").reading).values["a"][0] == 1.737
+
+
+@pytest.mark.parametrize("name", ["sales_to_date", "Year to date sales", "due_date_amount"])
+def test_an_amount_is_no_date_for_having_the_word_in_its_name(column, name):
+    assert column(["25731.17", "31000"], name) == [25731.17, 31000]

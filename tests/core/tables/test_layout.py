@@ -102,3 +102,20 @@ def test_layout_decisions_can_be_overruled(read):
 def test_refusals(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_record_with_words_for_numbers_or_one_cut_short_is_data(read):
+    table = read(PLAIN.replace("Al", "Bob Smith,forty,refused\nAl") + "Ann Jon")
+    assert table.values["name"].tolist() == ["Bob Smith", "Al", "Bo", "Cy", "Ann Jon"] and list(table.malformed) == [4]
+
+
+def test_an_inch_mark_changes_no_other_cell(read):
+    table = read('a,b,c\nx,5" nail,1\nx,"red, ""big""",2\nx, "a, b",3\n')
+    assert table.values["b"].tolist() == ['5" nail', 'red, "big"', "a, b"]
+
+
+@pytest.mark.parametrize(("kept", "malformed"), [((0, 1), 0), ((0, 2), 20)])
+def test_many_short_rows_are_a_habit_unless_their_values_have_moved_left(read, kept, malformed):
+    rows = [[f"{level + n % 7}" for level in (50, 60, 70)] for n in range(200)]
+    rows = [row if n % 10 != 7 else [row[at] for at in kept] for n, row in enumerate(rows)]
+    assert len(read("a,b,c\n" + "\n".join(map(",".join, rows))).malformed) == malformed

@@ -1,0 +1,138 @@
+"""What a person's edits to a quarantine file mean for later runs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from ..config.reading import ReadOptions
+from ..errors import InputError
+from .arrow import as_cells, as_series, matches
+from .grid import Sheet, as_text
+from .kinds import Ambiguous, type_sheet
+from .names import match_names
+from .quarantine import REPEATS, ROW_ID, decisions_in, row_ids, without_bookkeeping
+from .table import Reading, Table
+from .values import to_measure, to_text
+from .writing import in_standard_style, text_rows
+
+DROPPED = "a person marked it drop"
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d{1,3})?")
+Changes = dict[str, pd.Series]
+
+
+@dataclass(frozen=True)
+class Review:
+    """The table with a person's corrections, and the positions of the rows that they kept and dropped."""
+
+    table: Table
+    kept: frozenset[int] = frozenset()
+    dropped: dict[int, str] = field(default_factory=dict)
+
+
+def apply_decisions(table: Table, sheets: list[Sheet]) -> Review:
+    """`keep` takes the row as it stands in the edited file. Of two decisions on one row, the later sheet's stands."""
+    if not sheets:
+        return Review(table)
+    everyone, named = np.arange(len(table)), [as_series(as_text(sheet.columns[ROW_ID])).str.strip() for sheet in sheets]
+    ids = pd.Series(row_ids(table, everyone))
+    if any(names.str.startswith("c").any() for names in named):
+        ids = pd.concat([ids, pd.Series(row_ids(table, everyone, placed=True))])
+    verdicts: dict[int, str] = {}
+    for sheet, names in zip(sheets, named):
+        words = decisions_in(sheet)
+        lines = pd.Series(np.arange(len(words)), names)[words != ""]
+        matched = ids.map(lines[~lines.index.duplicated(keep="last")]).dropna().astype(int)
+        matched = matched[~matched.index.duplicated(keep="last")]
+        for row, line in matched.items():
+            is_repeat = names.iloc[line].startswith("c")
+            verdicts[row] = "" if words[line] == "keep" else DROPPED + f", and it {REPEATS}" * is_repeat  # pyright: ignore
+        kept = matched[words[matched.to_numpy()] == "keep"]
+        if len(kept) and (own := without_bookkeeping(sheet)).columns:
+            table = with_cells(table, _corrections(table, own, kept))
+    kept_rows = frozenset(row for row, why in verdicts.items() if not why)
+    return Review(table, kept_rows, {row: why for row, why in verdicts.items() if why})
+
+
+def _corrections(table: Table, sheet: Sheet, lines: pd.Series) -> Changes:
+    """The cells that a person changed, as standard text by position. What a spreadsheet does in saving is no change.
+
+    It may have respelt the dates in either order, so the order is the one under which fewer of them changed.
+    """
+    tries = [_changes(table, sheet, lines, ReadOptions(date_order=order)) for order in ("dmy", "mdy")]
+    first, second = ({(name, *cell) for name, cells in each.items() for cell in cells.items()} for each in tries)
+    if len(first) != len(second) or first == second:
+        return tries[len(second) < len(first)]
+    try:
+        return _changes(table, sheet, lines, ReadOptions(date_order=table.reading.options.date_order))
+    except Ambiguous as error:
+        raise InputError(f"In an edited quarantine file: {error} Or write them there as YYYY-MM-DD.") from None
+
+
+def _changes(table: Table, sheet: Sheet, lines: pd.Series, options: ReadOptions) -> Changes:
+    known, positions = in_standard_style(table.reading), lines.index.to_numpy()
+    for name, column in known.columns.items():
+        # We write no thousands marks, and a spreadsheet that separates by semicolons has decimal commas.
+        if (
+            column.style
+            and sheet.separator == ";"
+            and name in sheet.columns
+            and matches(sheet.columns[name], ",").any()
+        ):
+            known.columns[name] = column.model_copy(update={"style": ","})
+    edited, changes = type_sheet(sheet, options, known), {}
+    written, texts = text_rows(table, positions), text_rows(edited, lines.to_numpy())
+    for name in match_names(table.values.columns, texts.columns):
+        kind = table.reading.columns[name].kind
+        old, new = table.values[name].iloc[positions], edited.values[name].iloc[lines.to_numpy()]
+        if kind == "text":
+            before, after = (to_text(side).fillna("").reset_index(drop=True) for side in (old, new))
+            same = ((before == after) | (before.str.upper() == after) & after.isin(["TRUE", "FALSE"])).to_numpy()
+        else:
+            (before, was_odd), (after, is_odd) = to_measure(old, kind), to_measure(new, kind)
+            tolerance = (0, 60) if kind == "date" else (1e-8 * (before % 1 > 0), 0)
+            same = np.isclose(before, after, *tolerance, equal_nan=True) & (was_odd == is_odd)
+        same = same | np.array([_is_respelt(str(a), str(b)) for a, b in zip(written[name], texts[name])])
+        if not same.all():
+            changes[name] = pd.Series(texts[name].to_numpy(object)[~same], positions[~same])
+    return changes
+
+
+def _is_respelt(before: str, after: str) -> bool:
+    """Whether a spreadsheet would save the one as the other: less its zeros, or rounded if it is long."""
+    if not (NUMBER.fullmatch(before) and NUMBER.fullmatch(after)):
+        return False
+    old, new = (Decimal(text.replace(",", ".")) for text in (before, after))
+    has_exponent, last_digit = "e" in after.lower(), Decimal(10) ** int(new.normalize().as_tuple().exponent)
+    if old == new:
+        return has_exponent or len(after) <= len(before)
+    return (has_exponent or abs(old) >= 10**11) and abs(old - new) < min(last_digit, abs(old) / 200)
+
+
+def with_cells(table: Table, changes: Mapping[str, pd.Series]) -> Table:
+    """The table with some cells replaced. Each series holds standard text, by position."""
+    if not changes:
+        return table
+    columns = text_rows(
+        replace(table, reading=Reading(columns={name: table.reading.columns[name] for name in changes})),
+        np.arange(len(table)),
+    )
+    for name, cells in changes.items():
+        column = to_text(columns[name]).copy()
+        column.iloc[cells.index.to_numpy()] = cells.to_numpy(object)
+        columns[name] = column
+    retyped = type_sheet(
+        Sheet({name: as_cells(columns[name]) for name in changes}, table.rows),
+        ReadOptions(),
+        in_standard_style(table.reading),
+    )
+    reading = table.reading.model_copy(update={"columns": table.reading.columns | retyped.reading.columns})
+    return replace(
+        table,
+        values=table.values.assign(**{name: retyped.values[name] for name in changes}),
+        cells=table.cells | retyped.cells,
+        reading=reading,
+    )  # pyright: ignore[reportCallIssue]
