@@ -30,5 +30,5 @@ def accept_contract(
     dry_run: Annotated[bool, Field(description="Only show what would change.")] = False,
     workspace: Folder = None,
 ) -> str:
-    """Take the last blocked batch as the new normal."""
+    """Take the last blocked batch as the new normal, or take in new columns."""
     return decisions.accept(name, dry_run, workspace)

@@ -70,6 +70,10 @@ class ContractStore:
     def _blocked(self) -> Path:
         return self.path.with_name("blocked")
 
+    @property
+    def _waiting(self) -> Path:
+        return self.path.with_name("new-columns.json")
+
     def load(self) -> Contract:
         """A blank contract if there is none yet."""
         return self._load(self.path) if self.path.exists() else blank_contract()
@@ -137,7 +141,21 @@ class ContractStore:
     def clear_block(self) -> None:
         remove(self._blocked)
 
+    def note_new_columns(self, columns: dict[str, ColumnTerms]) -> None:
+        """Those of the last batch that passed. They block nothing, and wait for `accept` too."""
+        if columns:
+            write_stored(self._waiting, {"columns": {name: terms.model_dump() for name, terms in columns.items()}})
+        else:
+            remove(self._waiting)
+
+    def has_proposal(self) -> bool:
+        return bool(self.blocked()) or self._waiting.exists()
+
     def if_accepted(self) -> Contract:
+        if not self.blocked():
+            contract, waiting = self.load(), read_stored(self._waiting)["columns"]
+            added = {name: ColumnTerms.model_validate(terms) for name, terms in waiting.items()}
+            return contract.with_terms(columns=contract.terms.columns | added)
         data, seen, stray, _ = _read_rows(list(numbered(self._blocked).values())[-1])
         if data["faults"] and all(check in WRITTEN for check, _ in data["faults"]):
             raise InputError(
@@ -155,6 +173,7 @@ class ContractStore:
         write_stored(self.path.with_name("accepted.json"), {"before": before})
         version = self.save(contract, "accepted", changes)
         self.clear_block()
+        self.note_new_columns({})
         return version
 
     def undo(self) -> int:
@@ -174,11 +193,11 @@ def stores_of(pipeline: Pipeline, flow: str | None = None) -> list[ContractStore
 
 
 def accept_blocked(pipeline: Pipeline, flow: str | None = None, dry_run: bool = False) -> dict[str, list[str]]:
-    """Accept the last blocked batch of each flow that has one. Returns what changes, by flow."""
+    """Accept each flow's last blocked batch, or else its new columns. Returns what changes, by flow."""
     with pipeline.lock():
-        proposals = {store: store.if_accepted() for store in stores_of(pipeline, flow) if store.blocked()}
+        proposals = {store: store.if_accepted() for store in stores_of(pipeline, flow) if store.has_proposal()}
         if not proposals:
-            raise InputError(f"{pipeline.name} has no blocked batch to accept.")
+            raise InputError(f"{pipeline.name} has no blocked batch or new column to accept.")
         changes = {store.flow: describe_changes(store.load(), contract) for store, contract in proposals.items()}
         for store, contract in () if dry_run else proposals.items():
             store.accept(contract, changes[store.flow])

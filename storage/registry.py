@@ -177,8 +177,8 @@ class Registry:
 
         card = self.card(version)
         final = self._restore(card, "final")
-        tested, learned = self._restore(card, "tested")
-        return Contender(version, tested or final, learned, card.own_score)
+        tested, learned, *known = self._restore(card, "tested")
+        return Contender(version, tested or final, learned, card.own_score, "f1" in card.metrics, *known)
 
     def add(self, fitted: "Fitted", card: Card) -> int:
         """Store a new version, whole or not at all. It does not go live."""
@@ -189,7 +189,7 @@ class Registry:
         version, checksums = max(self.versions(), default=0) + 1, {}
         parts = {
             "final": fitted.final,
-            "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned),
+            "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned, fitted.acquaintance),
         }
         with published(self.folder / f"{version:04d}") as draft:
             for part, value in parts.items():

@@ -14,6 +14,7 @@ from ..core.result import RunResult
 from ..core.tables.keys import is_among
 from ..core.tables.names import match_names
 from ..core.tables.table import Reading
+from ..core.validation.batch import align
 from ..core.validation.watching import contract_from
 from ..storage.outputs import scored_rows, write_rows
 from ..storage.registry import StoredModel
@@ -68,12 +69,15 @@ def score_batch(run: Run[MonitorConfig], approved: Approved[object], watched: Wa
 
 def _labels(run: Run[MonitorConfig], ingested: Ingested, watched: Watched) -> pd.Series | None:
     """Less those of the rows that the model learned from, which would flatter it."""
-    options, frame = watched.stored.card.config, ingested.table.values
+    options, values = watched.stored.card.config, ingested.table.values
     wanted = options.get("target") or options.get("label") or ""
-    if not (name := match_names([wanted], frame.columns).get(wanted)):
+    if not (name := match_names([wanted], values.columns).get(wanted)):
         return None
-    learned = run.registry.contender(watched.stored.version).learned
-    return frame[name].mask(is_among(row_keys(frame, [name]), learned))
+    frame, tested = align(values, ingested.contract).frame, run.registry.contender(watched.stored.version)
+    known = tested.acquaintance
+    learned = known.knows(frame) if known else is_among(row_keys(frame, [name]), tested.learned)
+    codes = watched.reference.missing_codes
+    return frame[name].mask(learned | frame[name].isin(codes.get(match_names([name], codes).get(name, ""), [])))
 
 
 @step("report")

@@ -13,6 +13,7 @@ from ..core.evaluate.recipe import Fitted, Recipe, Selection
 from ..core.evaluate.splits import TEST, Parts
 from ..core.report.retraining import retraining_sections
 from ..core.result import RunResult
+from ..core.tables.encoding import Spelling
 from ..storage.registry import Card, DamagedModel, Live
 from .report import Ending, drawn, finish, finite, write_quarantine
 from .run import Run
@@ -73,7 +74,8 @@ def select_features(approved: Approved[Recipe], parts: Parts) -> Selection:
 
 @step("fit")
 def fit(approved: Approved[Recipe], parts: Parts, selection: Selection) -> Fitted:
-    fitted = approved.plan.fit(parts, selection).with_codes(approved.contract.missing_codes)
+    spelling = Spelling(approved.contract.missing_codes, approved.contract.date_orders)
+    fitted = approved.plan.fit(parts, selection).reading(spelling)
     say(" ".join(("Fitted.", *fitted.notes[:1])))
     return fitted
 

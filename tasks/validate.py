@@ -89,6 +89,8 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
     if not supplement:
         contract = follow(contract, outcome.observation)
         store.save(contract, "learned" if first else "followed")
+        added = [name for finding in outcome.findings if finding.check == "new columns" for name in finding.columns]
+        store.note_new_columns({name: outcome.observation.columns[name] for name in added})
         if not contract.held:
             store.clear_block()
     drifts = sum(finding.effect == "drift" for finding in outcome.findings)

@@ -61,7 +61,7 @@ def accept(
     workspace: WorkspaceFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Take the last blocked batch as the new normal."""
+    """Take the last blocked batch as the new normal, or take in new columns."""
     from ...storage.contracts import accept_blocked
     from ...storage.workspace import Workspace
 

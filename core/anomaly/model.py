@@ -8,6 +8,7 @@ import pandas as pd
 from ..frozen import Frozen
 from ..outliers.method import Scorer
 from ..outliers.reasons import MAX_NAMED, explain
+from ..tables.encoding import Spelling
 from ..tables.values import as_frame, index_of
 from .features import Features
 
@@ -56,6 +57,6 @@ class FrozenAnomalyModel(Frozen):
         columns = {"anomaly_score": scores, "is_anomaly": flagged, "drivers": drivers, "reason": reasons}
         return pd.DataFrame(columns, index=index_of(data))
 
-    def with_codes(self, codes: dict[str, list[float]]) -> "FrozenAnomalyModel":
-        space = replace(self.features.space, encoder=self.features.space.encoder.with_codes(codes))
+    def reading(self, spelling: Spelling) -> "FrozenAnomalyModel":
+        space = replace(self.features.space, encoder=self.features.space.encoder.reading(spelling))
         return replace(self, features=replace(self.features, space=space))

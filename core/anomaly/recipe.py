@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ..config.pipelines import AnomalyConfig
-from ..errors import InputError, counted
+from ..errors import InputError, counted, listed
 from ..evaluate.measures import chance, f1, mean_of, roc_auc
 from ..evaluate.recipe import IGNORED, Assessment, Fitted, Recipe, Scores, Selection
-from ..evaluate.splits import TEST, TRAIN, VALIDATION, Parts, fifth_of, row_keys, stretch_of
+from ..evaluate.splits import TEST, TRAIN, VALIDATION, Parts, acquaintance_with, fifth_of, row_keys, stretch_of
 from ..evaluate.thresholds import flag_metrics, sweep
 from ..outliers.survey import sorted_date_column
 from ..outliers.training_rows import outliers_among
@@ -17,7 +17,7 @@ from ..sampling import sample_rows
 from ..tables.keys import unit_interval
 from ..tables.labels import to_flags
 from ..tables.names import find_column
-from ..tables.values import to_order
+from ..tables.periods import to_order
 from .model import FrozenAnomalyModel
 from .training import Examples, Goal, learn_features, train
 
@@ -90,11 +90,13 @@ class AnomalyRecipe(Recipe):
     def select(self, parts: Parts) -> Selection:
         examples = self._examples(parts)
         # A column that moves only in the anomalies is constant in the normal rows, and worth the most.
+        # One that is always 0 counts something that should not happen. Any other, such as the year, may move on.
         both = pd.concat([examples.normal.head(1), examples.validation])
         constant = [
             name
             for name in both.columns
             if both[name].nunique(dropna=False) == examples.normal[name].nunique(dropna=False) == 1
+            and not both[name].isin([0]).all()
         ]
         examples = replace(examples, normal=examples.normal.drop(columns=constant))
         features, dropped = learn_features(examples, gaussianize=self.config.gaussianize, ratios=self.config.ratios)
@@ -103,7 +105,8 @@ class AnomalyRecipe(Recipe):
             name: f"dropped: it {why}" for name, why in (dropped | dict.fromkeys(constant, "is constant")).items()
         }
         reasons |= dict.fromkeys(self.ignored, IGNORED)
-        return Selection(tuple(kept), dict.fromkeys(kept, "kept") | features.describe() | reasons, features)
+        notes = (f"Constant so far, and so not watched: {listed(constant)}.",) if constant else ()
+        return Selection(tuple(kept), dict.fromkeys(kept, "kept") | features.describe() | reasons, features, notes)
 
     def fit(self, parts: Parts, selection: Selection) -> Fitted:
         config = self.config
@@ -111,7 +114,11 @@ class AnomalyRecipe(Recipe):
         model, _, notes = train(self._examples(parts), selection.state, config.method, goal, config.seed)
         if len(parts.frame) > 3 * ENOUGH_ROWS:
             notes.append(f"A part of over {ENOUGH_ROWS:,} rows is sampled, unless it has few labelled anomalies.")
-        return Fitted(model, model, parts.keys[parts.mask(TRAIN, VALIDATION)], tuple(notes))
+        if self.label and len(kinds := parts.frame[self.label][self._flags(parts.frame) == 1].unique()) > 1:
+            notes.append(f"These labels are taken as anomalies: {listed(kinds)}.")
+        rows = parts.mask(TRAIN, VALIDATION)
+        known = acquaintance_with(parts, rows, model.features.space.encoder.columns)
+        return Fitted(model, model, parts.keys[rows], tuple(notes), acquaintance=known)
 
     def score(self, model: FrozenAnomalyModel, parts: Parts, rows: np.ndarray) -> Scores | None:
         if not rows.any():
@@ -120,7 +127,9 @@ class AnomalyRecipe(Recipe):
         scores, flags = model.anomaly_score(frame), self._flags(parts.frame)
         truth = flags[rows] == 1
         if not ((flags == 1) & (parts.part == TEST)).any():
-            return Scores((), len(frame), alarm_rate=float(np.mean(scores > model.threshold)))
+            return Scores(
+                (), len(frame), alarm_rate=float(np.mean(scores > model.threshold)), is_quiet=bool(self.label)
+            )
         if truth.all() or not truth.any():
             return None
         measures = roc_auc(truth, scores), f1(truth, scores > model.threshold)

@@ -7,9 +7,9 @@ import numpy as np
 from ..errors import InputError, figure
 from ..frozen import Frozen
 from ..tables.keys import is_among
-from .promotion import FEW_UNITS, Baseline, Comparison, Rival, Verdict, compare, decide, pooled
+from .promotion import FEW_OF_A_CLASS, FEW_UNITS, Baseline, Comparison, Rival, Verdict, compare, decide, pooled
 from .recipe import Assessment, Fitted, Recipe
-from .splits import TEST, Parts
+from .splits import TEST, Acquaintance, Parts
 
 SMALL_TABLE = 2000
 # A live model that flags this share of the rows sees another world than the one that it learned.
@@ -24,6 +24,9 @@ class Contender:
     model: Frozen
     learned: np.ndarray
     own_score: tuple[str, float] | None
+    # Whether that test had labelled positives.
+    had_labels: bool = False
+    acquaintance: Acquaintance | None = None
 
 
 @dataclass(frozen=True)
@@ -55,24 +58,27 @@ def judge(
 def _against_baseline(recipe: Recipe, parts: Parts, first: Assessment) -> Comparison | None:
     """Under 2,000 rows, the whole chain is run again on the other folds, so that nothing leaks between them.
 
-    A lead of twice the noise on the first fold is one that the others would not overturn.
+    A lead of twice the noise on the first fold is one that the others would not overturn, unless few groups show it.
     """
     assessments = [first]
     lead = compare(first.scores.measures[0], first.baseline) if first.scores and first.baseline else None
     is_clear = lead and first.scores and first.scores.count >= FEW_UNITS and lead.gain > 2 * lead.noise
-    settled = is_clear or first.is_constant
-    for fold in range(1, recipe.folds if len(parts.frame) < SMALL_TABLE and not settled else 1):
+    has_few_units = not first.scores or first.scores.measures[0].n_units < FEW_OF_A_CLASS
+    needs_folds = not first.is_constant and (has_few_units or (len(parts.frame) < SMALL_TABLE and not is_clear))
+    for fold in range(1, recipe.folds if needs_folds else 1):
         try:
             other = recipe.clean(recipe.split(parts.frame, fold))
             assessments.append(recipe.assess(recipe.fit(other, recipe.select(other)).tested, other))
         except InputError:
             continue  # too few rows fell on one side of this fold
     folds = [compare(each.scores.measures[0], each.baseline) for each in assessments if each.scores and each.baseline]
-    return pooled(folds) if folds else None
+    return pooled(folds, has_few_units) if folds else None
 
 
 def _rival(recipe: Recipe, parts: Parts, fitted: Fitted, other: Contender, label: str) -> Rival:
     rows = (parts.part == TEST) & ~is_among(parts.keys, other.learned) & ~is_among(parts.keys, fitted.learned)
+    if other.acquaintance:
+        rows[rows] = ~other.acquaintance.knows(parts.frame[rows])
     try:
         theirs = recipe.score(other.model, parts, rows)
     except InputError as error:
@@ -82,6 +88,9 @@ def _rival(recipe: Recipe, parts: Parts, fitted: Fitted, other: Contender, label
         return Rival(label, obstacle=f"no test rows are left that allow a comparison with {label}")
     if ours.alarm_rate is not None:
         rates = f"alarm rate {ours.alarm_rate:.2%} against {theirs.alarm_rate:.2%} for {label}"
+        if ours.is_quiet and other.had_labels:
+            obstacle = f"there is no labelled anomaly to compare it on, and {label} learned from some ({rates})"
+            return Rival(label, obstacle=obstacle)
         flooded = (theirs.alarm_rate or 0) > max(FLOOD, 10 * ours.alarm_rate)
         decay = f"{label} flags so many of these rows: either the world or the data changed" if flooded else ""
         return Rival(label, obstacle=f"not compared: no labels ({rates})", excused=True, decay=decay)

@@ -42,6 +42,8 @@ class Reference(BaseModel):
     columns: dict[str, ColumnTerms]
     roles: dict[str, str] = {}
     alarm_rate: float | None = None
+    # Of every column, the label's included.
+    missing_codes: dict[str, list[float]] = {}
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,19 @@ class Checkup:
     # Why to retrain, if at all; and what needs a look though retraining is not the answer.
     triggers: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # What was not judged, which needs no look.
+    limits: list[str] = field(default_factory=list)
 
     def sentence(self, version: int) -> str:
         state = f"needs retraining: {'; '.join(self.triggers)}" if self.triggers else "still fits"
         return (
-            "; ".join([f"Version {version} scored {counted(len(self.scores), 'row')}, and {state}", *self.warnings])
+            "; ".join(
+                [
+                    f"Version {version} scored {counted(len(self.scores), 'row')}, and {state}",
+                    *self.warnings,
+                    *self.limits,
+                ]
+            )
             + "."
         )
 
@@ -83,7 +93,9 @@ def reference_of(model: Any, frame: pd.DataFrame, contract: Contract, roles: dic
     }
     alarm_rate = float(np.mean(model.anomaly_score(sample) > model.threshold)) if is_anomaly else None
     profile = profile_batch(sample, hash_rows(sample), whole=True)
-    return Reference(profile=profile, columns=columns, roles=roles, alarm_rate=alarm_rate)
+    return Reference(
+        profile=profile, columns=columns, roles=roles, alarm_rate=alarm_rate, missing_codes=contract.missing_codes
+    )
 
 
 def check_up(
@@ -114,6 +126,8 @@ def check_up(
         if share > UNKNOWN and len(fresh) >= FEW_UNITS:
             checkup.triggers.append(f"{share:.0%} of the new rows have a user or an item that it does not know")
     measures, enough = _ranking(model, named, scores) if reference.roles else _quality(model, scores, labels)
+    if labels is not None and not enough:
+        checkup.limits.append("its quality is not judged, as too few labels are new to it")
     checkup.metrics.update(
         {m.name.lower().replace("@", " at ").replace("-", " ").replace(" ", "_"): m.value for m in measures}
     )
@@ -131,11 +145,13 @@ def _quality(
     model: FrozenAnomalyModel | FrozenPredictor, scores: pd.DataFrame, labels: pd.Series | None
 ) -> tuple[list[Measure], bool]:
     """The measures on the rows that have a label, and whether there are enough of those to act on."""
+    if labels is not None and isinstance(model, FrozenAnomalyModel):
+        labels = pd.Series(to_flags(labels))
     if labels is None or not (known := labels.notna().to_numpy()).any():
         return [], False
     labels, scores, enough = labels[known], scores[known], bool(known.sum() >= FEW_UNITS)
     if isinstance(model, FrozenAnomalyModel):
-        if (truth := to_flags(labels) == 1).all() or not truth.any():
+        if (truth := labels.to_numpy() == 1).all() or not truth.any():
             return [], False
         measures = [roc_auc(truth, scores["anomaly_score"].to_numpy()), f1(truth, scores["is_anomaly"].to_numpy())]
         return measures, enough and truth.sum() >= FEW_OF_A_CLASS

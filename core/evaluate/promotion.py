@@ -45,10 +45,12 @@ def compare(candidate: Measure, other: Measure) -> Comparison:
     return Comparison(candidate.name, ours, theirs, (ours - theirs) * (1 if candidate.higher_is_better else -1), error)
 
 
-def pooled(folds: Sequence[Comparison]) -> Comparison:
-    """The mean over folds whose test rows do not overlap."""
+def pooled(folds: Sequence[Comparison], have_few_units: bool = False) -> Comparison:
+    """The mean over folds whose test rows do not overlap. A bootstrap of a few units misses how far folds differ."""
     candidate, other, gain = (float(mean) for mean in np.mean([(c.candidate, c.other, c.gain) for c in folds], axis=0))
     error = float(np.sqrt(sum(fold.standard_error**2 for fold in folds)) / len(folds))
+    if have_few_units and len(folds) > 1:
+        error = max(error, float(np.std([fold.gain for fold in folds], ddof=1) / np.sqrt(len(folds))))
     return Comparison(folds[0].name, candidate, other, gain, error)
 
 

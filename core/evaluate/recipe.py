@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ..progress import silent
+from ..tables.encoding import Spelling
 from .measures import Measure
-from .splits import Parts
+from .splits import Acquaintance, Parts
 
 IGNORED = "dropped: the option ignore names it"
 
@@ -36,11 +37,12 @@ class Fitted:
     notes: tuple[str, ...] = ()
     # What `Recipe.diagnose` needs of the fit.
     state: Any = None
+    acquaintance: Acquaintance | None = None
 
-    def with_codes(self, codes: dict[str, list[float]]) -> "Fitted":
-        """The models, told which numbers of a raw file stand for gaps."""
-        tested = self.tested.with_codes(codes)
-        return replace(self, tested=tested, final=tested if self.final is self.tested else self.final.with_codes(codes))
+    def reading(self, spelling: Spelling) -> "Fitted":
+        """The models, told how a raw file spells its gaps and dates."""
+        tested = self.tested.reading(spelling)
+        return replace(self, tested=tested, final=tested if self.final is self.tested else self.final.reading(spelling))
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Scores:
     smallest_class: int | None = None
     # Set when the measures say nothing about one model against another, with what to report instead.
     alarm_rate: float | None = None
+    # There is a column of labels, and it names no anomaly to test on.
+    is_quiet: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..tables.keys import find_key, hash_rows, number_repeats, unit_interval
+from ..frozen import Frozen
+from ..tables.keys import find_key, hash_rows, is_among, number_repeats, unit_interval
+from ..tables.names import match_names
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 FIFTHS = 5
+TELLING = 0.95
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,26 @@ class Parts:
     def mask(self, *parts: int) -> np.ndarray:
         """Test rows are never cleaned away."""
         return np.isin(self.part, parts) & (self.kept | (self.part == TEST))
+
+
+@dataclass(frozen=True, eq=False)
+class Acquaintance(Frozen):
+    """The rows that a model learned from, by the values that it reads.
+
+    Keys change when another column comes or goes, and row numbers start again in each file. These values stay.
+    """
+
+    columns: tuple[str, ...]
+    hashes: np.ndarray
+
+    def knows(self, frame: pd.DataFrame) -> np.ndarray:
+        return is_among(hash_rows(frame[list(match_names(self.columns, frame.columns).values())]), self.hashes)
+
+
+def acquaintance_with(parts: Parts, rows: np.ndarray, columns: list[str]) -> Acquaintance | None:
+    """None where different rows often agree in those columns, and a match would say nothing."""
+    hashes = np.unique(hash_rows(parts.frame[columns])[rows])
+    return Acquaintance(tuple(columns), hashes) if len(hashes) >= TELLING * len(np.unique(parts.keys[rows])) else None
 
 
 def row_keys(frame: pd.DataFrame, ignore: list[str]) -> np.ndarray:

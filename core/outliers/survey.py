@@ -9,7 +9,8 @@ import pandas as pd
 from ..errors import InputError
 from ..frozen import Frozen
 from ..tables.names import find_column
-from ..tables.values import to_labels, to_order
+from ..tables.periods import to_order
+from ..tables.values import to_labels
 from . import METHODS
 from .causes import clustered, likely_cause
 from .context import Oddity, odd_in_group, odd_in_time

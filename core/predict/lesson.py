@@ -102,7 +102,7 @@ def deal_folds(
     count = len(target)
     parts = parts if count <= CROSS_VALIDATE_UP_TO else max(8, count // MAX_HELD_OUT)
     rng = np.random.default_rng(seed)
-    if units is not None and units.max() >= 2 * parts:
+    if units is not None and units.max() >= 2:
         folds = rng.permutation(units.max() + 1)[units] % parts
     else:
         order = rng.permutation(count)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..frozen import Frozen
-from ..tables.encoding import Encoder
+from ..tables.encoding import Encoder, Spelling
 from ..tables.values import as_frame, index_of
 from .lesson import Model
 
@@ -51,5 +51,5 @@ class FrozenPredictor(Frozen):
         chances = {f"probability_{label}": estimates[:, index] for index, label in enumerate(self.classes)}
         return pd.DataFrame({"prediction": self._predictions(estimates)} | chances, index=index_of(data))
 
-    def with_codes(self, codes: dict[str, list[float]]) -> "FrozenPredictor":
-        return replace(self, encoder=self.encoder.with_codes(codes))
+    def reading(self, spelling: Spelling) -> "FrozenPredictor":
+        return replace(self, encoder=self.encoder.reading(spelling))

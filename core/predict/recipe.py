@@ -9,22 +9,22 @@ from ..config.pipelines import PredictorConfig
 from ..errors import InputError, counted, quoted
 from ..evaluate.measures import Measure, mean_of, rmse, roc_auc
 from ..evaluate.recipe import IGNORED, Assessment, Fitted, Recipe, Scores, Selection
-from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, fifth_of, row_keys
+from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, acquaintance_with, fifth_of, row_keys
 from ..evaluate.thresholds import flag_metrics
 from ..outliers.training_rows import outliers_among
 from ..selection.choosing import choose_columns
 from ..selection.problem import Options
 from ..tables.encoding import learn_encoder
-from ..tables.keys import hash_rows
+from ..tables.keys import hash_rows, unit_interval
 from ..tables.labels import to_target
 from ..tables.names import find_column, match_names
-from ..tables.values import to_order
+from ..tables.periods import to_order
 from .diagnosis import STUDIED_ROWS, Diagnosis, diagnose
 from .lesson import LEAST_CHANCE, Lesson, row_losses
 from .model import FrozenPredictor
 from .training import Cutoff, pose_lesson, train
 
-MIN_ROWS = 20
+MIN_ROWS, FEW_GROUPS = 20, 25
 MAX_WIDER_COLUMNS = 200
 
 
@@ -62,9 +62,14 @@ class PredictorRecipe(Recipe):
             raise InputError(f"The target {quoted(self.target)} has one value, so there is nothing to predict.")
         keys = row_keys(frame, [self.target])
         groups = hash_rows(frame[[self.group]]) if self.group else None
+        has_few_groups = groups is not None and len(pd.unique(groups)) < FEW_GROUPS
         if self.time:
             times = to_order(frame[self.time])
             held = times > np.quantile(times, 1 - 1 / FIFTHS, method="lower")
+            held = held if held.any() else (times == times.max()) & (times > times.min())
+            groups = None if has_few_groups else groups
+        elif groups is not None and has_few_groups:  # chance could leave a fifth with none, so they are dealt out
+            held = np.unique(unit_interval(groups, self.config.seed), return_inverse=True)[1] % FIFTHS == fold
         else:
             held = fifth_of(keys if groups is None else groups, self.config.seed, fold) == 0
         for label in range(len(classes) if groups is None and not self.time else 0):
@@ -125,6 +130,7 @@ class PredictorRecipe(Recipe):
             parts.keys[parts.mask(TRAIN)],
             (f"The model is {trained.name} ({settings}).", *trained.notes),
             (lesson, trained),
+            acquaintance_with(parts, parts.mask(TRAIN), tested.encoder.columns),
         )
 
     def diagnose(self, parts: Parts, selection: Selection, fitted: Fitted) -> Diagnosis | None:
@@ -167,7 +173,13 @@ class PredictorRecipe(Recipe):
         target, classes = self._target(parts.frame)
         # With many classes there is always a rare one, which hardly moves the loss.
         smallest = int(np.sort(np.bincount(target[rows].astype(int), minlength=len(classes)))[-2]) if classes else None
-        return Scores((self._measure(estimates, parts, rows),), int(rows.sum()), smallest_class=smallest)
+        measure = self._measure(estimates, parts, rows)
+        # A few groups are as thin as a few of a class, however many rows they have.
+        return Scores(
+            (measure,),
+            int(rows.sum()),
+            smallest_class=min(measure.n_units, measure.n_units if smallest is None else smallest),
+        )
 
     def assess(self, model: FrozenPredictor, parts: Parts) -> Assessment:
         (target, classes), rows = self._target(parts.frame), parts.part == TEST

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..frozen import Frozen
-from ..tables.values import kind_of, to_labels, to_measure, to_numbers, to_order
+from ..tables.periods import to_order
+from ..tables.values import kind_of, to_labels, to_measure, to_numbers
 
 REPEAT_SHARE = 0.05
 LIKED = 0.75
@@ -157,7 +158,10 @@ def starts_of(rows: np.ndarray, n_rows: int) -> np.ndarray:
 def seconds_of(column: pd.Series) -> np.ndarray:
     """Times as seconds since 1970, where they are dates or Unix times; otherwise just in order."""
     if kind_of(column) == "text":
-        return to_order(column).astype(float)
+        try:
+            return np.maximum(to_order(column), -1)
+        except InputError:  # a column that is only called time, with values such as "evening"
+            return np.zeros(len(column))
     times = to_measure(column, kind_of(column))[0]
     return times / 1000 if np.nanmedian(times[:1000]) > 1e11 else times
 

@@ -1,5 +1,6 @@
 """A fitted recommender: plain arrays, queried with the user's own ids."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +21,8 @@ from .relations import related_items
 from .roles import find_roles
 
 USERS_AT_ONCE = 20_000
+# A smaller time only puts showings in order, and does not say how old they are.
+EARLIEST = 1e8
 
 
 def as_ids(ids: Any) -> pd.Series:
@@ -170,12 +173,12 @@ class FrozenRecommender(Frozen):
 
     def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
         """How often each item was shown to each user in the last `days`."""
-        rows, events = _rows_for(users, shown := self._named(shown))
+        rows, events = _rows_for(users, self._named(shown))
         recent = np.ones(len(events), bool)
         if "time" in events:
             times = seconds_of(events["time"])
-            present = np.nanmax(seconds_of(shown["time"])) if now is None else seconds_of(pd.Series([now]))[0]
-            recent = ~(present - times >= days * 86_400)
+            present = time.time() if now is None else seconds_of(pd.Series([now]))[0]
+            recent = ~(present - times >= days * 86_400) | (times < EARLIEST)
         return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
 
     def _columns(
@@ -197,7 +200,7 @@ class FrozenRecommender(Frozen):
         is_named = {"user", "item"} <= set(learned) and all(role == name for role, name in learned.items())
         return frame if is_named else find_roles(frame, **learned).of(frame)
 
-    def with_codes(self, codes: dict[str, list[float]]) -> "FrozenRecommender":
+    def reading(self, spelling: object) -> "FrozenRecommender":
         return self
 
 

@@ -24,6 +24,14 @@ CALENDAR = {
 }
 
 
+@dataclass(frozen=True)
+class Spelling:
+    """By column: the numbers that stand for gaps in a source, and the order of its dates."""
+
+    missing_codes: Mapping[str, Sequence[float]]
+    date_orders: Mapping[str, str | None]
+
+
 @dataclass(frozen=True, eq=False)
 class Feature(Frozen):
     """One column of the matrix. A category is its position among `labels`, or `len(labels)` for any other."""
@@ -35,6 +43,7 @@ class Feature(Frozen):
     missing_codes: tuple[float, ...] = ()
     # It had unreadable cells when it was fitted, so such cells are gaps and no error.
     lenient: bool = False
+    date_order: str | None = None
 
     @property
     def name(self) -> str:
@@ -49,7 +58,7 @@ class Feature(Frozen):
             codes, labels = to_labels(column)
             known = {_loose(label): code for code, label in reversed(list(enumerate(self.labels)))}
             return np.array([*(known.get(_loose(label), len(self.labels)) for label in labels), np.nan])[codes]
-        values, unreadable = to_measure(column, "date" if self.kind == "date" else "number")
+        values, unreadable = to_measure(column, "date" if self.kind == "date" else "number", self.date_order)
         if not self.lenient and unreadable.any():
             row = int(unreadable.argmax())
             raise InputError(
@@ -90,8 +99,14 @@ class Encoder(Frozen):
             matrix[:, index] = self.features[index].encode(frame[spelled[self.features[index].column]])
         return matrix
 
-    def with_codes(self, codes: Mapping[str, Sequence[float]]) -> "Encoder":
-        return Encoder(tuple(replace(f, missing_codes=tuple(codes.get(f.column, ()))) for f in self.features))
+    def reading(self, spelling: Spelling) -> "Encoder":
+        codes, orders = spelling.missing_codes, spelling.date_orders
+        return Encoder(
+            tuple(
+                replace(f, missing_codes=tuple(codes.get(f.column, ())), date_order=orders.get(f.column))
+                for f in self.features
+            )
+        )
 
 
 def learn_encoder(frame: pd.DataFrame, dates: bool = False, constants: bool = False) -> tuple[Encoder, dict[str, str]]:

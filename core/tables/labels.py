@@ -1,46 +1,48 @@
 """Label and target columns."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, quoted
 from .values import kind_of, to_labels, to_measure
 
-NORMAL = {"0", "false", "no", "n", "normal", "ok", "good", "benign", "inlier", "legit", "healthy", "pass", "none"}
-ANOMALOUS = {
-    "1",
-    "true",
-    "yes",
-    "y",
-    "anomaly",
-    "anomalous",
-    "abnormal",
-    "outlier",
-    "fraud",
-    "fault",
-    "attack",
-    "bad",
-    "fail",
+NORMAL = {
+    *("0", "false", "no", "n", "normal", "ok", "okay", "good", "benign", "inlier", "legit", "legitimate", "genuine"),
+    *("healthy", "pass", "passed", "none", "fine", "excellent", "valid"),
 }
-MAX_CLASSES = 100
+ANOMALOUS = {
+    *("1", "true", "yes", "y", "anomaly", "anomalous", "abnormal", "outlier", "fraud", "fraudulent", "fault", "faulty"),
+    *("attack", "bad", "fail", "failed", "failure"),
+}
+UNLABELLED = re.compile(r"(un|not[ _-]?)(known|checked|labell?ed|reviewed|tested|inspected|sure)|pending|tbd|na|-")
+MAX_CLASSES, MAX_KINDS = 100, 30
 
 
 def to_flags(column: pd.Series) -> np.ndarray:
-    """1 for an anomaly, 0 for a normal row and NaN for one with no label."""
+    """1 for an anomaly, 0 for a normal row and NaN for one with no label.
+
+    Beside a word for normal, other labels are kinds of anomaly. Beside words for both, a third could be either.
+    """
     codes, labels = to_labels(column)
-    words = [label.casefold() for label in labels]
-    counts = dict(zip(words, np.bincount(codes[codes >= 0], minlength=len(words))))
-    if set(words) == {"-1", "1"}:
-        flags = [word == min(counts, key=lambda word: counts[word]) for word in words]  # both conventions are common
-    elif set(words) <= NORMAL | ANOMALOUS or (NORMAL.intersection(words) and len(words) <= 30 and "-1" not in words):
-        flags = [word not in NORMAL for word in words]
+    spelt = [label.casefold().strip() for label in labels]
+    counts = dict(zip(spelt, np.bincount(codes[codes >= 0], minlength=len(spelt))))
+    words = {word for word in spelt if not UNLABELLED.fullmatch(word)}
+    are_kinds = not words & ANOMALOUS or all(word.isdecimal() for word in words)
+    if words == {"-1", "1"}:
+        anomalous = {min(sorted(words), key=lambda word: counts[word])}  # both conventions are common
+    elif words <= NORMAL | ANOMALOUS or (
+        are_kinds and words & NORMAL and len(words) <= MAX_KINDS and "-1" not in words
+    ):
+        anomalous = words - NORMAL
     else:
         name = f"Column {quoted(column.name)}" if column.name is not None else "y"
         raise InputError(
             f"{name} holds {listed(labels, 6)}. A label must be 1 for an anomaly and 0 for a normal row, "
-            "or words such as yes and no."
+            "or words such as yes and no, or empty where it is not known."
         )
-    return np.array([*flags, np.nan], dtype=float)[codes]
+    return np.array([*(word in anomalous if word in words else np.nan for word in spelt), np.nan], dtype=float)[codes]
 
 
 def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[str, ...]]:

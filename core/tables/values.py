@@ -98,10 +98,15 @@ def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return values, unreadable
 
 
-def to_times(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Naive times in microseconds (UTC if they had a zone), and which cells are unreadable."""
+def to_times(column: pd.Series, order: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Naive times in microseconds (UTC if they had a zone), and which cells are unreadable.
+
+    Text is read in the given `order`, or else in the one that leaves fewer cells unreadable.
+    """
     if not types.is_datetime64_any_dtype(column):
-        return parse_dates(_cells(column))
+        cells = _cells(column)
+        read = parse_dates(cells, order or "dmy")
+        return read if order or not read[1].any() else min(read, parse_dates(cells, "mdy"), key=lambda r: r[1].sum())
     naive = column if column.dt.tz is None else column.dt.tz_convert("UTC").dt.tz_localize(None)
     return naive.astype("datetime64[us]").to_numpy(), np.zeros(len(column), bool)
 
@@ -110,22 +115,12 @@ def to_seconds(times: np.ndarray) -> np.ndarray:
     return (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
-def to_measure(column: pd.Series, kind: Kind) -> tuple[np.ndarray, np.ndarray]:
+def to_measure(column: pd.Series, kind: Kind, order: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Numbers, or dates as seconds since 1970, and which cells are unreadable."""
     if kind != "date":
         return to_numbers(column)
-    times, unreadable = to_times(column)
+    times, unreadable = to_times(column, order)
     return to_seconds(times), unreadable
-
-
-def to_order(column: pd.Series) -> np.ndarray:
-    """Numbers that sort as the column does. A gap comes first."""
-    kind = kind_of(column)
-    return (
-        pd.factorize(column, sort=True)[0]
-        if kind == "text"
-        else np.nan_to_num(to_measure(column, kind)[0], nan=-np.inf)
-    )
 
 
 def to_labels(column: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -121,3 +121,7 @@ class Contract:
     @property
     def missing_codes(self) -> dict[str, list[float]]:
         return {name: terms.missing_codes for name, terms in self.terms.columns.items() if terms.missing_codes}
+
+    @property
+    def date_orders(self) -> dict[str, str | None]:
+        return {name: column.style for name, column in self.reading.columns.items() if column.kind == "date"}

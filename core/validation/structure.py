@@ -50,7 +50,9 @@ def check_cells(case: Case, malformed: Mapping[int, str]) -> Iterator[Finding]:
 def check_columns(case: Case) -> Iterator[Finding]:
     known = case.contract.terms.columns
     if known and (added := [name for name in case.batch.columns if name not in known]):
-        message = f"New columns: {listed(added)}. No check or model uses them until the contract accepts them."
+        message = (
+            f"New columns: {listed(added)}. No check or model uses them until you run `sluicegate contract accept`."
+        )
         yield Finding("drift", "new columns", message, tuple(added))
     for name, terms in case.batch.columns.items():
         if terms.missing_codes and terms.missing_codes != (known[name].missing_codes if name in known else []):

@@ -47,11 +47,12 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
     """What accepting a batch changes, in words."""
     before, after = old.terms.columns, new.terms.columns
     changes = [f"Column {quoted(name)} is no longer expected." for name in before if name not in after]
-    for name, terms in after.items():
-        was = before.get(name)
-        if was is None or was.kind != terms.kind:
-            changes.append(f"Column {quoted(name)} is expected, as {terms.kind}.")
-            continue
+    kept = {name: terms for name, terms in after.items() if name in before and before[name].kind == terms.kind}
+    changes += [f"Column {quoted(name)} is expected, as {after[name].kind}." for name in after if name not in kept]
+    if new.history == old.history and len(new.held) == len(old.held):
+        return changes
+    for name, terms in kept.items():
+        was = before[name]
         if terms.gaps_accepted > was.gaps_accepted:
             changes.append(f"Outages of {quoted(name)} are reported, and no longer block.")
         if terms.may_be_constant > was.may_be_constant:

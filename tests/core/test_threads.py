@@ -16,6 +16,7 @@ def blas_threads():
         yield lambda: min(library["num_threads"] for library in blas.info())
 
 
+@pytest.mark.filterwarnings("always")
 def test_a_setting_lasts_until_the_last_thread_leaves_it_and_no_longer(blas_threads):
     for setting, state in ((one_blas_thread(), blas_threads), (no_warnings, lambda: list(warnings.filters))):
         with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:

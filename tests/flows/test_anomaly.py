@@ -72,3 +72,18 @@ def test_a_sensor_log_that_grew_by_one_percent_is_promoted(run, datasets, tmp_pa
         result = run("retrain_anomaly", source, label="anomaly")
         assert (result.status, result.live_version) == ("ok", version), result.message
         assert "all anomalies are one event" in result.message
+
+
+def test_a_batch_with_no_faults_does_not_replace_a_model_that_learned_from_some(train):
+    table = pumps(6000)
+    train(table[:3000], label="fault")
+    quiet = train(table[3000:].query("fault == 0"), label="fault")
+    assert (quiet.status, quiet.live_version) == ("rejected", 1) and "no labelled anomaly" in quiet.message
+
+
+def test_a_count_that_was_always_zero_is_watched_and_another_constant_is_not(train, workspace):
+    table = pumps().query("fault == 0").drop(columns="fault").assign(errors=0, year=2026)
+    assert 'not watched: "year"' in " ".join(train(table).notes)
+    usual = table.median(numeric_only=True).to_frame().T
+    rows = pd.concat([usual.assign(year=2027), usual.assign(errors=500)])
+    assert load_model("pumps", workspace).score(rows)["is_anomaly"].tolist() == [False, True]

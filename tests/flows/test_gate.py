@@ -135,3 +135,16 @@ def test_a_short_night_is_told_and_a_failure_shows_until_the_next_run(run, cli, 
     assert "failed" in cli("status").out and "no such file" in cli("status", "table").out
     run("clean", saved(orders(3)))
     assert cli("status", "table", "--json").json["failures"] == []
+
+
+def test_a_new_column_is_checked_once_it_is_accepted(clean, cli):
+    def with_tax(day, unit=1):
+        return orders(day).assign(tax=orders(day + 50, unit)["price"])
+
+    clean(orders(1))
+    assert "contract accept" in clean(with_tax(2)).findings[0].message
+    assert cli("contract", "accept", "orders", "--json").json["changes"] == {
+        "clean": ['Column "tax" is expected, as number.']
+    }
+    assert not [finding for finding in clean(with_tax(3)).findings if finding.check == "new columns"]
+    assert cli("contract", "accept", "orders").code == 2 and clean(with_tax(4, 1000)).status == "blocked"

@@ -51,3 +51,18 @@ def test_a_recommender_is_measured_on_new_ratings_and_told_of_strangers(run, sav
         result.metrics
     )
     assert "does not know" in result.message
+
+
+def readings(rows, seed, slope=3):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(20, 5, (2, rows)).round(2)
+    y = (100 + slope * (a - 20) + b + rng.normal(0, 2, rows)).round(2)
+    return pd.DataFrame({"id": range(rows), "a": a, "b": b, "y": np.where(rng.random(rows) < 0.08, -200, y)})
+
+
+def test_quality_is_of_rows_that_are_new_by_their_values_and_have_a_real_label(run, saved):
+    run("retrain_predictor", saved(readings(1000, 0)), target="y", method="linear")
+    options = {"name": "table", "retrain": False}
+    assert run("monitor", saved(readings(400, 1), "a.csv"), **options).metrics["rmse"] == pytest.approx(2, abs=0.3)
+    assert "its RMSE is" in run("monitor", saved(readings(400, 2, slope=-3), "b.csv"), **options).message
+    assert "not judged" in run("monitor", saved(readings(1000, 0)[:300].assign(note="x"), "c.csv"), **options).message

@@ -138,3 +138,10 @@ def test_pruning_spares_what_is_needed(run, saved, customers, workspace):
     assert [result.status for result in results] == ["ok"] * 5 + ["rejected"]
     assert sorted(int(path.name) for path in workspace.glob("pipelines/table/models/0*")) == [1, 4, 5, 6]
     assert [Path(result.report).exists() for result in results] == [True, True, False, True, True, True]
+
+
+def test_a_stored_model_reads_dates_in_the_order_that_it_learned(run, saved, workspace):
+    days = pd.Series(pd.date_range("2024-01-01", periods=360))
+    table = pd.DataFrame({"when": days.dt.strftime("%m/%d/%Y"), "y": days.dt.day_of_year + np.resize([0.5, -0.5], 360)})
+    run("retrain_predictor", saved(table), target="y", method="linear")
+    assert load_model("table", workspace).predict(pd.DataFrame({"when": ["12/01/2024"]})) == pytest.approx([336], abs=5)
