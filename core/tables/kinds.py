@@ -255,7 +255,7 @@ def _parse(cells: Cells, reading: ColumnReading) -> pd.Series:
 
 
 def _unreadable_note(name: str, column: pd.Series, reading: ColumnReading, rows: np.ndarray) -> str | None:
-    if column.dtype != object or not (odd := np.flatnonzero(to_measure(column, reading.kind)[1])).size:
+    if column.dtype != object or not (odd := np.flatnonzero(to_measure(column, reading.kind, reading.style)[1])).size:
         return None
     return (
         f"Column {quoted(name)}: {counted(len(odd), 'cell')} cannot be read as a {reading.kind}, "

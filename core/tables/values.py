@@ -101,12 +101,13 @@ def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 def to_times(column: pd.Series, order: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Naive times in microseconds (UTC if they had a zone), and which cells are unreadable.
 
-    Text is read in the given `order`, or else in the one that leaves fewer cells unreadable.
+    Text is read in the given `order`. With none, a column of nothing but text takes the one that reads more of it.
     """
     if not types.is_datetime64_any_dtype(column):
         cells = _cells(column)
         read = parse_dates(cells, order or "dmy")
-        return read if order or not read[1].any() else min(read, parse_dates(cells, "mdy"), key=lambda r: r[1].sum())
+        is_settled = order or column.dtype == object or not read[1].any()
+        return read if is_settled else min(read, parse_dates(cells, "mdy"), key=lambda read: read[1].sum())
     naive = column if column.dt.tz is None else column.dt.tz_convert("UTC").dt.tz_localize(None)
     return naive.astype("datetime64[us]").to_numpy(), np.zeros(len(column), bool)
 

@@ -30,15 +30,15 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
     for name, column in source.items():
         name = str(name)
         terms = known.get(name) or ColumnTerms(kind="empty")
+        read = contract.terms.reading.columns.get(name)
         if terms.kind == "empty":
             # A partition may hold nothing but the unreadable cells of a column that was read as numbers.
-            read = contract.terms.reading.columns.get(name)
             kind = read.kind if read and column.dtype == object and read.kind != "empty" else kind_of(column)
             terms = terms.model_copy(update={"kind": kind})
         if terms.kind == "text":
             typed[name] = to_text(column)
         else:
-            values, odd = to_times(column) if terms.kind == "date" else to_numbers(column)
+            values, odd = to_times(column, read and read.style) if terms.kind == "date" else to_numbers(column)
             is_whole = column.dtype.kind in "iu" and terms.kind == "number"
             typed[name] = _whole_numbers(column, values) if is_whole else pd.Series(values, copy=False)
             if odd.any():

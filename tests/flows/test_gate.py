@@ -148,3 +148,11 @@ def test_a_new_column_is_checked_once_it_is_accepted(clean, cli):
     }
     assert not [finding for finding in clean(with_tax(3)).findings if finding.check == "new columns"]
     assert cli("contract", "accept", "orders").code == 2 and clean(with_tax(4, 1000)).status == "blocked"
+
+
+@pytest.mark.parametrize(("order", "odd"), [("dmy", "04/13/2026"), ("mdy", "13/04/2026")])
+def test_a_date_in_the_other_order_is_quarantined(clean, order, odd):
+    clean(orders(1).assign(day="04/04/2026", sent="03/04/2026"), read={"date_order": order})
+    result = clean(orders(2).assign(day="05/05/2026", sent=["05/04/2026"] * 59 + [odd]))
+    assert as_text(result.quarantine)["reason"].tolist() == [f'sent "{odd}" is not a date']
+    assert set(as_text(result.output)["sent"]) == {"2026-04-05" if order == "dmy" else "2026-05-04"}
