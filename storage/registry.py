@@ -56,6 +56,7 @@ class Card(BaseModel):
     config: dict[str, Any]
     # The columns that it reads, as they were when it learned.
     reference: dict[str, Any]
+    settled: dict[str, str] = {}
     checksums: dict[str, int] = {}
 
 
@@ -139,6 +140,13 @@ class Registry:
             except DamagedModel:
                 continue
         return cards
+
+    def settled(self) -> dict[str, str]:
+        """What the live version chose, and its successors keep."""
+        try:
+            return self.card(version).settled if (version := self.live().version) else {}
+        except DamagedModel:
+            return {}
 
     def _restore(self, card: Card, part: str) -> Any:
         import numpy as np

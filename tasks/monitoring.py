@@ -75,7 +75,7 @@ def _labels(run: Run[MonitorConfig], ingested: Ingested, watched: Watched) -> pd
         return None
     frame, tested = align(values, ingested.contract).frame, run.registry.contender(watched.stored.version)
     known = tested.acquaintance
-    learned = known.knows(frame) if known else is_among(row_keys(frame, [name]), tested.learned)
+    learned = known.knows(frame, as_live=True) if known else is_among(row_keys(frame, [name]), tested.learned)
     codes = watched.reference.missing_codes
     return frame[name].mask(learned | frame[name].isin(codes.get(match_names([name], codes).get(name, ""), [])))
 

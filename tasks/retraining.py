@@ -114,6 +114,7 @@ def promote(
         run=run.folder.name,
         created=run.started.isoformat(timespec="seconds"),
         verdict=verdict.sentence,
+        settled=fitted.settled,
         rejected=not verdict.promoted,
         metrics=finite(assessment.metrics),
         own_score=(lead.name, lead.value) if lead else None,

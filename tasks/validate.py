@@ -76,7 +76,9 @@ def validate(
     plan = make_plan(run.config, outcome.frame) if outcome.passed or not ingested.contract.history.batches else None
     if isinstance(plan, Recipe):
         plan.progress = say
-        outcome = screen(outcome, ingested.contract, plan, Circumstances(run.started, ingested.side))
+        outcome = screen(
+            outcome, ingested.contract, plan, Circumstances(run.started, ingested.side, run.registry.settled())
+        )
     return Checked(ingested, outcome, plan, outcome.quarantined | review.dropped)
 
 

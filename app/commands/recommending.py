@@ -71,6 +71,8 @@ def recommend(
         raise InputError("Give --user, --item, both, or --all.")
     if (user or everyone) and len(item or ()) > 1:
         raise InputError("A user looks at one --item. Give a basket as --history.")
+    if not (user or everyone) and (diversity or freshness or shown or history):
+        raise InputError("--diversity, --freshness, --shown and --history shape a user's list, so give --user too.")
     for source in ("", *filter(None, (exclude_file, in_stock, items, history, shown))) if out else ():
         check_destination(out or "", source)
     stored = load_model(name, workspace, version)

@@ -36,6 +36,8 @@ def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_quer
     if asked.user is None and asked.item is None and "history" not in asked.model_fields_set:
         raise InputError("Give a user, an item, or a history. An empty history gives the most liked items.")
     if asked.user is None and asked.item is not None and not asked.history:
+        if asked.diversity or asked.freshness or asked.shown:
+            raise InputError("diversity, freshness and shown shape a user's list, so give a user too.")
         related = stored.similar([asked.item], asked.n, **filters)
         return _answer(stored, name, related.drop(columns="item").rename(columns={"similar": "item"}))
     user, now = NEW_USER if asked.user is None else asked.user, datetime.now(UTC).timestamp()

@@ -240,7 +240,8 @@ class PredictorConfig(RetrainConfig):
     time: str | None = Field(default=None, description="Hold out the newest fifth by this column.")
     ignore: list[str] = Field(default=[], description="Columns not to learn from.")
     positive: str | None = Field(
-        default=None, description="The class that precision and recall are about. Default: the rarer."
+        default=None,
+        description="The class that precision and recall are about. Default: as the live model, or the rarer.",
     )
     best_f1: bool = Field(default=False, description="Set the threshold for the best F1, not at one half.")
     precision: Share | None = Field(default=None, description="Set the threshold for this precision.")

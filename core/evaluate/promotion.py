@@ -131,7 +131,8 @@ def decide(
         evidence = f"on {counted(rival.count, rival.unit)}"
         for comparison in rival.comparisons:
             if comparison.worse:
-                return verdict(False, f"it is worse than {rival.label} ({comparison}, {evidence})")
+                doubt = ("the evidence is thin", overrule) * rival.thin
+                return verdict(False, f"it is worse than {rival.label} ({comparison}, {evidence})", *doubt)
         if rival is live and rival.thin and rival.comparisons[0].gain < -1e-9:
             lead = rival.comparisons[0]
             return verdict(

@@ -38,6 +38,8 @@ class Fitted:
     # What `Recipe.diagnose` needs of the fit.
     state: Any = None
     acquaintance: Acquaintance | None = None
+    # What it chose from the data and callers rely on, which later versions must keep.
+    settled: dict[str, str] = field(default_factory=dict)
 
     def reading(self, spelling: Spelling) -> "Fitted":
         """The models, told how a raw file spells its gaps and dates."""
@@ -75,10 +77,11 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What a run knows besides the batch: the time, and by role any side tables."""
+    """What a run knows besides the batch: the time, by role any side tables, and what the live model settled."""
 
     now: datetime
     side: dict[str, pd.DataFrame] = field(default_factory=dict)
+    settled: dict[str, str] = field(default_factory=dict)
 
 
 class Recipe(ABC):

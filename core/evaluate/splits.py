@@ -46,15 +46,21 @@ class Acquaintance(Frozen):
 
     columns: tuple[str, ...]
     hashes: np.ndarray
+    # Of the test rows, if the model that went live was fitted again with them.
+    refitted: np.ndarray
 
-    def knows(self, frame: pd.DataFrame) -> np.ndarray:
-        return is_among(hash_rows(frame[list(match_names(self.columns, frame.columns).values())]), self.hashes)
+    def knows(self, frame: pd.DataFrame, as_live: bool = False) -> np.ndarray:
+        hashes = hash_rows(frame[list(match_names(self.columns, frame.columns).values())])
+        return is_among(hashes, np.append(self.hashes, self.refitted) if as_live else self.hashes)
 
 
-def acquaintance_with(parts: Parts, rows: np.ndarray, columns: list[str]) -> Acquaintance | None:
+def acquaintance_with(
+    parts: Parts, rows: np.ndarray, columns: list[str], refitted: bool = False
+) -> Acquaintance | None:
     """None where different rows often agree in those columns, and a match would say nothing."""
-    hashes = np.unique(hash_rows(parts.frame[columns])[rows])
-    return Acquaintance(tuple(columns), hashes) if len(hashes) >= TELLING * len(np.unique(parts.keys[rows])) else None
+    hashes = hash_rows(parts.frame[columns])
+    known = Acquaintance(tuple(columns), np.unique(hashes[rows]), hashes[(parts.part == TEST) & refitted])
+    return known if len(known.hashes) >= TELLING * len(np.unique(parts.keys[rows])) else None
 
 
 def row_keys(frame: pd.DataFrame, ignore: list[str]) -> np.ndarray:
@@ -70,6 +76,12 @@ def row_keys(frame: pd.DataFrame, ignore: list[str]) -> np.ndarray:
 def fifth_of(keys: np.ndarray, seed: int, fold: int = 0) -> np.ndarray:
     """0 to 4 for each key. Each `fold` gives another fifth the number 0."""
     return ((unit_interval(keys, seed) * FIFTHS).astype(int) - fold) % FIFTHS
+
+
+def fold_of_groups(groups: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's fold, from 0. A few groups may leave some fifths empty, and those are skipped."""
+    fifths, folds = np.unique(fifth_of(groups, seed), return_inverse=True)
+    return folds if len(fifths) > 2 else np.unique(groups, return_inverse=True)[1] % FIFTHS
 
 
 def stretch_of(times: np.ndarray, count: int) -> np.ndarray:

@@ -8,14 +8,14 @@ import pandas as pd
 from ..config.pipelines import PredictorConfig
 from ..errors import InputError, counted, quoted
 from ..evaluate.measures import Measure, mean_of, rmse, roc_auc
-from ..evaluate.recipe import IGNORED, Assessment, Fitted, Recipe, Scores, Selection
-from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, acquaintance_with, fifth_of, row_keys
+from ..evaluate.recipe import IGNORED, Assessment, Circumstances, Fitted, Recipe, Scores, Selection
+from ..evaluate.splits import FIFTHS, TEST, TRAIN, Parts, acquaintance_with, fifth_of, fold_of_groups, row_keys
 from ..evaluate.thresholds import flag_metrics
 from ..outliers.training_rows import outliers_among
 from ..selection.choosing import choose_columns
 from ..selection.problem import Options
 from ..tables.encoding import learn_encoder
-from ..tables.keys import hash_rows, unit_interval
+from ..tables.keys import hash_rows
 from ..tables.labels import to_target
 from ..tables.names import find_column, match_names
 from ..tables.periods import to_order
@@ -36,7 +36,11 @@ class PredictorRecipe(Recipe):
         self.time = config.time and find_column(config.time, frame.columns, "--time")
         self.ignored = [find_column(name, frame.columns, "--ignore") for name in config.ignore]
         self.folds = 1 if self.time else FIFTHS
-        self.frame = frame
+        self.frame, self.settled = frame, {}
+        self.cutoff = Cutoff(config.best_f1, config.precision, config.recall, config.positive)
+
+    def prepare(self, frame: pd.DataFrame, circumstances: Circumstances) -> None:
+        self.settled = circumstances.settled
 
     def _target(self, frame: pd.DataFrame) -> tuple[np.ndarray, tuple[str, ...]]:
         """For the approved rows, which every step shares."""
@@ -62,16 +66,17 @@ class PredictorRecipe(Recipe):
             raise InputError(f"The target {quoted(self.target)} has one value, so there is nothing to predict.")
         keys = row_keys(frame, [self.target])
         groups = hash_rows(frame[[self.group]]) if self.group else None
-        has_few_groups = groups is not None and len(pd.unique(groups)) < FEW_GROUPS
         if self.time:
             times = to_order(frame[self.time])
             held = times > np.quantile(times, 1 - 1 / FIFTHS, method="lower")
             held = held if held.any() else (times == times.max()) & (times > times.min())
-            groups = None if has_few_groups else groups
-        elif groups is not None and has_few_groups:  # chance could leave a fifth with none, so they are dealt out
-            held = np.unique(unit_interval(groups, self.config.seed), return_inverse=True)[1] % FIFTHS == fold
+            groups = None if groups is None or len(pd.unique(groups)) < FEW_GROUPS else groups
+        elif groups is not None:
+            held = fold_of_groups(groups, self.config.seed) == fold
+            if held.all():
+                raise InputError(f"The column {quoted(self.group)} has one value, so no group can be held out.")
         else:
-            held = fifth_of(keys if groups is None else groups, self.config.seed, fold) == 0
+            held = fifth_of(keys, self.config.seed, fold) == 0
         for label in range(len(classes) if groups is None and not self.time else 0):
             held[target == label] &= not held[target == label].all()
         return Parts(frame, keys, np.where(held, TEST, TRAIN), keys if groups is None else groups)
@@ -115,7 +120,9 @@ class PredictorRecipe(Recipe):
 
     def fit(self, parts: Parts, selection: Selection) -> Fitted:
         config, classes = self.config, self._target(parts.frame)[1]
-        cutoff = Cutoff(config.best_f1, config.precision, config.recall, config.positive)
+        # Which class is the rarer can change from batch to batch, and a wanted recall must stay about the same one.
+        kept = self.settled.get("positive") if len(classes) == 2 else None
+        cutoff = replace(self.cutoff, positive=config.positive or (kept if kept in classes else None))
         lesson = self._lesson(parts, selection, parts.mask(TRAIN))
         tested, trained = train(lesson, classes, config.method, cutoff, config.settings)
         final = (
@@ -124,13 +131,16 @@ class PredictorRecipe(Recipe):
             else tested
         )
         settings = ", ".join(f"{name} {value:g}" for name, value in trained.settings.items())
+        settled = {"positive": classes[tested.positive]} if len(classes) == 2 else {}
+        about = [f"Precision and recall are about the class {quoted(label)}." for label in settled.values()]
         return Fitted(
             tested,
             final,
             parts.keys[parts.mask(TRAIN)],
-            (f"The model is {trained.name} ({settings}).", *trained.notes),
+            (f"The model is {trained.name} ({settings}).", *trained.notes, *about),
             (lesson, trained),
-            acquaintance_with(parts, parts.mask(TRAIN), tested.encoder.columns),
+            acquaintance_with(parts, parts.mask(TRAIN), tested.encoder.columns, refitted=bool(self.time)),
+            settled,
         )
 
     def diagnose(self, parts: Parts, selection: Selection, fitted: Fitted) -> Diagnosis | None:

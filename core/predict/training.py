@@ -28,6 +28,13 @@ class Cutoff:
     recall: float | None = None
     positive: str | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("precision", "recall"):
+            if (share := getattr(self, name)) is not None and not 0 < share <= 1:
+                raise InputError(f"{name} must be above 0 and at most 1, and is {share}.")
+        if sum(map(bool, (self.best_f1, self.precision, self.recall))) > 1:
+            raise InputError("Give only one of best_f1, precision and recall: each sets the threshold.")
+
 
 def pose_lesson(
     frame: pd.DataFrame, target: np.ndarray, n_classes: int, seed: int, units: np.ndarray | None = None
@@ -54,15 +61,16 @@ def train(
         name for name, value in settings.items() if not (0 < value < np.inf or (value == 0 and name in MAY_BE_ZERO))
     ]:
         raise InputError(f"The setting {listed(bad)} must be above zero.")
+    has_goal = cutoff.best_f1 or cutoff.precision or cutoff.recall
+    if len(classes) != 2 and (has_goal or cutoff.positive is not None):
+        raise InputError("A threshold or a positive class can be set only for a target with two classes.")
+    if cutoff.positive not in (None, *classes):
+        raise InputError(f"The positive class {quoted(cutoff.positive)} is not one of {listed(classes)}.")
     trained = calibrate(fit(lesson, **settings), lesson)
     positive, threshold = 1, 0.5
     if len(classes) == 2:
-        if cutoff.positive is not None and cutoff.positive not in classes:
-            raise InputError(f"The positive class {quoted(cutoff.positive)} is not one of {listed(classes)}.")
         positive = int(lesson.target.mean() <= 0.5) if cutoff.positive is None else classes.index(cutoff.positive)
-    if cutoff.best_f1 or cutoff.precision or cutoff.recall:
-        if len(classes) != 2:
-            raise InputError("A threshold can be set only for a target with two classes.")
+    if has_goal:
         curve = sweep(lesson.target[lesson.validated] == positive, trained.held_out[:, positive])
         threshold = curve.choose(cutoff.precision, cutoff.recall)
     numeric = bool(classes) and all(

@@ -9,12 +9,16 @@ from ..tables.table import ColumnReading, Reading, Table
 from ..tables.values import kind_of, to_numbers
 from .roles import SUFFIXES, USUAL
 
+# More users than this would not each give one item another whole number.
+FEW_USERS = 20
+
 
 def from_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
     """Users are its first column if that is ids, else its index. The result's index is each cell's row position."""
     first = matrix.iloc[:, 0]
     names = {stem + suffix for stem in (*USUAL["user"], "", "col0", "column1") for suffix in SUFFIXES}
-    if kind_of(first) == "text" or fold(first.name) in names:
+    numbers_rows = len(first) > FEW_USERS and first.dtype.kind in "iu" and first.is_unique
+    if kind_of(first) == "text" or fold(first.name) in names or numbers_rows:
         matrix = matrix.set_index(matrix.columns[0])
     if not matrix.shape[1]:
         raise InputError("A matrix needs a column for each item, after the column of users.")

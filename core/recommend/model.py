@@ -58,7 +58,10 @@ class FrozenRecommender(Frozen):
         known = self.data.rows(positions)
         if history is None or history.empty:
             return Audience(positions, known)
-        rows, events = _rows_for(users, self._named(history))
+        rows, events = _rows_for(users, self._named(history, ("rating", "time")))
+        if "time" in events:  # of two ratings of one item, the later row stands
+            order = np.argsort(np.nan_to_num(seconds_of(events["time"]), nan=-np.inf), kind="stable")
+            rows, events = rows[order], events.iloc[order]
         old = pd.DataFrame({"item": self.data.items.values[known.item], "rating": known.value})
         merged = self.data.like(pd.concat([old, events], ignore_index=True), np.append(known.user, rows), len(users))
         return Audience(np.where(np.isin(np.arange(len(users)), rows), -1, positions), merged)
@@ -173,7 +176,7 @@ class FrozenRecommender(Frozen):
 
     def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
         """How often each item was shown to each user in the last `days`."""
-        rows, events = _rows_for(users, self._named(shown))
+        rows, events = _rows_for(users, self._named(shown, ("time",)))
         recent = np.ones(len(events), bool)
         if "time" in events:
             times = seconds_of(events["time"])
@@ -190,15 +193,19 @@ class FrozenRecommender(Frozen):
         table |= {column: self.data.items.values[found], "rank": ranks + 1, "score": scores[rows, ranks].astype(float)}
         return table | ({} if self.titles is None else {"title": self.titles[found]})
 
-    def _named(self, pairs: Any) -> pd.DataFrame:
-        """With the columns user and item, from those names, the ones that it learned from, or any usual ones."""
+    def _named(self, pairs: Any, optional: tuple[str, ...] = ()) -> pd.DataFrame:
+        """With the columns user and item, and any `optional` ones: from those names, the ones that it learned from, or
+        any usual ones.
+        """
         frame = pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=["user", "item"])
         frame = frame.rename(columns=str)
         spelled = match_names(self.columns.values(), frame.columns)
         learned = {role: spelled[name] for role, name in self.columns.items() if name in spelled}
-        learned |= {role: role for role in ("user", "item") if role in frame and role not in learned}
-        is_named = {"user", "item"} <= set(learned) and all(role == name for role, name in learned.items())
-        return frame if is_named else find_roles(frame, **learned).of(frame)
+        learned |= {role: role for role in ("user", "item", *optional) if role in frame and role not in learned}
+        if {"user", "item"} <= set(frame) <= {role for role, name in learned.items() if role == name}:
+            return frame
+        unwanted = {role: "none" for role in ("rating", "time") if role not in optional}
+        return find_roles(frame, **learned | unwanted).of(frame)
 
     def reading(self, spelling: object) -> "FrozenRecommender":
         return self

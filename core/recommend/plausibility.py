@@ -12,7 +12,7 @@ from ..tables.values import to_numbers
 from .interactions import seconds_of
 from .roles import QUANTITIES, Roles
 
-USUAL_TOPS = (5, 10, 100)
+STAR_TOPS, USUAL_TOPS = (5, 10), (5, 10, 100)
 RARE = 0.01
 YEAR = 31_557_600
 
@@ -24,12 +24,14 @@ def likely_scale(ratings: pd.Series) -> tuple[float, float]:
     sample = values[sample_rows(len(values), 200_000)]
     sample = sample[~np.isnan(sample)]
     low, high = np.quantile(sample, [0.05, 0.95], method="nearest")
-    if low == high:
-        return float(levels[0]), float(levels[-1])
-    step = np.median(np.diff(levels[(levels >= low) & (levels <= high)]))
-    runs = np.split(levels, np.flatnonzero(np.diff(levels) > max(2 * step, (high - low) / 2)) + 1)
-    levels = np.concatenate([run for run in runs if run[-1] >= low and run[0] <= high])
-    if high in USUAL_TOPS and np.mean((sample > high) & (sample <= levels[-1])) < RARE:
+    if low < high:
+        step = np.median(np.diff(levels[(levels >= low) & (levels <= high)]))
+        runs = np.split(levels, np.flatnonzero(np.diff(levels) > max(2 * step, (high - low) / 2)) + 1)
+        near = np.concatenate([run for run in runs if run[-1] >= low and run[0] <= high])
+        # Many people give the top or one star, and nothing between.
+        bottom = min(near[0], 1) if high in STAR_TOPS else near[0]
+        levels = levels[(levels >= bottom) & (levels <= near[-1])]
+    if high in USUAL_TOPS and levels[0] < high and np.mean((sample > high) & (sample <= levels[-1])) < RARE:
         levels = levels[levels <= high]
     if low > 0 and np.mean((sample < 0) & (sample >= levels[0])) < RARE:
         levels = levels[levels >= 0]

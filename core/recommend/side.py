@@ -15,6 +15,8 @@ from .roles import QUANTITIES, SUFFIXES, id_names
 
 TITLES = ("title", "name", "productname", "itemname", "movietitle", "description")
 STOCK = ("stock", "instock", "stocklevel", "inventory", "available", "availability", "onhand", *QUANTITIES)
+GONE = ("no", "n", "false", "none", "nil", "out", "outofstock", "soldout", "unavailable", "discontinued")
+THERE = ("yes", "y", "true", "instock", "available", "low", "lowstock", "limited")
 MAX_TOKENS, COLUMN_WIDTH, MAX_WIDTH = 3000, 24, 40
 
 
@@ -50,8 +52,12 @@ def in_stock(table: pd.DataFrame, likely: str = "") -> pd.Series:
     ids = table[id_column(table, "item", likely)]
     if (name := next((name for name in table.columns if fold(name) in STOCK and name != ids.name), None)) is None:
         return ids
-    said_no = to_text(table[name]).str.casefold().isin(["no", "n", "false", "out of stock", "sold out"])
-    return ids[~(said_no.to_numpy() | (to_numbers(table[name])[0] <= 0))]
+    words, (amounts, unreadable) = to_text(table[name]).fillna("").map(fold), to_numbers(table[name])
+    if (odd := unreadable & ~words.isin(GONE + THERE).to_numpy()).any():
+        raise InputError(
+            f"Column {quoted(name)} holds {listed(table[name][odd].unique(), 4)}. Write a number, or yes or no."
+        )
+    return ids[~(words.isin(GONE).to_numpy() | (amounts <= 0))]
 
 
 def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> SideTable:

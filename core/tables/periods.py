@@ -20,21 +20,30 @@ def to_order(column: pd.Series) -> np.ndarray:
     texts = pd.Series(labels, dtype="str")
     readings = (to_measure(texts, kind) for kind in ("number", "date"))
     if (places := next((values for values, unreadable in readings if not unreadable.any()), None)) is None:
-        spelt = [label.casefold() for label in labels]
-        if len({PART.sub("#", label) for label in spelt}) > 1:
+        if (periods := _periods([label.casefold() for label in labels])) is None:
             raise InputError(
-                f"Column {quoted(column.name)} has no order in time: it holds {listed(labels, 4)}. "
+                f"Column {quoted(column.name)} has no clear order in time: it holds {listed(labels, 4)}. "
                 "A time must be a date, a number, or a period such as Jan 2024, Q1 2024 or Week 7."
             )
-        places = np.unique([_period(label) for label in spelt], axis=0, return_inverse=True)[1].ravel()
+        places = np.unique(periods, axis=0, return_inverse=True)[1].ravel()
     return np.nan_to_num(np.append(places, np.nan), nan=-np.inf)[codes]
 
 
-def _period(label: str) -> list[float]:
-    """Its numbers, the largest unit first: a year of four digits, else any number that comes with a month."""
-    parts = PART.findall(label)
-    is_year = [
-        part.isdecimal() and (len(part) == 4 or (len(parts) == 2 and not "".join(parts).isdecimal())) for part in parts
-    ]
-    ordered = [part for _, part in sorted(zip(is_year, parts), key=lambda pair: not pair[0])]
-    return [float(part) if part.isdecimal() else MONTHS.index(part[:3]) for part in ordered]
+def _periods(labels: list[str]) -> np.ndarray | None:
+    """The numbers of each label, the largest unit first; None if that cannot be told."""
+    if len(forms := {PART.sub("#", label) for label in labels}) > 1:
+        return None
+    found = [PART.findall(label) for label in labels]
+    numbers = np.array([[float(p) if p.isdecimal() else MONTHS.index(p[:3]) + 1 for p in parts] for parts in found])
+    low, high = numbers.min(axis=0), numbers.max(axis=0)
+    if (is_year := (low >= 1000) & (high < 3000)).any():
+        return numbers[:, np.argsort(~is_year, kind="stable")]
+    if (low < high).sum() < 2 or ":" in forms.pop():
+        return numbers
+    if numbers.shape[1] == 2 and high.min() <= 12:
+        month, other = np.argsort(high)
+        if low[other] <= 7 and 28 <= high[other] <= 31:  # its days
+            return numbers[:, [month, other]]
+        if low[other] > 12:  # its year, in two digits
+            return numbers[:, [other, month]]
+    return None

@@ -66,3 +66,9 @@ def test_quality_is_of_rows_that_are_new_by_their_values_and_have_a_real_label(r
     assert run("monitor", saved(readings(400, 1), "a.csv"), **options).metrics["rmse"] == pytest.approx(2, abs=0.3)
     assert "its RMSE is" in run("monitor", saved(readings(400, 2, slope=-3), "b.csv"), **options).message
     assert "not judged" in run("monitor", saved(readings(1000, 0)[:300].assign(note="x"), "c.csv"), **options).message
+
+
+def test_a_model_that_was_refitted_on_its_newest_rows_is_not_judged_on_them(run, saved):
+    table = readings(1000, 0).assign(day=np.arange(1000) // 10)
+    run("retrain_predictor", saved(table), target="y", method="linear", time="day")
+    assert "not judged" in run("monitor", saved(table[-150:], "last.csv"), name="table", retrain=False).message

@@ -145,3 +145,12 @@ def test_a_stored_model_reads_dates_in_the_order_that_it_learned(run, saved, wor
     table = pd.DataFrame({"when": days.dt.strftime("%m/%d/%Y"), "y": days.dt.day_of_year + np.resize([0.5, -0.5], 360)})
     run("retrain_predictor", saved(table), target="y", method="linear")
     assert load_model("table", workspace).predict(pd.DataFrame({"when": ["12/01/2024"]})) == pytest.approx([336], abs=5)
+
+
+def test_the_positive_class_stays_when_it_stops_being_the_rarer(run, saved, workspace):
+    for seed, shift in enumerate((-0.2, 0.2)):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 1500))
+        table = pd.DataFrame({"x": x + shift, "y": np.where(x + shift + noise > 0, "yes", "no")})
+        result = run("retrain_predictor", saved(table), target="y", method="logistic", recall=0.95)
+        assert 'about the class "yes"' in " ".join(result.notes)
+    assert np.mean(load_model("table", workspace, version=2).predict(table[table["y"] == "yes"]) == "yes") > 0.9

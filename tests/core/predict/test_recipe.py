@@ -28,7 +28,7 @@ def held_out(periods):
     return list(table["when"][recipe_for(table, time="when").split(table).part == TEST].unique())
 
 
-@pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%m/%Y", "%b-%y", "%YM%m", "%m/%d/%Y 13:00"])
+@pytest.mark.parametrize("form", ["%b %Y", "%B %Y", "%m/%Y", "%b-%y", "%m/%y", "%YM%m", "%m/%d/%Y 13:00"])
 def test_the_newest_periods_are_held_out_however_they_are_spelt(form):
     periods = list((MONTHS + pd.Timedelta(days=14)).strftime(form))
     assert held_out(periods) == periods[-4:]
@@ -37,9 +37,12 @@ def test_the_newest_periods_are_held_out_however_they_are_spelt(form):
 def test_quarters_weeks_and_years_are_periods_and_seasons_are_not():
     assert held_out([f"Q{quarter} {year}" for year in (2023, 2024) for quarter in (1, 2, 3, 4)]) == ["Q4 2024"]
     assert held_out([f"Week {week}" for week in range(1, 11)]) == ["Week 9", "Week 10"]
+    assert held_out([f"{quarter}Q{year}" for year in (23, 24) for quarter in (1, 2, 3, 4)]) == ["4Q24"]
+    assert held_out(list(pd.date_range("2024-01-01", periods=40).strftime("%b %d")))[0] == "Feb 02"
     assert held_out([2022, 2023, 2024, 2025]) == [2025]
-    with pytest.raises(InputError, match='"when" has no order in time'):
-        held_out(["spring", "summer", "autumn"])
+    for unclear in (["spring", "summer", "autumn"], ["01/02", "02/01", "03/02"]):
+        with pytest.raises(InputError, match='"when" has no clear order in time'):
+            held_out(unclear)
 
 
 def hospitals(seed, effect):
@@ -65,3 +68,10 @@ def test_a_live_model_is_not_tested_on_its_own_rows_when_an_unused_column_goes()
     _, live, before = judged(table.assign(clerk=rng.choice(["Al", "Bo"], 3000)), ignore=["clerk"])
     judgement, _, after = judged(table, Contender(1, live.tested, live.learned, None, False, live.acquaintance))
     assert judgement.rivals[0].count == ((before.part == TEST) & (after.part == TEST)).sum() > 0
+
+
+@pytest.mark.parametrize("options", [{"precision": 0.9, "recall": 0.9}, {"positive": "a"}], ids=str)
+def test_an_option_for_the_threshold_is_never_ignored(options):
+    table = pd.DataFrame({"x": np.arange(90) % 7 / 2, "y": list("abc") * 30})
+    with pytest.raises(InputError, match="threshold"):
+        judged(table, **options)

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
 from sluicegate.core.recommend import Recommender
+from sluicegate.core.recommend.matrix import from_matrix
+from sluicegate.core.recommend.side import in_stock
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +83,28 @@ def test_an_ignored_item_fades_and_comes_back(model):
     assert items(model, [7], shown=shown, now=day + pd.Timedelta(days=15))[0] == top
     assert items(model, [7], shown=shown.assign(time="2020-01-01"))[0] == top
     assert top not in items(model, [7], 3, shown=shown.assign(time=pd.Timestamp.now()))
+
+
+def test_the_latest_rating_of_a_history_stands_whatever_its_columns_are_called(model):
+    rows = pd.DataFrame({"user": "new", "item": 3, "stars": [1, 5], "time": pd.to_datetime(["2026", "2020"])})
+    for history in (rows, rows[::-1]):
+        assert model.model_.audience(pd.Series(["new"]), history).history.value.tolist() == [1]
+
+
+def test_a_column_that_scoring_does_not_need_is_no_obstacle(model):
+    assert np.isfinite(model.predict(pd.DataFrame({"userId": [7], "movieId": [3], "score": ["good"]}))).all()
+
+
+def test_a_stock_file_is_believed_or_refused():
+    stock = pd.DataFrame({"sku": list("abcde"), "stock": ["In stock", "discontinued", "none", "3", "0"]})
+    assert in_stock(stock).tolist() == ["a", "d"]
+    with pytest.raises(InputError, match="ask us"):
+        in_stock(stock.assign(stock="ask us"))
+
+
+def test_a_matrix_may_number_its_users_under_any_name():
+    matrix = pd.DataFrame({"respondent": range(101, 131), "tea": [1, 2, 3] * 10, "milk": [5, 4] * 15})
+    assert set(from_matrix(matrix)["item"]) == {"tea", "milk"}
 
 
 def test_old_interactions_count_for_less():
