@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..core.config.addresses import is_local
+from ..core.config.addresses import anchored
 from ..core.config.pipelines import CONFIGS, PipelineConfig
 from ..core.config.problems import validated
 from ..core.errors import InputError, listed, quoted, suggestion
@@ -54,9 +54,7 @@ def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
     data = {key: value for key, value in data.items() if value is not None}
     for key in PipelineConfig.paths:
         if isinstance(value := data.get(key), str) and value:
-            data[key] = (
-                by_reference(value) if not is_local(value) else str(path.resolve().parent / Path(value).expanduser())
-            )
+            data[key] = anchored(by_reference(value), path.resolve().parent)
     if isinstance(data.get("notify"), str):
         data["notify"] = by_reference(data["notify"], whole=True)
     return PipelineFile(validated(CONFIGS[flow], data | overrides, str(path)), **timing)

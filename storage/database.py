@@ -78,6 +78,11 @@ def _find_table(connection: sql.Connection, table: str | None) -> tuple[str | No
     raise InputError(f"{problem} Its tables are {listed(tables) or 'none'}.")
 
 
+def has_table(address: str, table: str) -> bool:
+    with _connected(address, must_exist=True) as connection:
+        return sql.inspect(connection).has_table(table)
+
+
 def write_database(parts: Iterable[pd.DataFrame], address: str, table: str) -> None:
     """Replace the table in one transaction."""
     with _connected(address, must_exist=False) as connection:

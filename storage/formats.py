@@ -49,7 +49,8 @@ def _as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
         if matches := from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False):
             # Its own ranking takes a euro sign in UTF-8 for three letters of Windows-1252.
             match = min(matches, key=lambda match: ENCODINGS.index(match.encoding))
-            text = str(match)
+            if "\0" in (text := str(match))[:2]:
+                raise UnicodeError("it looks like utf-16-le or utf-16-be with no BOM")
             return data if match.encoding == "utf_8" and not match.bom else text.encode(), match.encoding
     except (UnicodeError, LookupError) as error:
         raise InputError(f"It cannot be decoded: {error}. Name its encoding with --encoding.") from None

@@ -86,6 +86,19 @@ def write_parts(
     return sum(lengths)
 
 
+def is_there(out: str, table: str, load_block: BlockLoader | None = None) -> bool:
+    """Whether an output that was written still exists, as far as can be seen."""
+    try:
+        with revealed(out, load_block) as address:
+            if not is_database(address):
+                return Path(address).expanduser().exists()
+            from .database import has_table
+
+            return has_table(address, table)
+    except InputError:
+        return False
+
+
 def _write_parquet(parts: Iterator[pd.DataFrame], path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 

@@ -61,7 +61,7 @@ def write_files(
             break
     if config.action in ("clip", "impute"):
         write_parts(parts_of("changes"), str(run.folder / CHANGES))
-    write_parts(parts_of("clean"), out, config.out_table or f"{run.pipeline.name}_clean", load_secret)
+    write_parts(parts_of("clean"), out, run.out_table, load_secret)
     return Written(out, Quarantine(counts["rows"], count, pd.concat(first).head(SHOWN_ROWS)), counts)
 
 

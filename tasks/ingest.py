@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..core.config.addresses import is_local, redacted
+from ..core.config.addresses import redacted
 from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConfig
 from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, counted
@@ -14,11 +14,12 @@ from ..core.recommend.matrix import unpivot
 from ..core.result import RunResult
 from ..core.tables.grid import Sheet
 from ..core.tables.review import Review, apply_decisions
+from ..core.tables.stacking import with_gaps
 from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..storage.contracts import read_suite
 from ..storage.fetching import wait_until_still
-from ..storage.outputs import check_destination
+from ..storage.outputs import check_destination, is_there
 from ..storage.partitions import Partition, partitions_of, read_first
 from ..storage.reviews import decision_files, read_decisions
 from ..storage.sources import read_source
@@ -62,6 +63,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
         partitions := partitions_of(config.source, options, config.partition_mb, run.scratch)
     ):
         table = read_first(partitions, config.read, contract.reading)
+        table = with_gaps(table, contract.reading) if partitions[0].of_folder else table
         digest.update(" ".join(partition.identity for partition in partitions).encode())
         say(f"Cut {config.source} into {counted(len(partitions), 'partition')}.")
     else:
@@ -101,7 +103,8 @@ def unchanged_since(run: Run[PipelineConfig], ingested: Ingested) -> RunResult |
     ages = ingested.contract.terms.limits.max_age_days is not None
     if run.config.force or ages or last is None or last.result.status == "blocked":
         return None
-    output = last.result.output
-    is_whole = not (output and is_local(output)) or Path(output).expanduser().exists()
-    is_same = last.fingerprint == fingerprint(run, ingested)
-    return last.result if is_same and is_whole and run.registry.is_whole() else None
+    if last.fingerprint != fingerprint(run, ingested):
+        return None
+    output = getattr(run.config, "out", None) or last.result.output
+    is_whole = not output or is_there(output, run.out_table, load_secret)
+    return last.result if is_whole and run.registry.is_whole() else None

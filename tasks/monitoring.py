@@ -62,7 +62,7 @@ def score_batch(run: Run[MonitorConfig], approved: Approved[object], watched: Wa
         None if labels is None else labels.iloc[rows],
     )
     out = run.config.out or str(run.folder / "scores.csv")
-    write_rows(scored_rows(out, table, rows, checkup.scores), out, f"{run.pipeline.name}_scores", load_secret)
+    write_rows(scored_rows(out, table, rows, checkup.scores), out, run.out_table, load_secret)
     say(f"Scored {counted(len(rows), 'row')} with version {card.version}.")
     return checkup, out
 

@@ -16,6 +16,7 @@ from ..core.spreading import spread
 from ..core.tables.grid import Sheet
 from ..core.tables.keys import find_key
 from ..core.tables.review import Review, apply_decisions
+from ..core.tables.stacking import with_gaps
 from ..core.tables.table import ColumnReading
 from ..core.validation import Contract, Finding
 from ..core.validation import partitioned as gate
@@ -42,7 +43,8 @@ class Reader:
     decisions: list[Sheet]
 
     def read(self, partition: Partition) -> Review:
-        return apply_decisions(partition.read(self.options, self.contract.terms.reading), self.decisions)
+        table = partition.read(self.options, known := self.contract.terms.reading)
+        return apply_decisions(with_gaps(table, known) if partition.of_folder else table, self.decisions)
 
 
 @dataclass(frozen=True)
@@ -77,17 +79,22 @@ def _shelf(run: Run[CleanConfig]) -> shelf.Shelf:
 
 
 def _hash_partitions(run: Run[CleanConfig], ingested: Ingested) -> Hashed:
-    """A column that is empty so far takes its type from the first partition that has values, for all of them."""
+    """A column that is empty or absent so far takes its type, in all, from the first partition that has values."""
     contract, known = ingested.contract, ingested.contract.terms.reading
     reader, kinds = _reader(run, ingested, contract), {name: column.kind for name, column in known.columns.items()}
     basis = kinds, run.config.read.given(), ingested.edits_sha256
-    key = None if contract.history.batches else find_key(ingested.table.values)
+    is_first = not contract.history.batches
+    key = find_key(ingested.table.values) if is_first else None
     unique = gate.unique_columns(contract, key)
     places = [_shelf(run).place(partition.identity, basis, unique) for partition in ingested.partitions]
 
     def hash_one(job: tuple[Partition, Path]) -> dict[str, ColumnReading]:
         table = reader.read(job[0]).table
-        filled = {n: c for n, c in table.reading.columns.items() if kinds.get(n) == "empty" != c.kind}
+        filled = {
+            name: column
+            for name, column in table.reading.columns.items()
+            if kinds.get(name) == "empty" != column.kind or (is_first and name not in kinds)
+        }
         if not filled:
             shelf.put_hashes(job[1], gate.hash_partition(table.values, reader.contract, unique))
         return filled

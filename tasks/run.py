@@ -15,7 +15,7 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from ..core.alerts import Alert
-from ..core.config.addresses import is_local
+from ..core.config.addresses import anchored
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.result import Blocked
@@ -57,11 +57,16 @@ class Run(Generic[Config]):
         return self.pipeline.folder / SCRATCH
 
     @property
+    def out_table(self) -> str:
+        """For an output that is a database."""
+        usual = f"{self.pipeline.name}_{'clean' if self.config.flow == 'clean' else 'scores'}"
+        return getattr(self.config, "out_table", None) or usual
+
+    @property
     def anchored_config(self) -> dict[str, Any]:
         """The options with absolute paths, so that they can be run again from any folder."""
         options = self.config.model_dump(mode="json")
-        local = (key for key in self.config.paths if options.get(key) and is_local(options[key]))
-        return options | {key: str(Path(options[key]).expanduser().absolute()) for key in local}
+        return options | {key: anchored(options[key], Path.cwd()) for key in self.config.paths if options.get(key)}
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Judge a whole table: score every row, flag the outliers, and on request say what each is and why."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -162,7 +162,8 @@ def survey_table(
     cells: dict[int, dict[int, Oddity]] = {}
     for oddity in sorted(oddities, key=lambda oddity: oddity.strength):
         row = oddity.row
-        strongest[row] = cells.setdefault(row, {})[oddity.column] = oddity
+        weaker = cells.setdefault(row, {}).get(oddity.column, oddity)
+        strongest[row], cells[row][oddity.column] = oddity, replace(oddity, grouped=oddity.grouped or weaker.grouped)
         past = max(abs(limit), 1e-9) * np.log(oddity.strength) / 2 + 1e-9
         flags[row], scores[row] = True, max(scores[row], limit + past)
     detector, gaps = Detector(space, fitted.scorer, limit), np.isnan(observed[flags])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -24,6 +25,9 @@ def declared_sheet(columns: Sequence[tuple[str, Cells | list[Any]]], note: str) 
     for name, (_, values) in zip(names, columns):
         cells = _python_column(values) if isinstance(values, list) else values
         arrays[name] = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+        if pa.types.is_binary(arrays[name].type):
+            with suppress(pa.ArrowInvalid):  # some writers store text as bytes
+                arrays[name] = arrays[name].cast(pa.string())
         if (
             pa.types.is_floating(cells.type)
             or pa.types.is_decimal(cells.type)

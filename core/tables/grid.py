@@ -69,6 +69,8 @@ def cell_text(value: Any) -> str | None:
         return None
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e21:
         return str(int(value))
+    if isinstance(value, bytes):
+        return f"\\x{value.hex()}"
     if isinstance(value, date | time | timedelta):
         return str(value).removesuffix(" 00:00:00")
     return f"{value:f}" if isinstance(value, Decimal) else str(value)

@@ -1,7 +1,7 @@
 """Decide what each column of a sheet holds, and read it so."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -39,7 +39,7 @@ class Survey:
     @property
     def is_firm(self) -> bool:
         """Whether more cells speak than might be mistyped."""
-        most = max((count for style, count in self.votes.items() if style != "either"), default=0)
+        most = max((count for style, count in self.votes.items() if style not in ("either", "doubt")), default=0)
         return most > max(self.cells * STRAY_SHARE, self.cells > 4)
 
 
@@ -200,9 +200,9 @@ def _settle_style(
     earlier: ColumnReading | None,
     separator: str | None,
 ) -> str | None:
-    """The option, else what the column shows, else the other columns, else earlier batches, else a few cells.
+    """The option, else what the column shows, else the other columns, else earlier batches.
 
-    `tallies` holds the votes of all columns, by whether they are firm.
+    `tallies` holds the votes of all columns, by whether they are firm. The others never overrule what is usual.
     """
     if not survey.votes:
         return earlier.style if earlier and earlier.kind == survey.kind else None
@@ -214,13 +214,15 @@ def _settle_style(
         return "ymd"  # no cell can show it, so only a person can have said it
     has_point = is_number and "." in survey.example
     usual = "." if has_point and separator == "," else earlier.style if earlier and earlier.style in styles else None
-    own = survey.votes if survey.is_firm or not survey.votes["either"] else {}
-    for votes in (own, tallies[True], {usual: 1}, survey.votes, tallies[False]):
-        if any(votes.get(style) for style in styles):
-            return max(styles, key=lambda style: votes.get(style, 0))
+    own, firm, weak = (_winner(votes, styles) for votes in (survey.votes, tallies[True], tallies[False]))
+    if own and (survey.is_firm or not survey.votes["either"] or own == firm):
+        return own
+    # Columns of one file seldom differ in date order, but one may well have been typed with another decimal mark.
+    if found := (usual or own) if own and is_number else (firm or usual or own or weak):
+        return found
     if not survey.votes["either"]:
         return None
-    if is_number and (separator == "," or (has_point and separator != ";")):
+    if is_number and (separator == "," or (has_point and separator != ";" and not survey.votes.get("doubt"))):
         return "."
     choice = (
         'have a decimal mark or a thousands mark. Say which with --decimal "." or --decimal ","'
@@ -228,6 +230,11 @@ def _settle_style(
         else "have the day, the month or the year first. Say which with --date-order dmy, mdy or ymd"
     )
     raise Ambiguous(f"Column {quoted(name)} is ambiguous: values such as {quoted(survey.example)} may {choice}.")
+
+
+def _winner(votes: Mapping[str, int], styles: tuple[str, ...]) -> str | None:
+    best = max(styles, key=lambda style: votes.get(style, 0))
+    return best if votes.get(best) else None
 
 
 def _parse(cells: Cells, reading: ColumnReading) -> pd.Series:

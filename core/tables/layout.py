@@ -24,8 +24,11 @@ RULE = re.compile(r"[-=_+:| ]{3,}")
 BRACKETED = re.compile(r"[(\[].*[)\]]")
 UNIT = re.compile(rf"{BRACKETED.pattern}|[-=_+: ]+|[$€£%]|°?[CF]|[kmc]?[gm]")
 FOOTNOTE = re.compile(
-    r"[*#†(©]|```|(source|note|total|generated|exported|data from|last updated|end of)s?\b", re.IGNORECASE
+    r"[*#†(©]|```"
+    r"|(source|note|total|generated|exported|printed|data from|last updated|end of|confidential|copyright)s?\b",
+    re.IGNORECASE,
 )
+SENTENCE = re.compile(r":|^\d+ |( .*){3}")
 PERIODS = {"month": r"^\d{4}M\d\d$", "quarter": r"^\d{4}-?Q[1-4]$"}
 
 
@@ -173,7 +176,8 @@ def _continues_header(record: list[str], kinds: np.ndarray, body_kinds: np.ndarr
     if not has_text and any(UNIT.fullmatch(word) for word in words):
         return True
     # Names differ from each other, where a failed row repeats one word or holds a spreadsheet's errors.
-    return len({word for word in words if not word.startswith("#")}) > (3 if has_text else 1)
+    could_be_data = has_text and not any(UNIT.fullmatch(word) or "/" in word for word in words if word[0] != "#")
+    return len({word for word in words if not word.startswith("#")}) > (3 if could_be_data else 1)
 
 
 def _is_numbered_header(head: list[list[str]], kinds: np.ndarray, position: int, has_label: bool) -> bool:
@@ -214,7 +218,7 @@ def _footer(grid: Grid, keep: np.ndarray, body: np.ndarray, body_kinds: np.ndarr
         fits = ((kinds == body_kinds) & (kinds >= NUMBER)).any()
         apart = not keep[max(int(keep.argmax()), position - 5) : position].all()
         # A record that was cut short in a name is no sentence.
-        is_sentence = position in grid.widths and (cells[0].count(" ") > 2 or bool(re.search(r":|^\d+ ", cells[0])))
+        is_sentence = position in grid.widths and (body_kinds[first] >= NUMBER or SENTENCE.search(cells[0]) is not None)
         prose = " " in cells[0] and (apart or is_sentence or len(cells[0]) > 40)
         note = len(cells) <= max(1, usual / 3) and kinds[first] == TEXT and not fits
         marked = FOOTNOTE.match(cells[0])

@@ -9,6 +9,7 @@ from itertools import pairwise
 from ..errors import InputError, listed, quoted, suggestion
 
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
+SUM_WORDS = {"amount", "total", "sum", "count", "value", "price", "cost", "balance", "sales", "revenue"}
 ID_WORDS = {"id", "uuid", "guid", "key", "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
 
 
@@ -62,8 +63,8 @@ def _words(name: str) -> list[str]:
 def sounds_like_date(name: str) -> bool:
     """Not `sales_to_date`, nor `due_date_amount`."""
     words = _words(name)
-    is_sum = len(words) > 2 and ("to", "date") in pairwise(words)
-    return not is_sum and not DATE_WORDS.isdisjoint(words[:1] + words[-1:])
+    is_sum = (len(words) > 2 and ("to", "date") in pairwise(words)) or not SUM_WORDS.isdisjoint(words[-1:])
+    return not is_sum and not DATE_WORDS.isdisjoint(words)
 
 
 def sounds_like_temperature(name: str) -> bool:

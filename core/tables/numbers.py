@@ -46,12 +46,19 @@ def decimal_votes(cells: Cells) -> dict[str, int]:
     point, comma = matches(text, SPELLING["."]), matches(text, SPELLING[","])
     either = point & comma & matches(text, "[.,]")
     if either.any() and not (point ^ comma).any():
-        # Beside 955 and 870, 1,046 is a thousand and not a little over one. That is only a hint, worth one cell.
+        # Beside 955 and 870, 1,046 is a thousand and not a little over one.
         plain = np.unique(parse_numbers(text.filter(point & ~either))[0])
         mark = "," if matches(text.filter(either), ",").any() else "."
         small = np.nanmedian(parse_numbers(text.filter(either), mark)[0])
-        if len(plain) > 2 and plain.max() >= 300 and np.median(plain) > 10 * small > 0:
-            return {mark: 0, ".,".strip(mark): 1, "either": int(either.sum())}
+        if len(plain) > 2 and np.median(plain) > 10 * small > 0:
+            if mark == "," or np.median(plain) >= 300:
+                return {mark: 0, ".,".strip(mark): len(text), "either": 0}
+            return {
+                ".": 0,
+                ",": 0,
+                "either": int(either.sum()),
+                "doubt": 1,
+            }  # 25, 200 and 2.259 may be counts and kilos
     return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum()), "either": int(either.sum())}
 
 

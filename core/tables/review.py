@@ -93,7 +93,8 @@ def _changes(table: Table, sheet: Sheet, lines: pd.Series, options: ReadOptions)
             same = ((before == after) | (before.str.upper() == after) & after.isin(["TRUE", "FALSE"])).to_numpy()
         else:
             (before, was_odd), (after, is_odd) = to_measure(old, kind), to_measure(new, kind)
-            tolerance = (0, 60) if kind == "date" else (1e-8 * (before % 1 > 0), 0)
+            # It drops the seconds of a time, and the last digits of a long fraction.
+            tolerance = (0, np.where(after % 60, 0.99, 59.99)) if kind == "date" else (1e-8 * (before % 1 > 0), 0)
             same = np.isclose(before, after, *tolerance, equal_nan=True) & (was_odd == is_odd)
         same = same | np.array([_is_respelt(str(a), str(b)) for a, b in zip(written[name], texts[name])])
         if not same.all():
@@ -109,7 +110,9 @@ def _is_respelt(before: str, after: str) -> bool:
     has_exponent, last_digit = "e" in after.lower(), Decimal(10) ** int(new.normalize().as_tuple().exponent)
     if old == new:
         return has_exponent or len(after) <= len(before)
-    return (has_exponent or abs(old) >= 10**11) and abs(old - new) < min(last_digit, abs(old) / 200)
+    # Saved a second time, 4.00638E+12 is written out in full. Otherwise it keeps 15 digits.
+    is_shortened = has_exponent or abs(old) >= 10**15 or (abs(old) >= 10**11 and last_digit >= 10**6)
+    return is_shortened and abs(old - new) < min(last_digit, abs(old) / 200)
 
 
 def with_cells(table: Table, changes: Mapping[str, pd.Series]) -> Table:

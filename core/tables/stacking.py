@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..config.reading import ReadOptions
@@ -64,6 +65,21 @@ def _in_standard_text(sheet: Sheet, whole: Reading) -> Sheet:
     spelled = match_names(rows.columns, sheet.columns)
     columns = {name: as_cells(rows[name]) if name in table.cells else sheet.columns[spelled[name]] for name in spelled}
     return replace(sheet, columns=columns, pointed=frozenset(columns))
+
+
+def with_gaps(table: Table, reading: Reading) -> Table:
+    """With the columns that only other files of its folder have."""
+    if not (absent := {name: each for name, each in reading.columns.items() if name not in table.reading.columns}):
+        return table
+    blank = as_cells([None] * len(table))
+    added = type_sheet(Sheet(dict.fromkeys(absent, blank), table.rows), ReadOptions(), Reading(columns=absent))
+    columns = {name: (table.reading.columns | absent)[name] for name in reading.columns | table.reading.columns}
+    return replace(
+        table,
+        values=pd.concat([table.values, added.values], axis=1)[list(columns)],
+        cells=table.cells | added.cells,
+        reading=table.reading.model_copy(update={"columns": columns}),
+    )
 
 
 def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:

@@ -15,6 +15,9 @@ from .table import ColumnReading, Reading, Table
 FORMULA = r"^'*\s*[=+\-@]"
 HARMLESS = r"^\s*([-+]?[\d.,]+([eE][-+]?\d+)?|\+[\d ()./-]+|[-+=]+|@\w+|[-+]inf)\s*$"
 
+# A leading zero, a long whole part, or more digits than a float is ever written with.
+LOSSY = r"^\s*(0\d+|\d{16,}|-?\d{16,}[.,]\d*[1-9]\d*|-?[1-9](\.?\d){16,}\.?[1-9]\d*)\s*$"
+
 
 def text_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     """For a text file: `007` and `38.50` stay so, `2,6` becomes `2.6`, and dates become ISO."""
@@ -42,7 +45,7 @@ def typed_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     rows = table.values.take(positions).reset_index(drop=True).infer_objects()
     for name, cells in table.cells.items():
         reading, cells = table.reading.columns[name], cells.take(positions)
-        lossy = reading.kind == "number" and matches(cells, r"^\s*(0\d+|\d{16,}|-?\d{16,}[.,]\d*[1-9]\d*)\s*$").any()
+        lossy = reading.kind == "number" and matches(cells, LOSSY).any()
         if reading.kind == "text" or rows[name].dtype == object or lossy:
             rows[name] = as_series(_standard_text(cells, reading))
     return rows

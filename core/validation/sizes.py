@@ -12,7 +12,7 @@ from .case import Case
 from .contract import RECENT_BATCHES
 from .findings import Finding
 from .profile import ColumnProfile
-from .suite import is_counter
+from .suite import is_counter, keeps_growing
 
 CHANCE = 1e-4
 
@@ -26,7 +26,8 @@ def check_sizes(case: Case) -> Iterator[Finding]:
         past = [profile for profile in case.history.with_values(name) if profile.size]
         if terms.kind != "number" or not past:
             continue
-        for scope, profile in scopes:
+        # Any rows may be edited, so their running numbers say nothing.
+        for scope, profile in scopes[: 1 if keeps_growing(case.history, name) else None]:
             now, values = profile.columns[name], np.abs(case.batch.frame[name].to_numpy("float64"))
             if now.size and (fault := _fault(case, name, now, past, values[scope & (values > 0)])):
                 expected, basis = fault

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sluicegate.app.pipeline_files import read_pipeline
 
 
 def text_of(path):
@@ -111,3 +112,26 @@ def test_a_run_says_which_rows_beside_the_data_it_left_out(run, tmp_path):
     (path := tmp_path / "t.csv").write_text("name,size\n,(cm)\nAl,1\nBo,2\nCy,3\nTotal,6\n")
     notes = " ".join(run("clean", path).notes)
     assert 'row 2, a row of units or more names: "(cm)"' in notes and '"Total 6"' in notes
+
+
+def test_correcting_one_of_the_first_rows_blocks_nothing(run, saved):
+    table = pd.DataFrame({"id": range(1, 301), "price": np.random.default_rng(0).normal(50, 5, 300).round(2)})
+    run("clean", saved(table.assign(price=table["price"].mask(table["id"] == 6, 4950))))
+    assert run("clean", saved(table)).rows_out == 300
+
+
+def test_a_clipped_value_stays_within_its_group(run, saved):
+    rng, moments = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200, freq="h").repeat(3)
+    level = np.tile([10, 100, 1000], 200)
+    values = (level * (1 + 0.2 * np.sin(np.arange(600) // 3 / 10) + rng.normal(0, 0.01, 600))).round(2)
+    values[301] = -5000
+    table = pd.DataFrame({"at": moments, "line": [f"L{each}" for each in level], "value": values})
+    assert 75 < pd.read_csv(run("clean", saved(table), action="clip", group_by="line").output)["value"][301] < 125
+
+
+def test_a_pipeline_files_database_is_beside_it_and_is_made_again_if_it_goes(run, examples, tmp_path):
+    (path := tmp_path / "orders.yaml").write_text("source: orders.csv\nout: sqlite:///out.db\n")
+    out = read_pipeline(path, {}).config.out
+    statuses = [run("clean", examples / "orders-2026-03-01.csv", out=out).status for _ in range(2)]
+    (tmp_path / "out.db").unlink()
+    assert [*statuses, run("clean", examples / "orders-2026-03-01.csv", out=out).status] == ["ok", "unchanged", "ok"]

@@ -125,6 +125,18 @@ def test_what_only_later_partitions_show_holds_for_all(run, saved):
     assert (output["day"][300], output["late"].dtype) == (pd.Timestamp("2026-03-03"), float)
 
 
+def test_a_column_that_only_later_files_have_is_a_gap_in_the_others(run, saved, cli):
+    for day in range(5):
+        folder = saved(
+            sales(day * 1200, 1200).assign(**{"tax": 1.5 + np.arange(1200) % 7} if day > 2 else {}), f"days/{day}.csv"
+        ).parent
+    assert read_table(run("clean", folder, method="none", **SMALL).output)["tax"].count() == 2400
+    saved(sales(6000, 1200).assign(tax=1.5 + np.arange(1200) % 7, fee=np.arange(1200) % 5), "days/5.csv")
+    assert run("clean", folder, method="none", **SMALL).status == "ok" and cli("contract", "accept", "days").code == 0
+    again = run("clean", folder, method="none", action="flag", **SMALL)
+    assert again.status == "ok" and read_table(again.output)["fee"].count() == 1200
+
+
 def test_a_growing_folder_is_cleaned_incrementally_and_a_blocked_file_stays_out(run, saved):
     for day in range(5):
         folder = saved(sales(day * 1200, 1200), f"days/{day}.csv").parent

@@ -1,4 +1,5 @@
 import csv
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -95,3 +96,12 @@ def test_an_output_may_not_be_part_of_the_source(tmp_path, out, source):
 def test_an_unknown_format_is_refused():
     with pytest.raises(InputError, match="a file ending in"):
         check_destination("out.docx")
+
+
+def test_bytes_and_long_decimals_survive_a_typed_output(tmp_path):
+    exact = Decimal("1234567890.123456789")
+    pd.DataFrame(
+        {"raw": [b"\0\xff"], "name": [b"Al"], "exact": [exact], "third": [Decimal("0.30000000000000004")]}
+    ).to_parquet(tmp_path / "t.parquet")
+    table = read_source(str(tmp_path / "t.parquet"), ReadOptions())
+    assert rows_for("out.parquet", table, np.arange(1)).iloc[0].tolist() == ["\\x00ff", "Al", str(exact), 0.1 + 0.2]

@@ -177,13 +177,14 @@ def test_fsspec_urls(tmp_path):
         ("t.csv", b"", "It is empty"),
         ("t.csv", b"<!DOCTYPE html><p>Log in", "HTML or XML page"),
         ("t.csv", b"\x00\x01\xff\xfe\x81" * 99, "--encoding"),
+        ("t.csv", "a,b\n1,2\n".encode("utf-16-be"), "utf-16-be with no BOM.*--encoding"),
         ("t.csv.gz", gzip.compress(TEXT.encode())[:-9], "damaged or cut short"),
         ("t.xlsx", b"PK\x03\x04 cut", "cannot be opened as a workbook"),
         ("t.parquet", b"a,b", "cannot be opened as Parquet"),
         ("t.json", b'[{"a": 1}, {"a"', "not a JSON table"),
         ("t.json", rb'[{"a": "\ud800"}]', "no character"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unreadable_file_is_named_with_the_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)

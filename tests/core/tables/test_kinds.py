@@ -69,7 +69,7 @@ def test_na_among_words_is_a_gap(column):
     ],
 )
 def test_dates(column, cell):
-    assert column([cell, cell], "date") == [pd.Timestamp("2024-03-25")] * 2
+    assert column([cell, cell], "order_date_utc") == [pd.Timestamp("2024-03-25")] * 2
 
 
 def test_times_and_zones(column):
@@ -141,13 +141,19 @@ def test_one_odd_cell_does_not_set_the_decimal_mark(read):
     ("separator", "plain", "marked", "value"),
     [
         (",", (25, 50, 200), "2.259", 2.259),
-        ("\t", (25, 50, 200), "2.259", 2.259),
+        (",", (640, 870, 955), "1.046", 1046),
         (";", (640, 870, 955), "1.046", 1046),
     ],
 )
 def test_whole_numbers_tell_of_thousands_only_if_they_come_near_one(read, separator, plain, marked, value):
     text = lines(f"qty{separator}n", lambda n: f"{(marked, *plain)[n % 4]}{separator}1")
     assert read(text).values["qty"][0] == value
+
+
+def test_a_column_keeps_its_own_decimal_mark_and_one_in_doubt_is_refused(read):
+    assert read(lines("kg;price", lambda n: f"{'6.096' if n else '2.5'};40,50")).values["kg"][1] == 6.096
+    with pytest.raises(InputError, match="ambiguous"):
+        read("qty\tn\n120\t1\n250\t1\n90\t1\n1.046\t1\n")
 
 
 def test_one_mistyped_date_does_not_change_a_known_order_but_many_dates_do(read):

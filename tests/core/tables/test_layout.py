@@ -17,6 +17,8 @@ SAVED = {
     "footnotes": PLAIN + "\nSource: the stock room\n* provisional\n",
     "a total": PLAIN + "Total,6,10.5\n",
     "units": PLAIN.replace("weight\n", "weight\n,cm,kg\n"),
+    "units under every name": PLAIN.replace("weight\n", "weight\nname,m/s,kg\n"),
+    "a short footer": PLAIN + "Confidential report\n",
     "empty rows": PLAIN.replace("\n", "\n\n,,\n"),
     "empty columns": "".join(f",{line},,\n" for line in PLAIN.splitlines()),
     "a padded header": PLAIN.replace("name,size", " name , size "),
