@@ -76,7 +76,8 @@ def _against_baseline(recipe: Recipe, parts: Parts, first: Assessment) -> Compar
 
 
 def _rival(recipe: Recipe, parts: Parts, fitted: Fitted, other: Contender, label: str) -> Rival:
-    rows = (parts.part == TEST) & ~is_among(parts.keys, other.learned) & ~is_among(parts.keys, fitted.learned)
+    rows = parts.part == TEST
+    rows[rows] = ~is_among(parts.keys[rows], other.learned) & ~is_among(parts.keys[rows], fitted.learned)
     if other.acquaintance:
         rows[rows] = ~other.acquaintance.knows(parts.frame[rows])
     try:

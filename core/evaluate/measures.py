@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,12 @@ class Measure:
 
     def resampled(self) -> np.ndarray:
         """The same draws for all measures over the same units, so that their differences are paired."""
-        chances = np.full(self.n_units, 1 / self.n_units)
-        return self.under(np.random.default_rng(0).multinomial(self.n_units, chances, RESAMPLES).astype(float))
+        return self.under(_draws(self.n_units))
+
+
+@lru_cache(2)
+def _draws(n_units: int) -> np.ndarray:
+    return np.random.default_rng(0).multinomial(n_units, np.full(n_units, 1 / n_units), RESAMPLES).astype(float)
 
 
 def _units(units: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, int]:

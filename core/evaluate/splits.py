@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..frozen import Frozen
-from ..tables.keys import find_key, hash_rows, is_among, number_repeats, unit_interval
+from ..tables.keys import distinct, find_key, hash_rows, is_among, number_repeats, unit_interval
 from ..tables.names import match_names
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -59,8 +59,8 @@ def acquaintance_with(
 ) -> Acquaintance | None:
     """None where different rows often agree in those columns, and a match would say nothing."""
     hashes = hash_rows(parts.frame[columns])
-    known = Acquaintance(tuple(columns), np.unique(hashes[rows]), hashes[(parts.part == TEST) & refitted])
-    return known if len(known.hashes) >= TELLING * len(np.unique(parts.keys[rows])) else None
+    known = Acquaintance(tuple(columns), distinct(hashes[rows]), hashes[(parts.part == TEST) & refitted])
+    return known if len(known.hashes) >= TELLING * len(distinct(parts.keys[rows])) else None
 
 
 def row_keys(frame: pd.DataFrame, ignore: list[str]) -> np.ndarray:

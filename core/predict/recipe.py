@@ -37,6 +37,8 @@ class PredictorRecipe(Recipe):
         self.ignored = [find_column(name, frame.columns, "--ignore") for name in config.ignore]
         self.folds = 1 if self.time else FIFTHS
         self.frame, self.settled = frame, {}
+        # The last model assessed, with its estimates of the test rows, which the comparisons need again.
+        self.assessed: tuple[FrozenPredictor | None, Parts | None, np.ndarray] = None, None, np.empty(0)
         self.cutoff = Cutoff(config.best_f1, config.precision, config.recall, config.positive)
 
     def prepare(self, frame: pd.DataFrame, circumstances: Circumstances) -> None:
@@ -177,7 +179,12 @@ class PredictorRecipe(Recipe):
         return rmse(estimates[:, 0] - target[rows], units)
 
     def score(self, model: FrozenPredictor, parts: Parts, rows: np.ndarray) -> Scores | None:
-        return self._scores(self._estimates(model, parts, rows), parts, rows) if rows.any() else None
+        if not rows.any():
+            return None
+        last_model, last_parts, estimates = self.assessed
+        is_known = model is last_model and parts is last_parts
+        estimates = estimates[rows[parts.part == TEST]] if is_known else self._estimates(model, parts, rows)
+        return self._scores(estimates, parts, rows)
 
     def _scores(self, estimates: np.ndarray, parts: Parts, rows: np.ndarray) -> Scores:
         target, classes = self._target(parts.frame)
@@ -196,6 +203,7 @@ class PredictorRecipe(Recipe):
         if rows.sum() < 2:
             return Assessment({}, None, None)
         estimates, truth, known = self._estimates(model, parts, rows), target[rows], target[parts.mask(TRAIN)]
+        self.assessed = model, parts, estimates
         guess = (
             (np.bincount(known.astype(int), minlength=len(classes)) + 0.5) / (len(known) + len(classes) / 2)
             if classes

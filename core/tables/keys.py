@@ -68,6 +68,12 @@ def is_repeat(keys: np.ndarray) -> np.ndarray:
     return _by_bucket(pd.Series.duplicated, keys)
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Sorting is several times faster here than the hash table of `np.unique`."""
+    ordered = np.sort(keys)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - np.uint64(1)) != 0]
+
+
 def is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
     return _by_bucket(pd.Series.isin, keys, known) if len(known) else np.zeros(len(keys), bool)
 
