@@ -95,7 +95,12 @@ def recommend(
     facts = {"name": name, "version": stored.version, "unknown_users": unknown}
     if not (user or everyone):
         return deliver([model.similar(item, n, **filters)], out, as_json, facts)
-    wishes = {"diversity": diversity, "freshness": freshness, "return_after_days": return_after_days}
+    wishes = {
+        "diversity": diversity,
+        "freshness": freshness,
+        "return_after_days": return_after_days,
+        "now": pd.Timestamp.now("UTC"),
+    }
     asked = (
         {"history": recent, "viewing": item[0] if item else None, "shown": _table(shown), "reasons": not everyone}
         | filters

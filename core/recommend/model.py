@@ -1,6 +1,5 @@
 """A fitted recommender: plain arrays, queried with the user's own ids."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -118,6 +117,7 @@ class FrozenRecommender(Frozen):
         `history` has the recent ratings of new or known users. `viewing` is an item that they are looking at.
         `exclude` and `in_stock` filter items. `diversity` and `freshness` run from 0 to 1. `shown` has the user,
         item and time of earlier recommendations: those fade, and are back `return_after_days` later.
+        That is counted up to `now`, or else to the newest of them.
         `shape` makes each block from its columns; `dict` is the quickest.
         """
         if n < 1 or not (0 <= diversity <= 1 and 0 <= freshness <= 1):
@@ -176,11 +176,11 @@ class FrozenRecommender(Frozen):
 
     def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
         """How often each item was shown to each user in the last `days`."""
-        rows, events = _rows_for(users, self._named(shown, ("time",)))
+        rows, events = _rows_for(users, shown := self._named(shown, ("time",)))
         recent = np.ones(len(events), bool)
         if "time" in events:
             times = seconds_of(events["time"])
-            present = time.time() if now is None else seconds_of(pd.Series([now]))[0]
+            present = np.nanmax(seconds_of(shown["time"])) if now is None else seconds_of(pd.Series([now]))[0]
             recent = ~(present - times >= days * 86_400) | (times < EARLIEST)
         return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
 

@@ -118,3 +118,12 @@ def test_a_shops_export_needs_no_flags_and_a_return_undoes_its_purchase(run, cli
     assert {each["item"] for each in offered} == {"S-4", "S-5"}
     renamed = run("retrain_recommender", saved(orders, "shop.csv"), method="item_knn", item="Product Name")
     assert renamed.status == "rejected" and 'those of "SKU"' in renamed.message
+
+
+def test_a_showing_fades_an_item_only_while_it_is_recent(cli, saved, live):
+    def first(*options):
+        return cli("recommend", "films", "--user", 7, *options, "--json").json["results"][0]["item"]
+
+    shown = pd.DataFrame({"user": 7, "item": [top := first()] * 3})
+    assert first("--shown", saved(shown.assign(time="2020-01-01"))) == top
+    assert first("--shown", saved(shown.assign(time=f"{pd.Timestamp.now():%Y-%m-%d}"))) != top

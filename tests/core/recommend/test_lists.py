@@ -81,8 +81,6 @@ def test_an_ignored_item_fades_and_comes_back(model):
     shown = pd.DataFrame({"user": 7, "item": top, "time": [day] * 3})
     assert top not in items(model, [7], 3, shown=shown, now=day + pd.Timedelta(days=1))
     assert items(model, [7], shown=shown, now=day + pd.Timedelta(days=15))[0] == top
-    assert items(model, [7], shown=shown.assign(time="2020-01-01"))[0] == top
-    assert top not in items(model, [7], 3, shown=shown.assign(time=pd.Timestamp.now()))
 
 
 def test_the_latest_rating_of_a_history_stands_whatever_its_columns_are_called(model):
