@@ -15,10 +15,10 @@ from prefect.runtime import flow_run
 from prefect.states import Crashed
 
 from ..core.alerts import Alert
-from ..core.config.addresses import anchored
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.result import Blocked
+from ..storage.anchoring import anchored
 from ..storage.atomic import DRAFT, remove, write_text
 from ..storage.contracts import ContractStore
 from ..storage.registry import Registry

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from urllib.parse import unquote
 
 REFERENCE = re.compile(r"\$\{((?:block:)?[\w-]+)\}")
@@ -22,13 +21,6 @@ def is_database(address: str) -> bool:
 
 def is_local(address: str) -> bool:
     return "://" not in address and not address.startswith("${")
-
-
-def anchored(address: str, folder: Path) -> str:
-    """With a relative path, or that of a SQLite database, taken from this folder."""
-    if is_local(address):
-        return str(folder / Path(address).expanduser())
-    return re.sub(r"^sqlite(\+\w+)?:///(?![/$:]|[A-Za-z]+:)", lambda start: f"{start[0]}{folder.as_posix()}/", address)
 
 
 def replace_secrets(address: str, substitute: Callable[[str], str]) -> str:
