@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed
-from ..evaluate.thresholds import Sweep, sweep
+from ..evaluate.thresholds import Sweep, check_shares, sweep
 from ..outliers.fences import learn_fences
 from ..outliers.method import Fit, Setup
 from ..outliers.space import learn_space
@@ -41,9 +41,7 @@ class Goal:
     epsilon: float | None = None
 
     def __post_init__(self) -> None:
-        for name in ("false_alarm_rate", "precision", "recall"):
-            if (share := getattr(self, name)) is not None and not 0 < share <= 1:
-                raise InputError(f"{name} must be above 0 and at most 1, and is {share}.")
+        check_shares(false_alarm_rate=self.false_alarm_rate, precision=self.precision, recall=self.recall)
         if self.epsilon is not None and not self.epsilon > 0:
             raise InputError(f"epsilon is a density, so it must be above 0, and is {self.epsilon}.")
         if sum(wanted is not None for wanted in (self.precision, self.recall, self.epsilon)) > 1:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import InputError
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -31,6 +33,12 @@ class Sweep:
         else:
             merit = self.f1
         return float(self.thresholds[merit.argmax()])
+
+
+def check_shares(**shares: float | None) -> None:
+    for name, share in shares.items():
+        if share is not None and not 0 < share <= 1:
+            raise InputError(f"{name} must be above 0 and at most 1, and is {share}.")
 
 
 def sweep(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> Sweep:

@@ -192,11 +192,8 @@ class PredictorRecipe(Recipe):
         smallest = int(np.sort(np.bincount(target[rows].astype(int), minlength=len(classes)))[-2]) if classes else None
         measure = self._measure(estimates, parts, rows)
         # A few groups are as thin as a few of a class, however many rows they have.
-        return Scores(
-            (measure,),
-            int(rows.sum()),
-            smallest_class=min(measure.n_units, measure.n_units if smallest is None else smallest),
-        )
+        fewest = measure.n_units if smallest is None else min(measure.n_units, smallest)
+        return Scores((measure,), int(rows.sum()), smallest_class=fewest)
 
     def assess(self, model: FrozenPredictor, parts: Parts) -> Assessment:
         (target, classes), rows = self._target(parts.frame), parts.part == TEST

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, quoted
-from ..evaluate.thresholds import sweep
+from ..evaluate.thresholds import check_shares, sweep
 from ..tables.encoding import learn_encoder
 from . import METHODS
 from .blending import calibrate
@@ -29,9 +29,7 @@ class Cutoff:
     positive: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("precision", "recall"):
-            if (share := getattr(self, name)) is not None and not 0 < share <= 1:
-                raise InputError(f"{name} must be above 0 and at most 1, and is {share}.")
+        check_shares(precision=self.precision, recall=self.recall)
         if sum(map(bool, (self.best_f1, self.precision, self.recall))) > 1:
             raise InputError("Give only one of best_f1, precision and recall: each sets the threshold.")
 

@@ -166,6 +166,11 @@ def seconds_of(column: pd.Series) -> np.ndarray:
     return times / 1000 if np.nanmedian(times[:1000]) > 1e11 else times
 
 
+def oldest_first(seconds: np.ndarray) -> np.ndarray:
+    """Positions, with those that have no time first, and ties as they stand."""
+    return np.argsort(np.nan_to_num(seconds, nan=-np.inf), kind="stable")
+
+
 def _stable_order(keys: np.ndarray, limit: int) -> np.ndarray:
     """Of keys below `limit`. Sorting them with their positions in the low bits is several times faster than argsort."""
     bits = len(keys).bit_length()

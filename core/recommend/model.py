@@ -12,7 +12,7 @@ from ..errors import InputError, listed
 from ..frozen import Frozen
 from ..spreading import spread
 from ..tables.names import match_names
-from .interactions import Interactions, number_ids, seconds_of
+from .interactions import Interactions, number_ids, oldest_first, seconds_of
 from .lists import Wishes, make_lists
 from .method import Audience, Model
 from .reasons import reasons_for
@@ -59,7 +59,7 @@ class FrozenRecommender(Frozen):
             return Audience(positions, known)
         rows, events = _rows_for(users, self._named(history, ("rating", "time")))
         if "time" in events:  # of two ratings of one item, the later row stands
-            order = np.argsort(np.nan_to_num(seconds_of(events["time"]), nan=-np.inf), kind="stable")
+            order = oldest_first(seconds_of(events["time"]))
             rows, events = rows[order], events.iloc[order]
         old = pd.DataFrame({"item": self.data.items.values[known.item], "rating": known.value})
         merged = self.data.like(pd.concat([old, events], ignore_index=True), np.append(known.user, rows), len(users))

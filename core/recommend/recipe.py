@@ -13,7 +13,7 @@ from ..evaluate.splits import TEST, TRAIN, Parts, fifth_of
 from ..tables.keys import hash_rows, is_among, is_repeat, number_repeats
 from . import bias, popular
 from .holdout import latest_fifth
-from .interactions import REPEAT_SHARE, seconds_of
+from .interactions import REPEAT_SHARE, oldest_first, seconds_of
 from .measuring import Quiz, list_traits, make_quiz
 from .method import Setup
 from .model import FrozenRecommender
@@ -112,7 +112,7 @@ class RecommenderRecipe(Recipe):
             return {}
         rows = np.flatnonzero(is_among(keys, keys[is_repeat(keys)]))
         if "time" in ratings:
-            rows = rows[np.argsort(np.nan_to_num(seconds_of(ratings["time"])[rows], nan=-np.inf), kind="stable")]
+            rows = rows[oldest_first(seconds_of(ratings["time"])[rows])]
         earlier = rows[::-1][is_repeat(keys[rows[::-1]])]
         return dict.fromkeys(ratings.index[earlier].tolist(), "the user rated this item again, and the latest stands")
 

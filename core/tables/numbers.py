@@ -53,12 +53,8 @@ def decimal_votes(cells: Cells) -> dict[str, int]:
         if len(plain) > 2 and np.median(plain) > 10 * small > 0:
             if mark == "," or np.median(plain) >= 300:
                 return {mark: 0, ".,".strip(mark): len(text), "either": 0}
-            return {
-                ".": 0,
-                ",": 0,
-                "either": int(either.sum()),
-                "doubt": 1,
-            }  # 25, 200 and 2.259 may be counts and kilos
+            # 25, 200 and 2.259 may be counts and kilos.
+            return {".": 0, ",": 0, "either": int(either.sum()), "doubt": 1}
     return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum()), "either": int(either.sum())}
 
 

@@ -39,17 +39,17 @@ def apply_decisions(table: Table, sheets: list[Sheet]) -> Review:
         return Review(table)
     everyone, named = np.arange(len(table)), [as_series(as_text(sheet.columns[ROW_ID])).str.strip() for sheet in sheets]
     ids = pd.Series(row_ids(table, everyone))
-    if any(names.str.startswith("c").any() for names in named):
+    placed = [names.str.startswith("c").to_numpy(bool) for names in named]
+    if any(repeats.any() for repeats in placed):
         ids = pd.concat([ids, pd.Series(row_ids(table, everyone, placed=True))])
     verdicts: dict[int, str] = {}
-    for sheet, names in zip(sheets, named):
+    for sheet, names, repeats in zip(sheets, named, placed):
         words = decisions_in(sheet)
         lines = pd.Series(np.arange(len(words)), names)[words != ""]
         matched = ids.map(lines[~lines.index.duplicated(keep="last")]).dropna().astype(int)
         matched = matched[~matched.index.duplicated(keep="last")]
-        for row, line in matched.items():
-            is_repeat = names.iloc[line].startswith("c")
-            verdicts[row] = "" if words[line] == "keep" else DROPPED + f", and it {REPEATS}" * is_repeat  # pyright: ignore
+        reasons = np.where(words == "keep", "", np.where(repeats, f"{DROPPED}, and it {REPEATS}", DROPPED))
+        verdicts |= dict(zip(matched.index.tolist(), reasons[matched.to_numpy()].tolist()))
         kept = matched[words[matched.to_numpy()] == "keep"]
         if len(kept) and (own := without_bookkeeping(sheet)).columns:
             table = with_cells(table, _corrections(table, own, kept))

@@ -39,7 +39,7 @@ WRITERS = {
     "columns.json": FRAME.to_json,
     "split.json": lambda path: FRAME.to_json(path, orient="split"),
     "envelope.json": lambda path: path.write_text(
-        json.dumps({"fields": [{"n": 1}] * 3, "rows": FRAME.to_dict("records")})
+        json.dumps({"page": 1, "fields": [{"n": 1}] * 3, "rows": FRAME.to_dict("records")})
     ),
     "t.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
 }

@@ -68,8 +68,9 @@ def test_na_among_words_is_a_gap(column):
         "20240325",
     ],
 )
-def test_dates(column, cell):
-    assert column([cell, cell], "order_date_utc") == [pd.Timestamp("2024-03-25")] * 2
+@pytest.mark.parametrize("name", ["date", "order_date_utc"])
+def test_dates(column, cell, name):
+    assert column([cell, cell], name) == [pd.Timestamp("2024-03-25")] * 2
 
 
 def test_times_and_zones(column):
