@@ -11,7 +11,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from .. import flows
 from ..core.errors import InputError
-from ..tasks.alerts import resource_of
+from ..tasks.events import resource_of
 from .pipeline_files import PipelineFile
 
 TAG, BY_HAND = "sluicegate", "by-hand"

@@ -13,8 +13,8 @@ from pydantic.fields import FieldInfo
 
 from ..core.config.addresses import redacted, replace_secrets
 from ..core.config.pipelines import PipelineConfig
-from ..core.config.reading import ReadOptions
 from ..core.errors import InputError
+from ..core.tables.options import ReadOptions
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 WorkspaceFolder = Annotated[

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..core.config.checking import validated
 from ..core.config.pipelines import CONFIGS, PipelineConfig
-from ..core.config.problems import validated
 from ..core.errors import InputError, listed, quoted, suggestion
-from ..storage.anchoring import anchored
+from ..storage.relative_paths import anchored
 from .flags import by_reference, help_of
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core.errors import figure
-from ..core.result import RunResult
+from ..core.pipelines.result import RunResult
 
 EXIT_CODES = {"ok": 0, "unchanged": 0, "blocked": 3, "rejected": 4}
 SHOWN_REMARKS = 6

@@ -13,7 +13,8 @@ from filelock import Timeout
 
 from ..core.errors import InputError
 from ..storage.atomic import remove, write_text
-from ..storage.workspace import Workspace, lock_on
+from ..storage.folders import lock_on
+from ..storage.workspace import Workspace
 from .pipeline_files import PipelineFile
 from .printing import show
 from .server import Server, address_of_up, bypass_proxy, started_server
@@ -42,10 +43,13 @@ def keep_up(
                 server.open()
                 port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
                 _point_runs_at(server, workspace)
+                from ..tasks.events import deliver_events
                 from .deployments import deployments_of
 
                 deployments = deployments_of(files)
                 server.wait_until_ready()
+                for pipeline in workspace.pipelines():
+                    deliver_events(pipeline)
                 write_text(record, json.dumps({"api_url": server.api_url}))
                 if asyncio.run(_serve(server, deployments, on_ready)):
                     return

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.config.addresses import redacted
-from ..core.config.reading import ReadOptions
 from ..core.errors import InputError
-from ..core.spreading import spread
+from ..core.numeric.distributed import distributed_map
+from ..core.pipelines.fitted_model import FittedModel
+from ..core.tables.options import ReadOptions
 from ..core.tables.table import Reading, Table
 from ..storage.outputs import scored_rows
 from ..storage.partitions import Partition, partitions_of
@@ -35,21 +35,21 @@ def score_source(
     model, known = stored.model, Reading.model_validate(stored.card.reading)
     if not (partitions := partitions_of(source, options.over(known.options), partition_mb, scratch)):
         return _score(model, read_source(by_reference(source), options, known), form, redacted(source))
-    from ..storage.pieces import read_pieces, write_piece
+    from ..storage.partition_rows import read_pieces, write_piece
 
     def score_partition(job: tuple[Partition, Path]) -> tuple[list[str], dict[str, int]]:
         partition, piece = job
         table = partition.read(options, known)
-        scored = _score(model, table, form, f"{partition.stretches[0].file}, from row {table.rows[:1].sum():,}")
+        scored = _score(model, table, form, f"{partition.chunks[0].file}, from row {table.rows[:1].sum():,}")
         write_piece(next(iter(scored.parts)), piece)
         return scored.names, scored.counts
 
     pieces = [scratch / f"piece-{number}" for number in range(len(partitions))]
-    names, counts = zip(*spread("score a partition", score_partition, zip(partitions, pieces)))
+    names, counts = zip(*distributed_map("score a partition", score_partition, zip(partitions, pieces)))
     return Scored(read_pieces(pieces), names[0], {key: sum(each[key] for each in counts) for key in counts[0]})
 
 
-def _score(model: Any, table: Table, form: str, where: str) -> Scored:
+def _score(model: FittedModel, table: Table, form: str, where: str) -> Scored:
     try:
         if table.malformed:
             row, why = next(iter(table.malformed.items()))
@@ -58,4 +58,4 @@ def _score(model: Any, table: Table, form: str, where: str) -> Scored:
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     counts = {"anomalies": int(scores["is_anomaly"].sum())} if "is_anomaly" in scores else {}
-    return Scored([scored_rows(form, table, np.arange(len(table)), scores)], list(scores), counts)
+    return Scored([scored_rows(form, table, np.arange(len(table)), scores)], list(scores.columns), counts)

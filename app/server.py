@@ -21,7 +21,8 @@ from filelock import Timeout
 from .. import tasks as tasks  # turns telemetry off, here and in the server
 from ..core.config.addresses import redacted
 from ..core.errors import InputError
-from ..storage.workspace import Workspace, lock_on
+from ..storage.folders import lock_on
+from ..storage.workspace import Workspace
 
 STARTUP_SECONDS = 180
 

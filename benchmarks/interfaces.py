@@ -12,7 +12,7 @@ import httpx
 from methods import tables
 from pipeline import by_hand
 from recommenders import synthetic
-from sluicegate.app.running import flow_runner
+from sluicegate.app.flow_runner import flow_runner
 from sluicegate.core import anomaly, outliers, predict, recommend
 from sluicegate.core.config.pipelines import CONFIGS
 from sluicegate.storage.registry import Registry

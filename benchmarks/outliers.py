@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, IsolationForest
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sluicegate.core.anomaly import AnomalyModel
-from sluicegate.core.evaluate.thresholds import sweep
+from sluicegate.core.metrics.thresholds import sweep
 from sluicegate.core.outliers import OutlierDetector
 from timing import DATA, best_of, ratio_line
 

@@ -12,10 +12,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from sluicegate.core.config.pipelines import PredictorConfig
-from sluicegate.core.evaluate.judging import Contender, judge
-from sluicegate.core.evaluate.splits import TEST
-from sluicegate.core.predict.lesson import row_losses
-from sluicegate.core.predict.recipe import PredictorRecipe
+from sluicegate.core.pipelines.evaluation import StoredVersion, evaluate_candidate
+from sluicegate.core.pipelines.recipes.base import RunContext
+from sluicegate.core.pipelines.recipes.predictor import PredictorRecipe
+from sluicegate.core.predict.method import row_losses
+from sluicegate.core.splitting import TEST
 from timing import run_parts
 
 CONFIG = PredictorConfig(source="simulated", target="y", method="linear", selection="none", outliers="none")
@@ -33,19 +34,19 @@ def world(rows, classes, rng):
 
 def retrain(table, spoilt, live, anchor, rng):
     """The judgement, and the candidate as a later rival. `spoilt` is the share of training labels that are shuffled."""
-    recipe = PredictorRecipe(CONFIG, table)
+    recipe = PredictorRecipe.for_batch(CONFIG, table, RunContext())
     parts, labels = recipe.split(table), table["y"].to_numpy(copy=True)
     rows = np.flatnonzero((parts.part != TEST) & (rng.random(len(table)) < spoilt))
     labels[rows] = rng.permutation(labels[rows])
-    parts = replace(parts, frame=table.assign(y=labels))
+    parts = replace(parts, frame=table.assign(y=labels), target=labels)
     fitted = recipe.fit(parts, recipe.select(parts))
-    return judge(recipe, parts, fitted, live, anchor, ""), Contender(
+    return evaluate_candidate(recipe, parts, fitted, live, anchor, ""), StoredVersion(
         rng.integers(1 << 30), fitted.tested, fitted.learned, None
     )
 
 
-def true_loss(contender, fresh):
-    estimates = contender.model.estimate(fresh)
+def true_loss(stored_version, fresh):
+    estimates = stored_version.model.estimate(fresh)
     return row_losses(fresh["y"].to_numpy(), estimates).mean() ** (0.5 if estimates.shape[1] == 1 else 1)
 
 
@@ -55,8 +56,8 @@ def retrainings(*, count=200):
     for trial in range(count):
         table = world(int(rng.choice([6000, 20_000])), classes := trial % 2, rng)
         _, live = retrain(table[: len(table) * 9 // 10], rng.choice([0, 0.1]), None, None, rng)
-        judgement, candidate = retrain(table, rng.choice([0, 0, 0.1, 0.2, 0.35, 0.6]), live, live, rng)
-        lead, before = judgement.rivals[0].comparisons[0], true_loss(live, fresh[classes])
+        evaluation, candidate = retrain(table, rng.choice([0, 0, 0.1, 0.2, 0.35, 0.6]), live, live, rng)
+        lead, before = evaluation.versions[0].comparisons[0], true_loss(live, fresh[classes])
         lost = true_loss(candidate, fresh[classes]) - before
         kind = (
             "as good or better"
@@ -65,7 +66,7 @@ def retrainings(*, count=200):
             if lost > max(0.02 * before, 5 * lead.standard_error)
             else "in between"
         )
-        tally[kind].append((judgement.verdict.promoted, lead.gain > 0))
+        tally[kind].append((evaluation.verdict.promoted, lead.gain > 0))
     for kind, outcomes in sorted(tally.items()):
         ours, naive = np.mean(outcomes, axis=0)
         print(f"{kind}, {len(outcomes)} of {count}: {ours:.1%} promoted; if the number is higher, {naive:.1%}")
@@ -80,10 +81,10 @@ def decline(*, steps=60):
     for step in range(1, steps + 1):
         table, seed = world(10_000, 0, rng), rng.integers(1 << 30)
         for rule in live:
-            judgement, candidate = retrain(
+            evaluation, candidate = retrain(
                 table, 0.005 * step, live[rule], first if rule == "ours" else None, np.random.default_rng(seed)
             )
-            wins = judgement.rivals[0].comparisons[0].gain > 0 if "higher" in rule else judgement.verdict.promoted
+            wins = evaluation.versions[0].comparisons[0].gain > 0 if "higher" in rule else evaluation.verdict.promoted
             live[rule] = candidate if wins else live[rule]
     losses = (f"{rule} {true_loss(model, fresh) / true_loss(first, fresh) - 1:+.1%}" for rule, model in live.items())
     print(f"The live model's error after {steps} small steps down: {', '.join(losses)}")

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sluicegate.core.recommend import METHODS, Recommender
+from sluicegate.core.recommend.bots_and_shills import find_bots_and_shills
 from sluicegate.core.recommend.interactions import to_interactions
-from sluicegate.core.recommend.method import Setup
-from sluicegate.core.recommend.suspects import find_suspects
+from sluicegate.core.recommend.method import RecommenderInput
 from threadpoolctl import threadpool_limits
 from timing import DATA, best_of, ratio_line
 
@@ -169,7 +169,7 @@ def shilling(options):
             for seed in range(5):
                 attacked = with_shills(table, attack, np.random.default_rng(seed))
                 data = to_interactions(attacked, (attacked["rating"].min(), 5))
-                flagged = np.isin(np.arange(data.shape[0]), list(find_suspects(data, 0)))
+                flagged = np.isin(np.arange(data.shape[0]), list(find_bots_and_shills(data, 0)))
                 fake = data.users.values > table["user"].max()
                 caught.append(flagged[fake].mean())
                 wronged.append(flagged[~fake].mean())
@@ -190,7 +190,7 @@ def speed(options):
 
     def ours(method, table, scale, **settings):
         data = to_interactions(table, scale)
-        seconds = best_of(lambda: METHODS.load(method)(Setup(data), **settings))[0]
+        seconds = best_of(lambda: METHODS.load(method)(RecommenderInput(data), **settings))[0]
         return seconds, Recommender(method, settings=settings).fit(table)
 
     def one_hot(table):

@@ -16,6 +16,7 @@ for name in (
     "selection",
     "recommenders",
     "promotion",
+    "low_level",
     "methods",
     "interfaces",
 ):

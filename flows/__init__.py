@@ -2,7 +2,7 @@
 
 from .. import tasks as tasks  # turns telemetry off before Prefect is imported
 from ..core.errors import InputError as InputError
-from ..core.result import Blocked as Blocked
+from ..core.pipelines.result import Blocked as Blocked
 from .cleaning import clean
 from .decisions import accept_contract, promote, rollback
 from .monitoring import monitor

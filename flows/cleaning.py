@@ -1,8 +1,8 @@
 """ingest > validate > gate > clean outliers > write > report"""
 
 from ..core.config.pipelines import CleanConfig
-from ..core.outliers.cleaning import judged_columns
-from ..core.result import RunResult
+from ..core.pipelines.cleaning import cleaning_roles
+from ..core.pipelines.result import RunResult
 from ..tasks.cleaning import clean_outliers, report_clean, write_clean
 from ..tasks.ingest import ingest, unchanged_since
 from ..tasks.partitioned import validate_partitions, write_partitions
@@ -14,7 +14,26 @@ from .definition import pipeline_flow
 
 @pipeline_flow
 def clean(config: CleanConfig) -> RunResult:
-    """Check a table against its contract, set its outliers aside, and write the rest."""
+    """Check a table against its contract, set its outliers aside, and write the rest.
+
+    Parameters
+    ----------
+    config : CleanConfig
+        The source and the options.
+
+    Returns
+    -------
+    RunResult
+        A blocked batch raises `Blocked`, which holds it.
+
+    Examples
+    --------
+    >>> from sluicegate import flows
+    >>> from sluicegate.core.config import pipelines
+    >>> config = pipelines.CleanConfig(source="data/examples/orders-2026-03-01.csv")
+    >>> flows.clean(config).status
+    'ok'
+    """
     with start_run(config) as run:
         ingested = ingest(run)
         if last := unchanged_since(run, ingested):
@@ -22,7 +41,7 @@ def clean(config: CleanConfig) -> RunResult:
         if ingested.partitions:
             checked, division = validate_partitions(run, ingested)
         else:
-            checked, division = validate(run, ingested, judged_columns), None
+            checked, division = validate(run, ingested, cleaning_roles), None
         approved = gate(run, checked)
         cleaning = clean_outliers(run, approved)
         written = (

@@ -11,9 +11,9 @@ from prefect.states import Completed, Failed
 from pydantic import BaseModel
 
 from ..core.config.addresses import redacted
-from ..core.config.problems import validated
+from ..core.config.checking import validated
 from ..core.errors import InputError
-from ..core.result import Blocked, RunResult
+from ..core.pipelines.result import Blocked, RunResult
 
 STATE_NAMES = {"ok": "Completed", "rejected": "Rejected", "unchanged": "Unchanged"}
 
@@ -64,8 +64,13 @@ def _run_name() -> str:
 
 
 def pipeline_flow(function: Callable[[Any], RunResult]) -> Flow[..., Any]:
+    summary = (function.__doc__ or "").partition("\n")[0]
     return PipelineFlow(
-        _ending_in_a_state(function), name=function.__name__, flow_run_name=_run_name, persist_result=False
+        _ending_in_a_state(function),
+        name=function.__name__,
+        description=summary,
+        flow_run_name=_run_name,
+        persist_result=False,
     )
 
 

@@ -1,7 +1,7 @@
 """load the live model > ingest > validate > gate > score > report > retrain if needed"""
 
 from ..core.config.pipelines import MonitorConfig
-from ..core.result import RunResult
+from ..core.pipelines.result import RunResult
 from ..tasks.ingest import ingest, unchanged_since
 from ..tasks.monitoring import load_live, report_monitoring, retraining_for, score_batch
 from ..tasks.report import report_unchanged
@@ -13,16 +13,36 @@ from .definition import pipeline_flow
 
 @pipeline_flow
 def monitor(config: MonitorConfig) -> RunResult:
-    """Check and score a new batch with the live model, and retrain if the model no longer fits."""
+    """Check and score a new batch with the live model, and retrain if the model no longer fits.
+
+    Parameters
+    ----------
+    config : MonitorConfig
+        The source and the options.
+
+    Returns
+    -------
+    RunResult
+        A blocked batch raises `Blocked`, which holds it.
+
+    Examples
+    --------
+    >>> from sluicegate import flows
+    >>> from sluicegate.core.config import pipelines
+    >>> _ = flows.retrain_anomaly(pipelines.AnomalyConfig(source="data/examples/pumps.csv", label="fault"))
+    >>> config = pipelines.MonitorConfig(source="data/examples/pumps.csv")
+    >>> flows.monitor(config).status
+    'ok'
+    """
     with start_run(config) as run:
-        watched = load_live(run)
+        live = load_live(run)
         ingested = ingest(run)
         if last := unchanged_since(run, ingested):
             return report_unchanged(run, ingested, last)
         approved = gate(run, validate(run, ingested))
-        scored = score_batch(run, approved, watched)
-        result = report_monitoring(run, approved, watched, scored)
-    if needed := retraining_for(config, watched, result):
+        scored = score_batch(run, approved, live)
+        result = report_monitoring(run, approved, live, scored)
+    if needed := retraining_for(config, live, result):
         state = getattr(retraining, needed.flow)(needed, return_state=True)
         return result.followed_by(state.message, run.registry.live().version)
     return result

@@ -1,16 +1,11 @@
 """ingest > validate > GATE > split > clean outliers > select features > fit > evaluate > promote > report"""
 
-from collections.abc import Callable
-from typing import TypeVar
-
-import pandas as pd
-
-from ..core.anomaly.recipe import AnomalyRecipe
 from ..core.config.pipelines import AnomalyConfig, PredictorConfig, RecommenderConfig, RetrainConfig
-from ..core.evaluate.recipe import Recipe
-from ..core.predict.recipe import PredictorRecipe
-from ..core.recommend.recipe import RecommenderRecipe
-from ..core.result import RunResult
+from ..core.pipelines.recipes.anomaly import AnomalyRecipe
+from ..core.pipelines.recipes.base import AnyRecipe
+from ..core.pipelines.recipes.predictor import PredictorRecipe
+from ..core.pipelines.recipes.recommender import RecommenderRecipe
+from ..core.pipelines.result import RunResult
 from ..tasks import retraining as steps
 from ..tasks.ingest import ingest, unchanged_since
 from ..tasks.report import report_unchanged
@@ -18,10 +13,8 @@ from ..tasks.run import start_run
 from ..tasks.validate import gate, validate
 from .definition import pipeline_flow
 
-Config = TypeVar("Config", bound=RetrainConfig)
 
-
-def retrain(config: Config, recipe: Callable[[Config, pd.DataFrame], Recipe]) -> RunResult:
+def retrain(config: RetrainConfig, recipe: type[AnyRecipe]) -> RunResult:
     with start_run(config) as run:
         steps.check_kind(run)
         ingested = ingest(run)
@@ -40,17 +33,74 @@ def retrain(config: Config, recipe: Callable[[Config, pd.DataFrame], Recipe]) ->
 
 @pipeline_flow
 def retrain_anomaly(config: AnomalyConfig) -> RunResult:
-    """Retrain a model of normal behaviour, and promote it unless it is worse."""
+    """Retrain a model of normal behaviour, and promote it unless it is worse.
+
+    Parameters
+    ----------
+    config : AnomalyConfig
+        The source and the options.
+
+    Returns
+    -------
+    RunResult
+        A blocked batch raises `Blocked`, which holds it.
+
+    Examples
+    --------
+    >>> from sluicegate import flows
+    >>> from sluicegate.core.config import pipelines
+    >>> config = pipelines.AnomalyConfig(source="data/examples/pumps.csv", label="fault")
+    >>> flows.retrain_anomaly(config).status
+    'ok'
+    """
     return retrain(config, AnomalyRecipe)
 
 
 @pipeline_flow
 def retrain_recommender(config: RecommenderConfig) -> RunResult:
-    """Retrain a recommender, and promote it unless it is worse."""
+    """Retrain a recommender, and promote it unless it is worse.
+
+    Parameters
+    ----------
+    config : RecommenderConfig
+        The source and the options.
+
+    Returns
+    -------
+    RunResult
+        A blocked batch raises `Blocked`, which holds it.
+
+    Examples
+    --------
+    >>> from sluicegate import flows
+    >>> from sluicegate.core.config import pipelines
+    >>> config = pipelines.RecommenderConfig(source="data/examples/ratings.csv", method="ease")
+    >>> flows.retrain_recommender(config).status
+    'ok'
+    """
     return retrain(config, RecommenderRecipe)
 
 
 @pipeline_flow
 def retrain_predictor(config: PredictorConfig) -> RunResult:
-    """Retrain a model that predicts one column, and promote it unless it is worse."""
+    """Retrain a model that predicts one column, and promote it unless it is worse.
+
+    Parameters
+    ----------
+    config : PredictorConfig
+        The source and the options.
+
+    Returns
+    -------
+    RunResult
+        A blocked batch raises `Blocked`, which holds it.
+
+    Examples
+    --------
+    >>> from sluicegate import flows
+    >>> from sluicegate.core.config import pipelines
+    >>> config = pipelines.PredictorConfig(source="data/examples/customers.csv", target="churned")
+    >>> flows.retrain_predictor(config).status
+    'ok'
+    """
     return retrain(config, PredictorRecipe)

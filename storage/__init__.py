@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from ..core.lazy import exports
 
 if TYPE_CHECKING:
-    from .registry import load_model
     from .sources import read_table
+    from .workspace import load_model
 
 __all__ = ["load_model", "read_table"]
-__getattr__ = exports(__name__, load_model="registry", read_table="sources")
+__getattr__ = exports(__name__, load_model="workspace", read_table="sources")

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.config.problems import validated
+from ..core.config.checking import validated
 from ..core.errors import InputError, listed
 from ..core.tables.table import Reading
 from ..core.validation.contract import ColumnTerms, Contract, HeldBatch, History, Suite, Terms
 from ..core.validation.findings import WRITTEN, Observation
 from ..core.validation.learn import accept, blank_contract
 from ..core.validation.profile import Profile
-from ..core.validation.wording import describe_changes
 from .atomic import json_text, published, read_json, remove, write_text
-from .workspace import Pipeline, numbered, read_stored, stored_text, write_stored
+from .documents import read_stored, stored_text, write_stored
+from .folders import PipelineFolder, numbered
 
 # Earlier states keep their terms for good, and their memory of rows only this long.
 KEPT_MEMORIES = 3
@@ -55,7 +55,7 @@ def _read_rows(folder: Path) -> tuple[dict[str, Any], np.ndarray, np.ndarray, tu
 
 @dataclass(frozen=True)
 class ContractStore:
-    pipeline: Pipeline
+    pipeline: PipelineFolder
     flow: str
 
     @property
@@ -185,30 +185,8 @@ class ContractStore:
         return version
 
 
-def stores_of(pipeline: Pipeline, flow: str | None = None) -> list[ContractStore]:
+def stores_of(pipeline: PipelineFolder, flow: str | None = None) -> list[ContractStore]:
     flows = sorted(folder.name for folder in pipeline.folder.glob("contracts/*") if folder.is_dir())
     if not (chosen := [each for each in flows if flow in (None, each, each.removeprefix("retrain_"))]):
         raise InputError(f"{pipeline.name} has no contract for that flow. It has {listed(flows) or 'none'}.")
     return [ContractStore(pipeline, each) for each in chosen]
-
-
-def accept_blocked(pipeline: Pipeline, flow: str | None = None, dry_run: bool = False) -> dict[str, list[str]]:
-    """Accept each flow's last blocked batch, or else its new columns. Returns what changes, by flow."""
-    with pipeline.lock():
-        proposals = {store: store.if_accepted() for store in stores_of(pipeline, flow) if store.has_proposal()}
-        if not proposals:
-            raise InputError(f"{pipeline.name} has no blocked batch or new column to accept.")
-        changes = {store.flow: describe_changes(store.load(), contract) for store, contract in proposals.items()}
-        for store, contract in () if dry_run else proposals.items():
-            store.accept(contract, changes[store.flow])
-        return changes
-
-
-def undo_accept(pipeline: Pipeline, flow: str | None = None) -> list[str]:
-    with pipeline.lock():
-        stores = [store for store in stores_of(pipeline, flow) if store.before_last_accept() is not None]
-        if not stores:
-            raise InputError(f"{pipeline.name} has no accept to undo.")
-        for store in stores:
-            store.undo()
-        return [store.flow for store in stores]

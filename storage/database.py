@@ -9,10 +9,10 @@ import pandas as pd
 import sqlalchemy as sql
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
 
-from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, listed, quoted, suggestion
 from ..core.tables.declared import declared_sheet
 from ..core.tables.grid import Sheet
+from ..core.tables.options import ReadOptions
 from .fetching import PassingError
 
 PASSING = re.compile(

@@ -6,13 +6,13 @@ from dataclasses import replace
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, listed, quoted
 from ..core.tables.arrow import as_cells
 from ..core.tables.declared import declared_sheet
 from ..core.tables.delimited import split_text
 from ..core.tables.grid import Sheet, grid_of
 from ..core.tables.layout import find_table
+from ..core.tables.options import ReadOptions
 from ..core.tables.records import json_sheet
 from ..core.tables.writing import unguard_formulas
 

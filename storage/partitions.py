@@ -14,10 +14,10 @@ import pyarrow as pa
 from fsspec.utils import infer_compression
 
 from ..core.config.addresses import is_local
-from ..core.config.reading import ReadOptions
 from ..core.errors import InputError
 from ..core.tables.grid import Sheet
 from ..core.tables.kinds import Ambiguous, type_sheet
+from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import ROW_ID
 from ..core.tables.stacking import type_files
 from ..core.tables.table import ColumnReading, Reading, Table
@@ -30,7 +30,7 @@ PACKING = 4
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Chunk:
     """Bytes `start` to `stop` of a text file, under the header `head`; or those rows of Parquet; or a whole file."""
 
     file: str
@@ -58,24 +58,24 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Partition:
-    stretches: tuple[Stretch, ...]
+    chunks: tuple[Chunk, ...]
     of_folder: bool
 
     @property
     def identity(self) -> str:
         return " ".join(
-            f"{each.file} {each.offset} {each.digest} {each.head.hex()} {each.layout}" for each in self.stretches
+            f"{each.file} {each.offset} {each.digest} {each.head.hex()} {each.layout}" for each in self.chunks
         )
 
     def read(self, options: ReadOptions, known: Reading | None) -> Table:
         options, sheets = options.over(known.options) if known else options, {}
-        for stretch in self.stretches:
+        for chunk in self.chunks:
             try:
-                sheets[stretch.file] = stretch.sheet(options)
-                if ROW_ID in sheets[stretch.file].columns:
+                sheets[chunk.file] = chunk.sheet(options)
+                if ROW_ID in sheets[chunk.file].columns:
                     raise InputError("It is a quarantine file. Move it, and give it as --decisions.")
             except InputError as error:
-                raise InputError(f"{stretch.file}: {error}") from None
+                raise InputError(f"{chunk.file}: {error}") from None
         return type_files(sheets, options, known) if self.of_folder else type_sheet(sheets.popitem()[1], options, known)
 
 
@@ -86,11 +86,11 @@ def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: 
         sizes = {file: _unpacked_size(Path(file).expanduser()) for file in files}
         if sum(sizes.values()) <= LARGE * size:
             return []
-        groups: list[list[Stretch]] = []
-        for stretch in (each for file in files for each in _stretches(file, sizes[file], options, size, scratch)):
-            if not groups or groups[-1][-1].file == stretch.file or sum(each.size for each in groups[-1]) >= size:
+        groups: list[list[Chunk]] = []
+        for chunk in (each for file in files for each in _chunks(file, sizes[file], options, size, scratch)):
+            if not groups or groups[-1][-1].file == chunk.file or sum(each.size for each in groups[-1]) >= size:
                 groups.append([])
-            groups[-1].append(stretch)
+            groups[-1].append(chunk)
     except (InputError, OSError, EOFError, pa.ArrowException) as error:
         raise InputError(f"{source}: {error}") from None
     # A few rows alone would be judged too harshly.
@@ -129,7 +129,7 @@ def _bytes(path: str, start: int, stop: int) -> bytes:
         return file.read(stop - start)
 
 
-def _stretches(file: str, weight: int, options: ReadOptions, size: int, scratch: Path) -> Iterator[Stretch]:
+def _chunks(file: str, weight: int, options: ReadOptions, size: int, scratch: Path) -> Iterator[Chunk]:
     path = str(Path(file).expanduser().absolute())
     if weight > 1.5 * size and (compression := infer_compression(path)) not in (None, "zip"):
         scratch.mkdir(parents=True, exist_ok=True)
@@ -143,11 +143,11 @@ def _stretches(file: str, weight: int, options: ReadOptions, size: int, scratch:
     is_json = ".json" in file.lower() or head.lstrip()[:2] in (b'{"', b"[{")
     is_lines = all(line.strip()[:1] + line.strip()[-1:] == b"{}" for line in head.split(b"\n", 2)[:2])
     if head[:4] == b"PAR1":
-        yield from _parquet_stretches(file, path, size)
+        yield from _parquet_chunks(file, path, size)
     elif b"\n" in head and b"\0" not in head and head[:4] not in SIGNATURES and (is_lines or not is_json):
-        yield from _text_stretches(file, path, head, options, size, is_json)
+        yield from _text_chunks(file, path, head, options, size, is_json)
     else:
-        yield Stretch(file, path, weight, hashlib.sha256(fetch(path)).hexdigest())
+        yield Chunk(file, path, weight, hashlib.sha256(fetch(path)).hexdigest())
 
 
 def _record_ends(block: bytes, quoted: bool) -> np.ndarray:
@@ -161,9 +161,7 @@ def _record_ends(block: bytes, quoted: bool) -> np.ndarray:
     return ends + 1
 
 
-def _text_stretches(
-    file: str, path: str, head: bytes, options: ReadOptions, size: int, is_json: bool
-) -> Iterator[Stretch]:
+def _text_chunks(file: str, path: str, head: bytes, options: ReadOptions, size: int, is_json: bool) -> Iterator[Chunk]:
     header, first, later = b"", {}, {}
     if not is_json:
         ends = np.append(0, _record_ends(head, True))
@@ -180,18 +178,18 @@ def _text_stretches(
         stop = total if is_last else start + int(ends[-1])
         layout = (later if start else first) | ({} if is_last else {"keep_footer": True})
         digest, own = hashlib.sha256(memoryview(block)[: stop - start]).hexdigest(), header if start else b""
-        yield Stretch(file, path, stop - start, digest, "text", start, stop, records - bool(own), own, dict(layout))
+        yield Chunk(file, path, stop - start, digest, "text", start, stop, records - bool(own), own, dict(layout))
         start, records = stop, records + len(ends)
 
 
-def _parquet_stretches(file: str, path: str, size: int) -> Iterator[Stretch]:
+def _parquet_chunks(file: str, path: str, size: int) -> Iterator[Chunk]:
     from pyarrow.parquet import read_metadata
 
     facts = read_metadata(path)
     with Path(path).open("rb") as content:
         digest, step = hashlib.file_digest(content, "sha256").hexdigest(), max(1, size // (8 * facts.num_columns))
     edges = np.linspace(0, facts.num_rows, max(1, round(facts.num_rows / step)) + 1).astype(int).tolist()
-    return (Stretch(file, path, size, digest, "parquet", start, stop, start) for start, stop in pairwise(edges))
+    return (Chunk(file, path, size, digest, "parquet", start, stop, start) for start, stop in pairwise(edges))
 
 
 def _parquet_rows(path: str, start: int, stop: int) -> pa.Table:

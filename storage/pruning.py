@@ -5,15 +5,15 @@ from collections import defaultdict
 from pathlib import Path
 
 from .atomic import DRAFT, remove
+from .decision_files import is_edited
+from .folders import PipelineFolder
 from .registry import Registry
-from .reviews import is_edited
 from .runs import RunStore
-from .workspace import Pipeline
 
 KEPT_SKIPS = 5
 
 
-def prune(pipeline: Pipeline, flow: str, keep_runs: int, keep_versions: int | None) -> None:
+def prune(pipeline: PipelineFolder, flow: str, keep_runs: int, keep_versions: int | None) -> None:
     """Keep the flow's latest runs and the latest versions. Call it under the pipeline's lock.
 
     Whatever their age, these stay: the live version, the one before it, the anchor, the runs that made them, the last

@@ -6,20 +6,24 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ..core.errors import InputError
+from ..core.stored.migration import FORMAT, migrate_model
 from .atomic import published
-from .workspace import NewerFormat, Pipeline, Workspace, lock_on, numbered, read_stored, stored_text, write_stored
+from .documents import NewerFormat, read_stored, read_with_format, stored_text, write_stored
+from .folders import PipelineFolder, lock_on, numbered
 
 if TYPE_CHECKING:
-    from ..core.evaluate.judging import Contender
-    from ..core.evaluate.recipe import Fitted
+    from ..core.metrics.comparison import ClaimedScore
+    from ..core.pipelines.evaluation import StoredVersion
+    from ..core.pipelines.fitted_model import FittedModel
+    from ..core.pipelines.recipes.base import Fitted
+    from ..core.recommend.model import FittedRecommender
 
 
 class DamagedModel(InputError):
@@ -29,6 +33,21 @@ class DamagedModel(InputError):
 
     def __str__(self) -> str:
         return ". ".join(self.args)
+
+
+class UnreadableModel(InputError):
+    """The version's files are whole, and hold something that this release does not know."""
+
+    def __init__(self, name: str, version: int, reason: str) -> None:
+        super().__init__(name, version, reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        name, version, reason = self.args
+        return (
+            f"Version {version} of {name} cannot be loaded, as {reason}. A later sluicegate may have written it. "
+            f"Upgrade sluicegate, or run `sluicegate rollback {name}`."
+        )
 
 
 class Live(BaseModel):
@@ -50,7 +69,9 @@ class Card(BaseModel):
     verdict: str
     rejected: bool = False
     metrics: dict[str, float | None]
+    # The name and value of its lead measure in its own test, and the standard error.
     own_score: tuple[str, float] | None
+    own_error: float | None = None
     # How its source was read, and the options that it was trained with.
     reading: dict[str, Any]
     config: dict[str, Any]
@@ -58,18 +79,31 @@ class Card(BaseModel):
     reference: dict[str, Any]
     settled: dict[str, str] = {}
     checksums: dict[str, int] = {}
+    # The format that its files are in.
+    written_in: int = Field(default=FORMAT, exclude=True)
+
+    @property
+    def claimed(self) -> "ClaimedScore | None":
+        from ..core.metrics.comparison import ClaimedScore
+
+        return ClaimedScore(*self.own_score, self.own_error) if self.own_score else None
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """A version's card, and through it every method of its frozen model."""
+    """A version's card, and through it every method of its fitted model."""
 
     card: Card
-    model: Any
+    model: "FittedModel"
 
     @property
     def version(self) -> int:
         return self.card.version
+
+    def as_recommender(self, refusal: str) -> "FittedRecommender":
+        if self.card.kind != "recommender":
+            raise InputError(refusal)
+        return cast("FittedRecommender", self.model)
 
     def __repr__(self) -> str:
         return f"StoredModel({self.card.kind} version {self.version}: {self.card.method})"
@@ -83,14 +117,9 @@ class StoredModel:
         return getattr(self.model, name)
 
 
-def load_model(name: str, workspace: str | PathLike[str] | None = None, version: int | None = None) -> StoredModel:
-    """The live model of a pipeline, or the given version."""
-    return Registry(Workspace.at(workspace).existing(name)).load(version)
-
-
 @dataclass(frozen=True)
 class Registry:
-    pipeline: Pipeline
+    pipeline: PipelineFolder
 
     @property
     def folder(self) -> Path:
@@ -125,7 +154,8 @@ class Registry:
     def card(self, version: int) -> Card:
         path = self._path(version) / "card.json"
         try:
-            return Card.model_validate(read_stored(path))
+            data, written_in = read_with_format(path)
+            return Card.model_validate(data | {"written_in": written_in})
         except NewerFormat:
             raise
         except (InputError, ValidationError):
@@ -151,7 +181,7 @@ class Registry:
     def _restore(self, card: Card, part: str) -> Any:
         import numpy as np
 
-        from ..core.frozen import restore
+        from ..core.stored.form import UnknownTag, restore
 
         contents, folder = {}, self._path(card.version)
         for name, checksum in card.checksums.items():
@@ -163,7 +193,10 @@ class Registry:
             np.load(io.BytesIO(contents[f"{part}/{index}.npy"]), allow_pickle=False)
             for index in range(len(contents) - 1)
         ]
-        return restore(json.loads(contents[f"{part}/model.json"]), arrays)
+        try:
+            return restore(migrate_model(json.loads(contents[f"{part}/model.json"]), card.written_in), arrays)
+        except UnknownTag as error:
+            raise UnreadableModel(self.pipeline.name, card.version, str(error)) from None
 
     def load(self, version: int | None = None) -> StoredModel:
         if (version := version or self.live().version) is None:
@@ -180,24 +213,25 @@ class Registry:
         except InputError:
             return False
 
-    def contender(self, version: int) -> "Contender":
-        from ..core.evaluate.judging import Contender
+    def tested_fit(self, version: int) -> "StoredVersion":
+        """The version as it was before any refit on its test rows, with what it learned from."""
+        from ..core.pipelines.evaluation import StoredVersion
 
         card = self.card(version)
         final = self._restore(card, "final")
         tested, learned, *known = self._restore(card, "tested")
-        return Contender(version, tested or final, learned, card.own_score, "f1" in card.metrics, *known)
+        return StoredVersion(version, tested or final, learned, card.claimed, "f1" in card.metrics, *known)
 
-    def add(self, fitted: "Fitted", card: Card) -> int:
+    def add(self, fitted: "Fitted[FittedModel]", card: Card) -> int:
         """Store a new version, whole or not at all. It does not go live."""
         import numpy as np
 
-        from ..core.frozen import flatten
+        from ..core.stored.form import flatten
 
         version, checksums = max(self.versions(), default=0) + 1, {}
         parts = {
             "final": fitted.final,
-            "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned, fitted.acquaintance),
+            "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned, fitted.learned_rows),
         }
         with published(self.folder / f"{version:04d}") as draft:
             for part, value in parts.items():

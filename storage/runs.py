@@ -12,8 +12,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from ..core.errors import InputError
-from ..core.result import RunResult
-from .workspace import Pipeline, read_stored, write_stored
+from ..core.pipelines.result import RunResult
+from .documents import read_stored, write_stored
+from .folders import PipelineFolder
 
 LIBRARIES = ("sluicegate", "prefect", "great-expectations", "pandas", "numpy", "scikit-learn", "numba")
 QUARANTINE = "quarantine.csv"
@@ -41,7 +42,7 @@ def library_versions() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class RunStore:
-    pipeline: Pipeline
+    pipeline: PipelineFolder
 
     @property
     def folder(self) -> Path:

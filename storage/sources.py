@@ -2,23 +2,23 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
 from ..core.config.addresses import is_database, redacted
-from ..core.config.problems import validated
-from ..core.config.reading import ReadOptions
+from ..core.config.checking import validated
 from ..core.errors import InputError
 from ..core.tables.arrow import as_series
 from ..core.tables.grid import Sheet, as_text
 from ..core.tables.keys import hash_rows
 from ..core.tables.kinds import type_sheet
+from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import ROW_ID, decisions_in, without_bookkeeping
 from ..core.tables.stacking import stack_sheets, type_files
 from ..core.tables.table import Reading, Table
@@ -32,12 +32,67 @@ QUARANTINE_HEADER = re.compile(rb"[^\r\n]*" + ROW_ID.encode())
 T = TypeVar("T")
 
 
-def read_table(source: str | PathLike[str], **options: Any) -> pd.DataFrame:
-    """Read a file, folder, glob, URL or database as a typed frame. `options` are the fields of `ReadOptions`.
+def read_table(
+    source: str | PathLike[str],
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_row: int | None = None,
+    keep_footer: bool = False,
+    sheet: str | None = None,
+    table: str | None = None,
+    query: str | None = None,
+    types: Mapping[str, str] | None = None,
+    missing: Sequence[str] | None = None,
+    detect_codes: bool = True,
+) -> pd.DataFrame:
+    """Read a table, with one type for each column.
 
-    A cell that does not fit its column stays there as text, and a missing-value code stays as written.
+    A cell that does not fit its column stays there as text, and a missing-value code such as -200 stays as written.
+    Every option is inferred if it is left out. If that is not possible, the `InputError` names the option to give.
+
+    Parameters
+    ----------
+    source : str or path
+        A file, folder, glob, URL or database URL.
+    format : {"csv", "excel", "parquet", "json"}, optional
+        The file's format.
+    encoding : str, optional
+        Any Python codec.
+    separator : str, optional
+        One character, "tab" or "space".
+    decimal : {".", ","}, optional
+        The decimal mark.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        Whether 01/02/24 has the day, the month or the year first.
+    header_row : int, optional
+        The row of column names, from 1; 0 if there is none.
+    keep_footer : bool, default=False
+        Read closing totals and footnotes as data.
+    sheet, table, query : str, optional
+        What to read from a workbook or a database.
+    types : dict, optional
+        By column: "number", "date" or "text".
+    missing : list of str, optional
+        More spellings of a missing value.
+    detect_codes : bool, default=True
+        Whether the gate takes a recurring -200 or 9999 as a missing value.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from sluicegate.storage import read_table
+    >>> read_table("data/examples/films.csv", types={"movieId": "text"})["movieId"].head(2).tolist()
+    ['1', '2']
     """
-    return read_source(fspath(source), validated(ReadOptions, options)).values
+    given = {name: value for name, value in locals().items() if name != "source" and value is not None}
+    return read_source(fspath(source), validated(ReadOptions, given)).values
 
 
 def read_source(

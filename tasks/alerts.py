@@ -8,30 +8,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from prefect.blocks.core import Block
-from prefect.events import emit_event
 
-from ..core.alerts import Alert
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
-from ..core.result import RunResult
+from ..core.pipelines.alerts import Alert
+from ..core.pipelines.result import RunResult
 from ..storage.secrets import revealed
+from .events import MAX_TEXT, emit
+from .logs import say
 from .step import load_secret
-from .telling import say
 
-WAIT_SECONDS, MAX_TEXT = 10, 3000
-
-
-def resource_of(pipeline: str) -> str:
-    return f"sluicegate.pipeline.{pipeline}"
-
-
-def emit(pipeline: str, flow: str, alert: Alert) -> None:
-    resource = {
-        "prefect.resource.id": resource_of(pipeline),
-        "prefect.resource.name": pipeline,
-        "sluicegate.flow": flow,
-    }
-    emit_event(f"sluicegate.{alert.event}", resource, payload={"message": alert.message[:MAX_TEXT]} | alert.details)
+WAIT_SECONDS = 10
 
 
 def announce(config: PipelineConfig, alerts: Sequence[Alert], result: RunResult | None = None) -> None:

@@ -8,18 +8,19 @@ import pandas as pd
 
 from ..core.config.pipelines import CleanConfig
 from ..core.errors import InputError, counted
-from ..core.outliers.cleaning import Cleaning, clean_table
-from ..core.outliers.mending import change_log, mended, with_flags
+from ..core.pipelines.clean_output import apply_changes, change_log, with_flags
+from ..core.pipelines.cleaning import Cleaning, clean_table
+from ..core.pipelines.result import RunResult
 from ..core.report.outliers import SHOWN_ROWS, outlier_section
-from ..core.result import RunResult
 from ..core.tables.quarantine import quarantine_rows
+from ..core.tables.roles import ColumnRoles
 from ..core.tables.table import Table
 from ..storage.outputs import rows_for, write_parts
 from ..storage.runs import QUARANTINE
-from .report import Ending, Quarantine, drawn, finish
+from .logs import say
+from .report import Quarantine, RunSummary, drawn, finish
 from .run import Run
 from .step import load_secret, step
-from .telling import say
 from .validate import Approved
 
 CHANGES = "changes.csv"
@@ -41,7 +42,7 @@ def sort_rows(
     `stopped` are the rows that the gate quarantined.
     """
     quarantined = stopped | cleaning.quarantined
-    after, kept = mended(table, cleaning, quarantined)
+    after, kept = apply_changes(table, cleaning, quarantined)
     rows, changes = rows_for(config.out or ".csv", after, kept), change_log(table, cleaning)
     counts = Counter(rows=len(table), gate_quarantined=len(stopped), outliers_quarantined=len(cleaning.quarantined))
     counts.update(outliers_flagged=len(cleaning.flagged), cells_changed=len(changes))
@@ -66,7 +67,7 @@ def write_files(
 
 
 @step("clean outliers")
-def clean_outliers(run: Run[CleanConfig], approved: Approved[list[str]]) -> Cleaning:
+def clean_outliers(run: Run[CleanConfig], approved: Approved[ColumnRoles]) -> Cleaning:
     if approved.ingested.table.supplement:
         return Cleaning(
             notes=("These are quarantined rows fed back in, so they were checked but not judged as outliers.",)
@@ -79,7 +80,7 @@ def clean_outliers(run: Run[CleanConfig], approved: Approved[list[str]]) -> Clea
 
 
 @step("write")
-def write_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning) -> Written:
+def write_clean(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning: Cleaning) -> Written:
     table = approved.ingested.table
     if len(approved.frame) + len(approved.quarantined) != len(table) or set(approved.frame) - set(table.values):
         raise InputError(
@@ -92,9 +93,14 @@ def write_clean(run: Run[CleanConfig], approved: Approved[list[str]], cleaning: 
 
 @step("report")
 def report_clean(
-    run: Run[CleanConfig], approved: Approved[list[str]], cleaning: Cleaning, written: Written
+    run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning: Cleaning, written: Written
 ) -> RunResult:
-    counts, total, count, survey = written.counts, written.quarantine.rows_in, written.quarantine.count, cleaning.survey
+    counts, total, count, detection = (
+        written.counts,
+        written.quarantine.rows_in,
+        written.quarantine.count,
+        cleaning.detection,
+    )
     message = f"Cleaned: {total - count:,} of {counted(total, 'row')} kept, and {count:,} quarantined"
     shown = ["gate_quarantined", "outliers_quarantined"]
     if run.config.action == "flag":
@@ -104,12 +110,12 @@ def report_clean(
         shown.append("cells_changed")
     review = f"Review the quarantined rows with `sluicegate report {run.pipeline.name}`, and mark any to keep."
     sections = (
-        drawn(outlier_section, approved.frame, cleaning.outliers, survey.scores, survey.detector.threshold)
-        if survey
+        drawn(outlier_section, approved.frame, cleaning.outliers, detection.scores, detection.detector.threshold)
+        if detection
         else []
     )
     metrics, notes = {name: float(counts[name]) for name in shown}, approved.notes + written.notes + cleaning.notes
-    ending = Ending(
+    summary = RunSummary(
         "ok",
         f"{message}.",
         review if count else "",
@@ -119,4 +125,4 @@ def report_clean(
         sections,
         output=written.output,
     )
-    return finish(run, approved.ingested, approved.outcome, ending)
+    return finish(run, approved.ingested, approved.outcome, summary)

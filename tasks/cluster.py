@@ -10,7 +10,7 @@ from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from ..core.errors import InputError
-from ..core.spreading import spreading
+from ..core.numeric.distributed import distributed_over
 
 PIECES_PER_WORKER, CONNECT_SECONDS = 2, 20
 
@@ -60,5 +60,5 @@ def cluster_at(where: str | None) -> Iterator[None]:
             while pending:
                 yield pending.popleft().result()[0]
 
-        stack.enter_context(spreading(on_cluster))
+        stack.enter_context(distributed_over(on_cluster))
         yield

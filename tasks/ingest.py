@@ -8,28 +8,28 @@ import pandas as pd
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConfig
-from ..core.config.reading import ReadOptions
 from ..core.errors import InputError, counted
-from ..core.recommend.matrix import unpivot
-from ..core.result import RunResult
+from ..core.pipelines.result import RunResult
+from ..core.recommend.unpivot import unpivot
 from ..core.tables.grid import Sheet
+from ..core.tables.options import ReadOptions
 from ..core.tables.review import Review, apply_decisions
 from ..core.tables.stacking import with_gaps
 from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..storage.contracts import read_suite
+from ..storage.decision_files import decision_files, read_decisions
 from ..storage.fetching import wait_until_still
 from ..storage.outputs import check_destination, is_there
 from ..storage.partitions import Partition, partitions_of, read_first
-from ..storage.reviews import decision_files, read_decisions
 from ..storage.sources import read_source
+from .logs import say
 from .run import Run
-from .step import Handover, load_secret, step
-from .telling import say
+from .step import StepOutput, load_secret, step
 
 
 @dataclass(frozen=True)
-class Ingested(Handover):
+class Ingested(StepOutput):
     """With `partitions`, the table is only the first of them."""
 
     maker = "ingest"

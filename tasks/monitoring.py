@@ -1,42 +1,48 @@
 """The steps of the `monitor` flow that are its own."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
+from ..core.config.checking import validated
 from ..core.config.pipelines import CONFIGS, MonitorConfig, PipelineConfig
-from ..core.config.problems import validated
 from ..core.errors import InputError, counted
-from ..core.evaluate.monitoring import Checkup, Reference, check_up
-from ..core.evaluate.splits import row_keys
-from ..core.report.monitoring import checkup_section
-from ..core.result import RunResult
+from ..core.model_kinds import MODEL_KINDS
+from ..core.pipelines.monitors.base import Monitor, MonitoringResult, TrainingProfile
+from ..core.pipelines.result import RunResult
+from ..core.report.monitoring import monitoring_section
+from ..core.splitting import row_keys
 from ..core.tables.keys import is_among
 from ..core.tables.names import match_names
 from ..core.tables.table import Reading
 from ..core.validation.batch import align
-from ..core.validation.watching import contract_from
+from ..core.validation.monitoring import contract_from
 from ..storage.outputs import scored_rows, write_rows
 from ..storage.registry import StoredModel
 from .ingest import Ingested
-from .report import Ending, drawn, finish, write_quarantine
+from .logs import say
+from .report import RunSummary, drawn, finish, write_quarantine
 from .run import Run
 from .step import load_secret, step
-from .telling import say
 from .validate import Approved
 
 
 @dataclass(frozen=True)
-class Watched:
+class LiveModel:
     stored: StoredModel
-    reference: Reference
+    reference: TrainingProfile
+
+    @property
+    def monitor(self) -> Monitor[Any]:
+        return MODEL_KINDS[self.stored.card.kind].monitor
 
 
 @step("load the live model")
-def load_live(run: Run[MonitorConfig]) -> Watched:
+def load_live(run: Run[MonitorConfig]) -> LiveModel:
     """Each new live version starts this flow's contract afresh, from the rows that it learned."""
     stored, store = run.registry.load(), run.contracts
-    reference, event = Reference.model_validate(stored.card.reference), f"started from version {stored.version}"
+    reference, event = TrainingProfile.model_validate(stored.card.reference), f"started from version {stored.version}"
     if not reference.columns:
         raise InputError(
             f"Version {stored.version} of {run.pipeline.name} reads no column, so there is nothing to watch."
@@ -46,69 +52,67 @@ def load_live(run: Run[MonitorConfig]) -> Watched:
         earlier = store.load().read_as(Reading.model_validate(stored.card.reading))
         store.save(contract_from(reference.profile, reference.columns, earlier), event)
         store.clear_block()
-    return Watched(stored, reference)
+    return LiveModel(stored, reference)
 
 
 @step("score")
-def score_batch(run: Run[MonitorConfig], approved: Approved[object], watched: Watched) -> tuple[Checkup, str]:
-    table, rows, card = approved.ingested.table, approved.frame.index.to_numpy(), watched.stored.card
-    new, labels = approved.outcome.new_rows[rows], _labels(run, approved.ingested, watched)
-    checkup = check_up(
-        watched.stored.model,
-        watched.reference,
-        card.own_score,
+def score_batch(run: Run[MonitorConfig], approved: Approved[object], live: LiveModel) -> tuple[MonitoringResult, str]:
+    table, rows, card = approved.ingested.table, approved.frame.index.to_numpy(), live.stored.card
+    new, labels = approved.outcome.new_rows[rows], _labels(run, approved.ingested, live)
+    monitoring = live.monitor.check(
+        live.stored.model,
+        live.reference,
+        card.claimed,
         approved.frame,
         new,
         None if labels is None else labels.iloc[rows],
     )
     out = run.config.out or str(run.folder / "scores.csv")
-    write_rows(scored_rows(out, table, rows, checkup.scores), out, run.out_table, load_secret)
+    write_rows(scored_rows(out, table, rows, monitoring.scores), out, run.out_table, load_secret)
     say(f"Scored {counted(len(rows), 'row')} with version {card.version}.")
-    return checkup, out
+    return monitoring, out
 
 
-def _labels(run: Run[MonitorConfig], ingested: Ingested, watched: Watched) -> pd.Series | None:
-    """Less those of the rows that the model learned from, which would flatter it."""
-    options, values = watched.stored.card.config, ingested.table.values
-    wanted = options.get("target") or options.get("label") or ""
+def _labels(run: Run[MonitorConfig], ingested: Ingested, live: LiveModel) -> pd.Series | None:
+    """The batch's labels, less those of rows that the model learned from; None if it has no such column."""
+    options, values = live.stored.card.config, ingested.table.values
+    wanted = options.get(live.monitor.label_option or "") or ""
     if not (name := match_names([wanted], values.columns).get(wanted)):
         return None
-    frame, tested = align(values, ingested.contract).frame, run.registry.contender(watched.stored.version)
-    known = tested.acquaintance
-    learned = known.knows(frame, as_live=True) if known else is_among(row_keys(frame, [name]), tested.learned)
-    codes = watched.reference.missing_codes
+    frame, tested = align(values, ingested.contract).frame, run.registry.tested_fit(live.stored.version)
+    known = tested.learned_rows
+    learned = known.contains(frame, with_refit=True) if known else is_among(row_keys(frame, [name]), tested.learned)
+    codes = live.reference.missing_codes
     return frame[name].mask(learned | frame[name].isin(codes.get(match_names([name], codes).get(name, ""), [])))
 
 
 @step("report")
 def report_monitoring(
-    run: Run[MonitorConfig], approved: Approved[object], watched: Watched, scored: tuple[Checkup, str]
+    run: Run[MonitorConfig], approved: Approved[object], live: LiveModel, scored: tuple[MonitoringResult, str]
 ) -> RunResult:
-    (checkup, out), name, version = scored, run.pipeline.name, watched.stored.version
+    (monitoring, out), name, version = scored, run.pipeline.name, live.stored.version
     action = (
         f"Retraining follows; `sluicegate status {name}` shows how it ends." if run.config.retrain else "Retrain it."
     )
-    sections = drawn(
-        checkup_section, checkup, watched.reference, approved.outcome.observation.profile, watched.stored.model
-    )
-    ending = Ending(
+    sections = drawn(monitoring_section, monitoring, live.reference, approved.outcome.observation.profile)
+    summary = RunSummary(
         "ok",
-        checkup.sentence(version),
-        action if checkup.triggers else "",
+        monitoring.sentence(version),
+        action if monitoring.signals.triggers else "",
         write_quarantine(run, approved.ingested.table, approved.quarantined),
-        checkup.metrics,
+        monitoring.signals.metrics,
         sections=sections,
         output=out,
-        alerts=checkup.alerts(version),
+        alerts=monitoring.alerts(version),
     )
-    return finish(run, approved.ingested, approved.outcome, ending)
+    return finish(run, approved.ingested, approved.outcome, summary)
 
 
-def retraining_for(config: MonitorConfig, watched: Watched, result: RunResult) -> PipelineConfig | None:
+def retraining_for(config: MonitorConfig, live: LiveModel, result: RunResult) -> PipelineConfig | None:
     """The live model's own options, if the batch called for retraining."""
     if not (config.retrain and "retrain-needed" in result.alerts):
         return None
-    card = watched.stored.card
+    card = live.stored.card
     ours = {"name": config.pipeline, "workspace": config.workspace, "force": False}
     given = {"source": config.retrain_source, "notify": config.notify}
     return validated(CONFIGS[f"retrain_{card.kind}"], card.config | ours | {k: v for k, v in given.items() if v})

@@ -10,30 +10,30 @@ import pandas as pd
 from prefect import get_run_logger
 from prefect.runtime import flow_run
 
-from ..core.alerts import Alert, alerts_of, silence_alert
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import PipelineConfig
+from ..core.pipelines.alerts import Alert, alerts_of, silence_alert
+from ..core.pipelines.result import FindingSummary, RunResult, Status
 from ..core.report import markdown
-from ..core.report.blocks import Grid, Section
+from ..core.report.blocks import DataTable, Section
 from ..core.report.gate import gate_section
 from ..core.report.outliers import quarantine_section
 from ..core.report.page import run_page
-from ..core.result import Remark, RunResult, Status
 from ..core.tables.layout import SKIPPED
 from ..core.tables.quarantine import quarantine_rows
 from ..core.tables.table import Table
 from ..core.validation import Outcome
-from ..core.validation.watching import dead_columns
+from ..core.validation.monitoring import dead_columns
 from ..storage.atomic import write_text
+from ..storage.decision_files import stamp
 from ..storage.outputs import write_rows
 from ..storage.pruning import prune
-from ..storage.reviews import stamp
 from ..storage.runs import QUARANTINE, Manifest, library_versions
 from .alerts import announce
 from .ingest import Ingested, fingerprint
+from .logs import publish
 from .run import Run
 from .step import step
-from .telling import publish
 
 SHOWN_ROWS, SHOWN_SKIPS = 50, 5
 UNCHANGED = "Unchanged: the source, the options and the contract are as in the last run, so nothing was done."
@@ -56,7 +56,7 @@ def write_quarantine(run: Run[PipelineConfig], table: Table, reasons: dict[int, 
 
 
 @dataclass(frozen=True)
-class Ending:
+class RunSummary:
     status: Status
     message: str
     next_step: str
@@ -86,33 +86,34 @@ def finite(metrics: dict[str, float]) -> dict[str, float | None]:
     return {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()}
 
 
-def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, ending: Ending) -> RunResult:
-    quarantine = ending.quarantine
+def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summary: RunSummary) -> RunResult:
+    quarantine = summary.quarantine
     result = RunResult(
-        status=ending.status,
+        status=summary.status,
         name=run.pipeline.name,
         flow=run.config.flow,
         run=run.folder.name,
-        message=ending.message,
-        next_step=ending.next_step,
+        message=summary.message,
+        next_step=summary.next_step,
         rows_in=quarantine.rows_in,
         rows_out=quarantine.rows_in - quarantine.count,
         rows_quarantined=quarantine.count,
-        version=ending.version,
-        metrics=finite(ending.metrics),
+        version=summary.version,
+        metrics=finite(summary.metrics),
         findings=[
-            Remark(effect=f.effect, check=f.check, message=f.message, columns=f.columns) for f in outcome.findings
+            FindingSummary(effect=f.effect, check=f.check, message=f.message, columns=f.columns)
+            for f in outcome.findings
         ],
-        notes=[*ending.notes, *[note for note in ingested.table.notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
-        blocked_in_a_row=ending.blocked_in_a_row,
-        output=ending.output,
+        notes=[*summary.notes, *[note for note in ingested.table.notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
+        blocked_in_a_row=summary.blocked_in_a_row,
+        output=summary.output,
         quarantine=str(run.folder / QUARANTINE),
     )
-    gate, reviewable = drawn(gate_section, outcome, ingested.contract), quarantine.count and ending.status != "blocked"
-    sections = [*gate, *ending.sections] if outcome.findings else [*ending.sections, *gate]
+    gate, reviewable = drawn(gate_section, outcome, ingested.contract), quarantine.count and summary.status != "blocked"
+    sections = [*gate, *summary.sections] if outcome.findings else [*summary.sections, *gate]
     sections += [quarantine_section(quarantine.first, quarantine.count)] if reviewable else []
     shown = quarantine.first[["source_row", "reason"]].head(SHOWN_ROWS if reviewable else 0).to_numpy().tolist()
-    alerts = [*alerts_of(result, dead_columns(outcome)), *ending.alerts]
+    alerts = [*alerts_of(result, dead_columns(outcome)), *summary.alerts]
     if any(finding.check == "no new rows" for finding in outcome.findings) and not _is_a_repeat(run):
         alerts.append(silence_alert(redacted(run.config.source)))
     return _record(run, ingested, result, sections, shown, alerts)
@@ -150,9 +151,9 @@ def _record(
     known = {"report": str(page), "live_version": run.registry.live().version, "alerts": [a.event for a in alerts]}
     result = result.model_copy(update=known)
     files = [("Source", config.source), ("Output", result.output), ("Quarantine", result.quarantine)]
-    grids = [Grid(["Metric", "Value"], list(result.metrics.items()))] if result.metrics else []
+    tables = [DataTable(["Metric", "Value"], list(result.metrics.items()))] if result.metrics else []
     about = Section(
-        "This run", result.notes, (), [*grids, Grid(["File", "Where"], [file for file in files if file[1]])]
+        "This run", result.notes, (), [*tables, DataTable(["File", "Where"], [file for file in files if file[1]])]
     )
     write_text(page, run_page(result, [*sections, about], f"{run.started:%Y-%m-%d %H:%M}", str(run.pipeline.folder)))
     manifest = Manifest(

@@ -14,19 +14,20 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed
 
-from ..core.alerts import Alert
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
-from ..core.result import Blocked
-from ..storage.anchoring import anchored
+from ..core.pipelines.alerts import Alert
+from ..core.pipelines.result import Blocked
 from ..storage.atomic import DRAFT, remove, write_text
 from ..storage.contracts import ContractStore
 from ..storage.registry import Registry
+from ..storage.relative_paths import anchored
 from ..storage.runs import RunStore
 from ..storage.workspace import Pipeline, Workspace
 from .alerts import announce
 from .cluster import cluster_at
-from .telling import say
+from .events import deliver_events
+from .logs import say
 
 SCRATCH = f"{DRAFT}scratch"
 Config = TypeVar("Config", bound=PipelineConfig, covariant=True)
@@ -45,11 +46,11 @@ class Run(Generic[Config]):
 
     @property
     def registry(self) -> Registry:
-        return Registry(self.pipeline)
+        return self.pipeline.registry
 
     @property
     def runs(self) -> RunStore:
-        return RunStore(self.pipeline)
+        return self.pipeline.runs
 
     @property
     def scratch(self) -> Path:
@@ -82,11 +83,12 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
     unrecorded = False
     try:
         if marker.exists():
-            _bury(pipeline, marker.read_text().strip())
+            _clear_up_after_kill(pipeline, marker.read_text().strip())
         write_text(marker, flow_run.id or "")
+        deliver_events(pipeline)
         now = datetime.now(UTC)
         with cluster_at(config.cluster):
-            yield Run(config, pipeline, RunStore(pipeline).new_folder(config.flow, now), now)
+            yield Run(config, pipeline, pipeline.runs.new_folder(config.flow, now), now)
     except Blocked:
         raise
     except Exception as error:
@@ -94,7 +96,7 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
         unrecorded = isinstance(error, httpx.HTTPError)
         with suppress(InputError):  # the disk may be what failed
             reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}; see the run's log."
-            RunStore(pipeline).note_failure(config.flow, datetime.now(UTC), f"Failed: {reason}")
+            pipeline.runs.note_failure(config.flow, datetime.now(UTC), f"Failed: {reason}")
         announce(config, [Alert("failed", f"Failed: {error}")])
         raise
     finally:
@@ -104,7 +106,7 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
         lock.release()
 
 
-def _bury(pipeline: Pipeline, prefect_run: str) -> None:
+def _clear_up_after_kill(pipeline: Pipeline, prefect_run: str) -> None:
     for draft in list(pipeline.folder.rglob(f"{DRAFT}*")):
         remove(draft)
     for folder in pipeline.folder.glob("runs/*"):

@@ -22,7 +22,7 @@ R = TypeVar("R")
 started_tasks: Counter[str] = Counter()
 
 
-class Handover:
+class StepOutput:
     """What one step hands to the next. No step takes another's, so nothing gets around the gate."""
 
     maker: ClassVar[str]
@@ -64,7 +64,7 @@ def _start(start: Callable[..., Any], args: Iterable[Any], kwargs: dict[str, Any
 def _check_order(function: Callable[..., Any], given: dict[str, Any]) -> None:
     for name, value in given.items():
         wanted = get_origin(annotation := function.__annotations__[name]) or annotation
-        if isinstance(wanted, type) and issubclass(wanted, Handover) and not isinstance(value, wanted):
+        if isinstance(wanted, type) and issubclass(wanted, StepOutput) and not isinstance(value, wanted):
             raise TypeError(f"{function.__name__} takes what `{wanted.maker}` returns, not a {type(value).__name__}.")
 
 

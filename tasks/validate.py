@@ -2,29 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, NoReturn, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar, cast
 
 import pandas as pd
 
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError, counted
-from ..core.evaluate.recipe import Circumstances, Recipe
-from ..core.evaluate.screening import screen
-from ..core.result import Blocked
+from ..core.pipelines.recipes.base import Recipe, RunContext
+from ..core.pipelines.result import Blocked
 from ..core.validation import Contract, Finding, Outcome, check_contract
 from ..core.validation.learn import follow, hold
 from .ingest import Ingested
-from .report import Ending, finish, write_quarantine
+from .logs import say
+from .report import RunSummary, finish, write_quarantine
 from .run import Config, Run
-from .step import Handover, step
-from .telling import say
+from .step import StepOutput, step
 
 SHOWN_BLOCKS = 5
 Plan = TypeVar("Plan", covariant=True)
 
 
 @dataclass(frozen=True)
-class Checked(Handover, Generic[Plan]):
+class Checked(StepOutput, Generic[Plan]):
     """`plan` is what the flow made of its options and the batch's columns; None if the batch is blocked."""
 
     maker = "validate"
@@ -38,7 +37,7 @@ class Checked(Handover, Generic[Plan]):
 
 
 @dataclass(frozen=True)
-class Approved(Handover, Generic[Plan]):
+class Approved(StepOutput, Generic[Plan]):
     """Only `gate` makes one. The index of `frame` is each row's position in the source."""
 
     maker = "gate"
@@ -54,9 +53,9 @@ class Approved(Handover, Generic[Plan]):
 
 @step("validate")
 def validate(
-    run: Run[Config], ingested: Ingested, make_plan: Callable[[Config, pd.DataFrame], Plan] = lambda *_: ()
+    run: Run[Config], ingested: Ingested, make_plan: type[Plan] | Callable[[Config, pd.DataFrame], Plan] = lambda *_: ()
 ) -> Checked[Plan]:
-    """`make_plan` gets the options and the batch before anything is stored, and refuses what does not fit."""
+    """`make_plan` is a recipe's class, or a function of the options and the batch. It refuses what does not fit."""
     if ingested.partitions:
         raise InputError("The source is cut into partitions, which only the clean flow checks. Raise partition_mb.")
     source, review = ingested.table, ingested.review
@@ -73,12 +72,15 @@ def validate(
             outcome, findings=tuple(f for f in outcome.findings if f.check not in ("new columns", "drift"))
         )
     # A wrong column name is the user's to fix first. A column that the export lost is the gate's to report.
-    plan = make_plan(run.config, outcome.frame) if outcome.passed or not ingested.contract.history.batches else None
-    if isinstance(plan, Recipe):
-        plan.progress = say
-        outcome = screen(
-            outcome, ingested.contract, plan, Circumstances(run.started, ingested.side, run.registry.settled())
-        )
+    plan: Any
+    if not outcome.passed and ingested.contract.history.batches:
+        plan = None
+    elif isinstance(make_plan, type) and issubclass(make_plan, Recipe):
+        context = RunContext(run.started, ingested.side, run.registry.settled(), say)
+        plan = make_plan.for_batch(run.config, outcome.frame, context)
+        outcome = plan.extend_gate(outcome, ingested.contract)
+    else:
+        plan = cast("Callable[..., Plan]", make_plan)(run.config, outcome.frame)
     return Checked(ingested, outcome, plan, outcome.quarantined | review.dropped)
 
 
@@ -124,8 +126,8 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
             write_quarantine(run, checked.ingested.table, {}), rows_in=checked.rows_in, count=checked.rows_in
         )
         notes += ("A source that is cut into partitions is not copied into the quarantine file.",)
-    ending = Ending("blocked", f"Blocked: {reason}", steps, quarantine, notes=notes, blocked_in_a_row=streak)
-    raise Blocked(finish(run, checked.ingested, outcome, ending))
+    summary = RunSummary("blocked", f"Blocked: {reason}", steps, quarantine, notes=notes, blocked_in_a_row=streak)
+    raise Blocked(finish(run, checked.ingested, outcome, summary))
 
 
 def _headlines(blocks: list[Finding]) -> list[str]:

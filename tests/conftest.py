@@ -68,7 +68,7 @@ def run(on_server, workspace):
     """`run("clean", source, **options)` is a real flow run in this process. A blocked run is returned as a result."""
     from sluicegate import flows
     from sluicegate.core.config.pipelines import CONFIGS
-    from sluicegate.core.result import Blocked
+    from sluicegate.core.pipelines.result import Blocked
 
     def run_flow(flow, source, **options):
         # A run waits for a file that was written a moment ago.

@@ -15,12 +15,11 @@ SHOWN_HISTORY = 10
 
 def show(name: PipelineName, flow: Flow = None, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     """Show what the gate expects, the contract's history, and what accepting would change."""
-    from ...core.validation.wording import describe_changes, describe_columns
-    from ...storage.contracts import stores_of
+    from ...core.validation.descriptions import describe_changes, describe_columns
     from ...storage.workspace import Workspace
 
     found = {}
-    for store in stores_of(Workspace.at(workspace).existing(name), flow):
+    for store in Workspace.at(workspace).existing(name).contracts(flow):
         contract, blocked, history = store.load(), store.blocked(), store.history()
         found[store.flow] = {
             "path": str(store.path),
@@ -62,31 +61,34 @@ def accept(
     as_json: Json = False,
 ) -> None:
     """Take the last blocked batch as the new normal, or take in new columns."""
-    from ...storage.contracts import accept_blocked
     from ...storage.workspace import Workspace
+    from ..flow_runner import send_decision_events
 
     pipeline = Workspace.at(workspace).existing(name)
-    changes = accept_blocked(pipeline, flow, dry_run=True)
+    changes = pipeline.accept(flow, dry_run=True)
     if not as_json:
         printing.show(*(f"{each}: {change}" for each, lines in changes.items() for change in lines))
     if not dry_run:
         if sys.stdin.isatty() and not (yes or as_json):
             typer.confirm("Accept?", abort=True)
-        changes = accept_blocked(pipeline, flow)
+        changes = pipeline.accept(flow)
     closing = (
         "Nothing was changed."
         if dry_run
         else f"Accepted. Run the pipeline again; `sluicegate contract undo {name}` takes this back."
     )
     printing.answer(as_json, {"name": name, "accepted": not dry_run, "changes": changes}, closing)
+    if not dry_run:
+        send_decision_events(Workspace.at(workspace), name)
 
 
 def undo(name: PipelineName, flow: Flow = None, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     """Go back to the contract from before the last accept."""
-    from ...storage.contracts import undo_accept
     from ...storage.workspace import Workspace
+    from ..flow_runner import send_decision_events
 
-    flows = undo_accept(Workspace.at(workspace).existing(name), flow)
+    flows = Workspace.at(workspace).existing(name).undo_accept(flow)
     printing.answer(
         as_json, {"name": name, "undone": flows}, f"The contract of {name} is as it was before the last accept."
     )
+    send_decision_events(Workspace.at(workspace), name)

@@ -10,7 +10,7 @@ def demo(workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     import shlex
 
     from ...storage.workspace import Workspace
-    from ..running import flow_runner
+    from ..flow_runner import flow_runner
 
     space = Workspace.at(workspace)
     folder, results = space.root / "examples", []

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ...core.config.addresses import redacted
-from ...core.config.problems import validated
-from ...core.config.reading import ReadOptions
+from ...core.config.checking import validated
+from ...core.tables.options import ReadOptions
 from ..flags import Json, Out, Source, WorkspaceFolder, by_reference, with_flags
 from ..printing import show, show_json, show_table
 

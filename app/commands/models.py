@@ -9,6 +9,7 @@ from ..printing import answer, metrics_line, show, show_json, show_table, sparkl
 
 if TYPE_CHECKING:
     from ...storage.registry import Card
+    from ...storage.workspace import Workspace
 
 SHOWN_RUNS = 15
 
@@ -19,13 +20,12 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show each pipeline's last run, or one pipeline's runs and versions."""
-    from ...storage.overview import overview
     from ...storage.workspace import Workspace
 
     space = Workspace.at(workspace)
     if name is not None:
-        return _show_one(overview(space.existing(name)), as_json)
-    pipelines = [overview(space.pipeline(each)) for each in space.names()]
+        return _show_one(space.existing(name).status(), as_json)
+    pipelines = [pipeline.status() for pipeline in space.pipelines()]
     if as_json:
         return show_json({"status": "ok", "workspace": str(space.root), "pipelines": pipelines})
     if not pipelines:
@@ -82,22 +82,23 @@ def promote(
     as_json: Json = False,
 ) -> None:
     """Make a version live by hand. It becomes the anchor."""
-    from ...storage.registry import Registry
     from ...storage.workspace import Workspace
 
-    (registry := Registry(Workspace.at(workspace).existing(name))).promote(version)
-    _show_live(name, registry.card(version), "live", as_json)
+    space = Workspace.at(workspace)
+    _show_live(space, name, space.existing(name).promote(version), "live", as_json)
 
 
 def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     """Go back to the version that was live before."""
-    from ...storage.registry import Registry
     from ...storage.workspace import Workspace
 
-    registry = Registry(Workspace.at(workspace).existing(name))
-    _show_live(name, registry.card(registry.roll_back()), "live again", as_json)
+    space = Workspace.at(workspace)
+    _show_live(space, name, space.existing(name).rollback(), "live again", as_json)
 
 
-def _show_live(name: str, card: "Card", state: str, as_json: bool) -> None:
+def _show_live(space: "Workspace", name: str, card: "Card", state: str, as_json: bool) -> None:
+    from ..flow_runner import send_decision_events
+
     lines = f"Version {card.version} of {name} is {state}.", f"When it was made, on {card.created[:10]}: {card.verdict}"
     answer(as_json, {"name": name, "live_version": card.version}, *lines)
+    send_decision_events(space, name)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ...core.config.addresses import is_local, redacted
+from ...core.config.checking import validated
 from ...core.config.pipelines import (
     CONFIGS,
     AnomalyConfig,
@@ -16,7 +17,6 @@ from ...core.config.pipelines import (
     PredictorConfig,
     RecommenderConfig,
 )
-from ...core.config.problems import validated
 from ...core.errors import InputError, listed
 from ..flags import Json, PipelineName, Source, WorkspaceFolder, by_reference, with_flags
 from ..pipeline_files import pipeline_text, read_pipeline
@@ -25,7 +25,7 @@ from ..printing import answer, show_result
 
 def start(config: PipelineConfig, as_json: bool) -> None:
     from ...storage.workspace import Workspace
-    from ..running import flow_runner
+    from ..flow_runner import flow_runner
 
     if is_local(config.source) and not config.notify and not Path(config.source).expanduser().exists():
         from ...storage.fetching import require_files

@@ -27,7 +27,7 @@ def _table(source: str | None, **options: Any) -> "pd.DataFrame | None":
 
 def _item_ids(source: str | None, likely: str, stocked: bool = False) -> "pd.Series | None":
     """A table's column of item ids. A bare list has no header, and a header is no known item, so it does no harm."""
-    from ...core.recommend.side import id_column, in_stock
+    from ...core.recommend.side_tables import id_column, in_stock
 
     if (table := _table(source)) is None:
         return None
@@ -62,10 +62,11 @@ def recommend(
     """Recommend items for a user, for every user, or related to an item."""
     import pandas as pd
 
-    from ...core.recommend.side import side_table
+    from ...core.recommend.model import ListRequest
+    from ...core.recommend.side_tables import side_table
     from ...storage.outputs import check_destination
-    from ...storage.registry import load_model
-    from ..delivery import deliver, run_on
+    from ...storage.workspace import load_model
+    from ..row_output import deliver, run_on
 
     if not (user or item or everyone) or (user and everyone):
         raise InputError("Give --user, --item, both, or --all.")
@@ -76,39 +77,36 @@ def recommend(
     for source in ("", *filter(None, (exclude_file, in_stock, items, history, shown))) if out else ():
         check_destination(out or "", source)
     stored = load_model(name, workspace, version)
-    if stored.card.kind != "recommender":
-        raise InputError(f"{name} is not a recommender. Use `sluicegate score {name} SOURCE`.")
-    model, recent, column = stored.model, _table(history), stored.model.columns.get("item", "item")
+    model = stored.as_recommender(f"{name} is not a recommender. Use `sluicegate score {name} SOURCE`.")
+    recent, column = _table(history), model.columns.get("item", "item")
     if (catalogue := _table(items)) is not None:
         known = model.data.items
         if (titles := side_table(catalogue, "item", column, pd.Series(known.values)).titles(known)) is None:
             raise InputError(f"{items} has no column of titles, such as title or name.")
         model = replace(model, titles=titles)
     listed = _item_ids(exclude_file, column)
-    filters = {
+    filters: dict[str, Any] = {
         "exclude": [*model.typed_items(exclude or []), *(() if listed is None else listed)] or None,
         "in_stock": _item_ids(in_stock, column, stocked=True),
     }
-    unknown = model.strangers(user, recent) if user else []
+    unknown = model.unknown_users(user, recent) if user else []
     for who in unknown:
         show(f"User {quoted(who)} is unknown, so these are the most liked items.", error=True)
     facts = {"name": name, "version": stored.version, "unknown_users": unknown}
     if not (user or everyone):
         return deliver([model.similar(item, n, **filters)], out, as_json, facts)
-    wishes = {
-        "diversity": diversity,
-        "freshness": freshness,
-        "return_after_days": return_after_days,
-        "now": pd.Timestamp.now("UTC"),
-    }
-    asked = (
-        {"history": recent, "viewing": item[0] if item else None, "shown": _table(shown), "reasons": not everyone}
-        | filters
-        | wishes
+    request = ListRequest(
+        n,
+        recent,
+        item[0] if item else None,
+        diversity=diversity,
+        freshness=freshness,
+        shown=_table(shown),
+        now=pd.Timestamp.now("UTC"),
+        return_after_days=return_after_days,
+        reasons=not everyone,
+        **filters,
     )
     return run_on(
-        cluster,
-        workspace,
-        "recommend",
-        lambda: deliver(model.recommend_in_parts(user, n, **asked), out, as_json, facts),
+        cluster, workspace, "recommend", lambda: deliver(model.recommend_in_parts(user, request), out, as_json, facts)
     )

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ...core.config.checking import validated
 from ...core.config.pipelines import PARTITION_MB
-from ...core.config.problems import validated
-from ...core.config.reading import ReadOptions
+from ...core.tables.options import ReadOptions
 from ..flags import Cluster, Json, Out, PipelineName, Source, Version, WorkspaceFolder, with_flags
 
 
@@ -29,9 +29,8 @@ def score(
     from pathlib import Path
 
     from ...storage.outputs import check_destination
-    from ...storage.registry import load_model
-    from ...storage.workspace import Workspace
-    from ..delivery import deliver, run_on
+    from ...storage.workspace import Workspace, load_model
+    from ..row_output import deliver, run_on
     from ..scoring import score_source
 
     if out:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ...core.config.checking import validated
 from ...core.config.pipelines import SelectConfig
-from ...core.config.problems import validated
 from ..flags import Json, Out, Source, WorkspaceFolder, by_reference, with_flags
 from ..printing import show, show_table
 
@@ -13,12 +13,12 @@ def select(
     source: Source, options: dict[str, Any], out: Out = None, workspace: WorkspaceFolder = None, as_json: Json = False
 ) -> None:
     """Show which columns help to predict a target, and why. Nothing is trained or stored."""
-    from ...core.selection.choosing import choose_for_target
+    from ...core.pipelines.selection import choose_for_target
     from ...core.validation.batch import align
     from ...core.validation.learn import blank_contract
     from ...storage.outputs import check_destination
     from ...storage.sources import read_source
-    from ..delivery import deliver
+    from ..row_output import deliver
 
     config = validated(SelectConfig, options)
     if out:

@@ -49,10 +49,10 @@ def serve(
 
     import uvicorn
 
-    from ...core.threads import one_blas_thread
+    from ...core.numeric.threads import one_blas_thread
     from ...storage.workspace import Workspace
-    from ..service.guard import is_loopback
-    from ..service.live import LiveModels
+    from ..service.middleware import is_loopback
+    from ..service.model_cache import LiveModels
     from ..service.routes import create_service
 
     token = os.environ.get("SLUICEGATE_TOKEN") or None

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from ...core.errors import InputError
+from ...core.recommend.model import ListRequest
 from ...storage.registry import StoredModel
-from .messages import FullQuestion, Rows
+from .schemas import FullQuestion, Rows
 
 NEW_USER = "(a new user)"
 MAX_CELLS = 2_000_000
@@ -23,14 +24,13 @@ def scores(stored: StoredModel, name: str, request: Rows) -> dict[str, Any]:
     if len({column for row in request.rows for column in row}) * len(request.rows) > MAX_CELLS:
         raise InputError(f"A request may hold {MAX_CELLS:,} cells. Send fewer rows at once.")
     # As objects, so that a long id among gaps does not become a float.
-    return _answer(stored, name, stored.score(pd.DataFrame(request.rows, dtype=object)))
+    return _answer(stored, name, stored.model.score(pd.DataFrame(request.rows, dtype=object)))
 
 
 def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_query: bool) -> dict[str, Any]:
-    if stored.card.kind != "recommender":
-        raise InputError(f"{name} is not a recommender. Post rows to /models/{name}/score.")
-    filters = {
-        "exclude": (stored.typed_items(asked.exclude) if in_query else asked.exclude) or None,
+    model = stored.as_recommender(f"{name} is not a recommender. Post rows to /models/{name}/score.")
+    filters: dict[str, Any] = {
+        "exclude": (model.typed_items(asked.exclude) if in_query else asked.exclude) or None,
         "in_stock": asked.in_stock,
     }
     if asked.user is None and asked.item is None and "history" not in asked.model_fields_set:
@@ -38,7 +38,7 @@ def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_quer
     if asked.user is None and asked.item is not None and not asked.history:
         if asked.diversity or asked.freshness or asked.shown:
             raise InputError("diversity, freshness and shown shape a user's list, so give a user too.")
-        related = stored.similar([asked.item], asked.n, **filters)
+        related = model.similar([asked.item], asked.n, **filters)
         return _answer(stored, name, related.drop(columns="item").rename(columns={"similar": "item"}))
     user, now = NEW_USER if asked.user is None else asked.user, datetime.now(UTC).timestamp()
     history = shown = None
@@ -50,11 +50,18 @@ def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_quer
         each for each in asked.shown if not each.time or now - _seconds(each.time) < asked.return_after_days * 86_400
     ]:
         shown = pd.DataFrame([{"user": user, "item": each.item} for each in recent], dtype=object)
-    knobs = {"diversity": asked.diversity, "freshness": asked.freshness, "reasons": asked.reasons}
-    (lists,) = stored.recommend_in_parts(
-        [user], asked.n, history=history, viewing=asked.item, shown=shown, shape=dict, **filters, **knobs
+    request = ListRequest(
+        asked.n,
+        history,
+        asked.item,
+        diversity=asked.diversity,
+        freshness=asked.freshness,
+        shown=shown,
+        reasons=asked.reasons,
+        **filters,
     )
-    return _answer(stored, name, lists, known_user=bool(stored.data.users.find([user])[0] >= 0))
+    (lists,) = model.recommend_in_parts([user], request, shape=dict)  # a frame would cost more than the lists
+    return _answer(stored, name, lists, known_user=bool(model.data.users.find([user])[0] >= 0))
 
 
 def _seconds(time: datetime) -> float:

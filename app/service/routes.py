@@ -13,11 +13,11 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, gen
 from ...core.errors import InputError, listed, quoted
 from ...storage.registry import StoredModel
 from . import answers
-from .guard import Guard
-from .live import LiveModels
-from .messages import Answer, FullQuestion, Problem, Question, Rows
+from .middleware import Guard
+from .model_cache import LiveModels
+from .schemas import Answer, ErrorBody, FullQuestion, Question, Rows
 
-PROBLEMS: dict[int | str, dict[str, Any]] = {code: {"model": Problem} for code in (400, 401, 404, 413, 422, 503)}
+PROBLEMS: dict[int | str, dict[str, Any]] = {code: {"model": ErrorBody} for code in (400, 401, 404, 413, 422, 503)}
 SHOWN_PROBLEMS, SHORT_LIST = 3, 50
 
 

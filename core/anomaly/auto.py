@@ -9,17 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..evaluate.thresholds import sweep
+from ..metrics.thresholds import sweep
+from ..numeric.nearest_neighbours import build_index
+from ..numeric.sampling import sample_rows
 from ..outliers.auto import squash
 from ..outliers.ensemble import Ensemble, combine
 from ..outliers.fences import upper_fence
-from ..outliers.knn import Neighbourly
+from ..outliers.knn import NeighbourDistance
 from ..outliers.mahalanobis import ellipsoid
-from ..outliers.method import Fit, Scorer, Setup
-from ..outliers.neighbours import build_index
-from ..outliers.supervised import Votes, deal, fit_votes, labelled_rows
-from ..outliers.views import ROWS_AT_ONCE, View, Viewed, Whitened, learn_ranks
-from ..sampling import sample_rows
+from ..outliers.method import DetectorFit, DetectorInput, Scorer
+from ..outliers.supervised import TreeVotes, fit_votes, labelled_rows
+from ..outliers.views import ROWS_AT_ONCE, View, ViewScorer, Whitened, learn_ranks
+from ..splitting import anomaly_folds
 
 REFERENCE_ROWS, NEIGHBOURS = 8192, 3
 MANY_ANOMALIES = 5
@@ -59,10 +60,10 @@ def _distances(
     scores = []
     for view, without in views:
         distances = np.zeros(len(points))
-        members.append(Viewed(view, Neighbourly(build_index(view.of(points[among])), k)))
+        members.append(ViewScorer(view, NeighbourDistance(build_index(view.of(points[among])), k)))
         for fold in np.unique(folds):
             seen, others = without(fold), among[folds[among] != fold]
-            distances[folds == fold] = Neighbourly(build_index(seen[others if len(others) else among]), k).score(
+            distances[folds == fold] = NeighbourDistance(build_index(seen[others if len(others) else among]), k).score(
                 seen[folds == fold]
             )
         scores.append(distances)
@@ -70,12 +71,12 @@ def _distances(
 
 
 @dataclass(frozen=True, eq=False)
-class Guided(Scorer):
+class SemiSupervised(Scorer):
     """The classifier's vote, from 0 to 1; above 1 for a row whose distance from the normal rows is past `limit`."""
 
     normal: Ensemble
     anomalous: Ensemble
-    votes: Votes
+    votes: TreeVotes
     limit: float
 
     def score(self, points: np.ndarray) -> np.ndarray:
@@ -92,19 +93,19 @@ def _features(points: np.ndarray, away: np.ndarray, toward: np.ndarray) -> np.nd
     return np.hstack([points, away, toward, away - toward])
 
 
-def _join(votes: np.ndarray, strangeness: np.ndarray, limit: float) -> np.ndarray:
+def _join(votes: np.ndarray, novelty: np.ndarray, limit: float) -> np.ndarray:
     # Past the limit the vote plays no part, so no threshold can let a strange row through for want of votes.
-    return np.where(strangeness > limit, 1 + squash(strangeness), 0.98 * votes + 0.02 * squash(strangeness))
+    return np.where(novelty > limit, 1 + squash(novelty), 0.98 * votes + 0.02 * squash(novelty))
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     rows = labelled_rows(setup) if setup.labels is not None else setup.sample(5 * REFERENCE_ROWS, "Fitted the ensemble")
     points, seed = setup.points[rows], setup.seed
     truth = np.zeros(len(rows), bool) if setup.labels is None else setup.labels[rows] == 1
-    folds = deal(truth, None if setup.stretches is None else setup.stretches[rows], seed)
+    folds = anomaly_folds(truth, None if setup.time_blocks is None else setup.time_blocks[rows], seed)
     views = _views(points, ~truth, folds)
     normal, away = combine(*_distances(views, points, np.flatnonzero(~truth), folds, NEIGHBOURS, seed))
-    strangeness = away.mean(axis=1)
+    novelty = away.mean(axis=1)
     scorer: Scorer = normal
     if truth.sum() < MANY_ANOMALIES:
         why = (
@@ -113,23 +114,23 @@ def fit(setup: Setup) -> Fit:
             else "there are no labelled anomalies"
         )
         setup.notes.append(f"It models the normal rows alone, by their neighbours in three views, because {why}.")
-        held_out = strangeness
+        held_out = novelty
     else:
         anomalous, toward = combine(*_distances(views, points, np.flatnonzero(truth), folds, 1, seed))
         votes, shares = fit_votes(_features(points, away, toward), truth, folds, seed)
-        limit = _novelty_limit(truth, shares, strangeness)
-        scorer, held_out = Guided(normal, anomalous, votes, limit), _join(shares, strangeness, limit)
+        limit = _novelty_limit(truth, shares, novelty)
+        scorer, held_out = SemiSupervised(normal, anomalous, votes, limit), _join(shares, novelty, limit)
         setup.notes.append(
             "It adds a classifier to the model of normal rows, "
             f"because there are {truth.sum():,} labelled anomalies to learn from."
         )
     scores = scorer.score(setup.points) if len(rows) < len(setup.points) else np.empty(len(rows))
     scores[rows] = held_out
-    return Fit(scorer, scores, upper_fence(scores))
+    return DetectorFit(scorer, scores, upper_fence(scores))
 
 
-def _novelty_limit(truth: np.ndarray, votes: np.ndarray, strangeness: np.ndarray) -> float:
+def _novelty_limit(truth: np.ndarray, votes: np.ndarray, novelty: np.ndarray) -> float:
     weights = np.where(truth, 1, 0.25)
-    limits = np.quantile(strangeness[~truth], 1 - np.array(NOVELTY_RATES), method="higher")
-    merits = [sweep(truth, _join(votes, strangeness, limit), weights).f1.max() for limit in limits]
+    limits = np.quantile(novelty[~truth], 1 - np.array(NOVELTY_RATES), method="higher")
+    merits = [sweep(truth, _join(votes, novelty, limit), weights).f1.max() for limit in limits]
     return float(next(limit for limit, merit in zip(limits, merits) if merit >= max(merits) - NOVELTY_COST))

@@ -1,4 +1,4 @@
-"""The scikit-learn face of anomaly models."""
+"""The scikit-learn estimator for anomaly models."""
 
 from typing import Any, Self
 
@@ -6,30 +6,71 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from ..estimator import Detecting
+from ..estimator_base import OutlierEstimator
+from ..parameters import Positive, Seed, Share
+from ..splitting import random_holdout
 from ..tables.labels import to_flags
-from .training import Examples, Goal, learn_features, train
+from .training import AnomalyData, ThresholdTarget, learn_features, train
 
 
-class AnomalyModel(Detecting):
-    """Model the normal rows, and flag new rows that depart from them.
+class AnomalyModel(OutlierEstimator):
+    """Model the normal rows of a table, and flag new rows that depart from them.
 
-    With labels, the threshold maximises F1 on validation rows, or meets the wanted `precision` or `recall`.
-    Without, it lets `false_alarm_rate` of the normal rows through. The Gaussian methods score -log p(x), and flag
-    p(x) < `epsilon_`. `gaussianize` transforms skewed features, and `ratios` adds those that help on validation.
+    Parameters
+    ----------
+    method : str, default="auto"
+        "auto", "gaussian", "multivariate_gaussian", or any method of `OutlierDetector`.
+    false_alarm_rate : float, default=0.01
+        With no labels, the share of normal rows that the threshold flags.
+    precision, recall : float, optional
+        With labels, set the threshold to meet one of these. Default: the best F1.
+    epsilon : float, optional
+        For the two Gaussian methods, flag rows whose density is below this. It is the density of the features after
+        `gaussianize` and `ratios`.
+    gaussianize : bool, default=True
+        Transform skewed features toward a normal distribution.
+    ratios : bool, default=True
+        Add up to three ratios of columns that separate the labelled anomalies better.
+    random_state : int, default=0
+        Fixes every random choice.
+
+    Attributes
+    ----------
+    model_ : FittedAnomalyModel
+        The fitted model, as a retraining run would store it.
+    threshold_ : float
+        The `anomaly_score` above which a row is flagged.
+    epsilon_ : float
+        For the Gaussian methods, that threshold as a density.
+    curve_ : PrecisionRecallCurve or None
+        Precision and recall at every threshold on the validation rows, if there were labels.
+    notes_ : list of str
+        Which model was made, and how its threshold was set.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` was a frame with text names.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sluicegate.core.anomaly import AnomalyModel
+    >>> normal = np.random.default_rng(0).normal(size=(500, 2))
+    >>> AnomalyModel().fit(normal).predict([[0.1, -0.2], [9.0, 9.0]])
+    array([ 1, -1])
     """
 
     def __init__(
         self,
         method: str = "auto",
         *,
-        false_alarm_rate: float = 0.01,
-        precision: float | None = None,
-        recall: float | None = None,
-        epsilon: float | None = None,
-        gaussianize: bool = False,
-        ratios: bool = False,
-        random_state: int = 0,
+        false_alarm_rate: Share = 0.01,
+        precision: Share | None = None,
+        recall: Share | None = None,
+        epsilon: Positive | None = None,
+        gaussianize: bool = True,
+        ratios: bool = True,
+        random_state: Seed | None = 0,
     ) -> None:
         self.method = method
         self.false_alarm_rate = false_alarm_rate
@@ -50,14 +91,13 @@ class AnomalyModel(Detecting):
             )
         if validation is not None:
             held_out = self._known_columns(validation[0])
-            examples = Examples(frame[~anomalous], held_out, to_flags(self._target(validation[1], len(held_out))) == 1)
+            examples = AnomalyData(
+                frame[~anomalous], held_out, to_flags(self._target(validation[1], len(held_out))) == 1
+            )
         else:
-            held = anomalous.copy()
-            if anomalous.any():
-                normal = np.random.default_rng(seed).permutation(np.flatnonzero(~anomalous))
-                held[normal[: len(normal) // 4]] = True
-            examples = Examples(frame[~held], frame[held], anomalous[held])
-        goal = Goal(self.false_alarm_rate, self.precision, self.recall, self.epsilon)
+            held = anomalous | random_holdout(~anomalous, 4, seed) if anomalous.any() else anomalous
+            examples = AnomalyData(frame[~held], frame[held], anomalous[held])
+        goal = ThresholdTarget(self.false_alarm_rate, self.precision, self.recall, self.epsilon)
         features, _ = learn_features(examples, gaussianize=self.gaussianize, ratios=self.ratios)
         self.model_, self.curve_, self.notes_ = train(examples, features, self.method, goal, seed)
         self.threshold_ = self.model_.threshold
@@ -65,7 +105,7 @@ class AnomalyModel(Detecting):
         return self
 
     def anomaly_score(self, X: Any) -> np.ndarray:
-        """Higher is stranger."""
+        """A score for each row, which is higher for a more abnormal one."""
         frame = self._known_columns(X)
         return self.model_.anomaly_score(frame)
 

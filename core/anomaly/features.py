@@ -5,17 +5,17 @@ from itertools import combinations
 
 import numpy as np
 
-from ..evaluate.thresholds import sweep
-from ..frozen import Frozen
-from ..outliers.space import Space
-from ..sampling import sample_rows
+from ..metrics.thresholds import sweep
+from ..numeric.sampling import sample_rows
+from ..outliers.feature_space import FeatureSpace
+from ..stored.form import Stored
 from .transforms import Transform, choose_transform
 
 MAX_RATIOS, MAX_RATIO_COLUMNS, MIN_RATIO_GAIN = 3, 30, 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Derived(Frozen):
+class DerivedFeature(Stored):
     """Column `top` through a transform, or the logarithm of its ratio to column `bottom`; then standardised."""
 
     top: int
@@ -25,7 +25,7 @@ class Derived(Frozen):
     mean: float = 0.0
     deviation: float = 1.0
 
-    def compute(self, space: Space, points: np.ndarray) -> np.ndarray:
+    def compute(self, space: FeatureSpace, points: np.ndarray) -> np.ndarray:
         if self.transform:
             values = self.transform.apply(raw_values(space, points, self.top))
         else:
@@ -36,20 +36,20 @@ class Derived(Frozen):
             values = np.log(top / bottom)
         return (values - self.mean) / self.deviation
 
-    def standardised(self, space: Space, points: np.ndarray) -> "Derived":
+    def standardised(self, space: FeatureSpace, points: np.ndarray) -> "DerivedFeature":
         values = self.compute(space, points)
         return replace(self, mean=float(values.mean()), deviation=float(values.std()) or 1.0)
 
 
-def raw_values(space: Space, points: np.ndarray, column: int) -> np.ndarray:
+def raw_values(space: FeatureSpace, points: np.ndarray, column: int) -> np.ndarray:
     return points[:, column] * space.dense.scale[column] + space.dense.centre[column]
 
 
 @dataclass(frozen=True, eq=False)
-class Features(Frozen):
-    space: Space
-    transforms: tuple[Derived, ...] = ()
-    ratios: tuple[Derived, ...] = ()
+class Features(Stored):
+    space: FeatureSpace
+    transforms: tuple[DerivedFeature, ...] = ()
+    ratios: tuple[DerivedFeature, ...] = ()
 
     def expand(self, points: np.ndarray) -> np.ndarray:
         if not (self.transforms or self.ratios):
@@ -78,7 +78,7 @@ def with_transforms(features: Features, normal: np.ndarray) -> Features:
         int(column): choose_transform(raw_values(space, sample, column))
         for column in np.flatnonzero(space.numeric).tolist()
     }
-    derived = (Derived(column, transform=transform) for column, transform in chosen.items() if transform)
+    derived = (DerivedFeature(column, transform=transform) for column, transform in chosen.items() if transform)
     return replace(features, transforms=tuple(feature.standardised(space, sample) for feature in derived))
 
 
@@ -99,7 +99,7 @@ def with_ratios(features: Features, normal: np.ndarray, validation: np.ndarray, 
     pairs = sorted(combinations(range(len(positive)), 2), key=lambda pair: -closeness[pair])[: MAX_RATIO_COLUMNS * 5]
     columns = [(positive[a], positive[b]) for a, b in pairs]
     candidates = [
-        Derived(a, b, floors=(least[a] / 100, least[b] / 100)).standardised(space, normal) for a, b in columns
+        DerivedFeature(a, b, floors=(least[a] / 100, least[b] / 100)).standardised(space, normal) for a, b in columns
     ]
     squares = [candidate.compute(space, validation) ** 2 for candidate in candidates]
     scores, chosen = (features.expand(validation) ** 2).sum(axis=1), []

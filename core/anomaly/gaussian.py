@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..outliers.fences import upper_fence
-from ..outliers.method import Fit, Scorer, Setup
+from ..outliers.method import DetectorFit, DetectorInput, Scorer
 
 # In units of a standardised feature, so that a constant one has a finite density.
 LEAST_VARIANCE = 1e-9
@@ -23,7 +23,7 @@ class Gaussian(Scorer):
         return scores
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     scorer = Gaussian(setup.points.mean(axis=0), np.maximum(setup.points.var(axis=0), LEAST_VARIANCE))
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, upper_fence(scores))
+    return DetectorFit(scorer, scores, upper_fence(scores))

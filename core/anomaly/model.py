@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..frozen import Frozen
 from ..outliers.method import Scorer
 from ..outliers.reasons import MAX_NAMED, explain
-from ..tables.encoding import Spelling
+from ..stored.form import Stored
+from ..tables.encoding import SourceFormat
 from ..tables.values import as_frame, index_of
 from .features import Features
 
@@ -16,7 +16,7 @@ DENSITIES = ("gaussian", "multivariate_gaussian")
 
 
 @dataclass(frozen=True, eq=False)
-class FrozenAnomalyModel(Frozen):
+class FittedAnomalyModel(Stored):
     method: str
     features: Features
     scorer: Scorer
@@ -43,7 +43,7 @@ class FrozenAnomalyModel(Frozen):
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
         """Each row's score, its verdict, the features that drove it, and for an anomaly the reason in words."""
         space = self.features.space
-        points, gaps = space.points_and_gaps(as_frame(data))
+        points, gaps = space.points_and_missing(as_frame(data))
         scores = self.score_points(points)
         flagged = scores > self.threshold
         names = np.array([space.name(index) for index in range(points.shape[1])], dtype=object)
@@ -51,12 +51,19 @@ class FrozenAnomalyModel(Frozen):
         offsets = np.abs(points - space.quantiles[2])
         drivers = names[(offsets if gaps is None else np.where(gaps, -1, offsets)).argmax(axis=1)]
         reasons = np.full(len(points), "", dtype=object)
-        blames = explain(space, self.score_points, points[flagged], None if gaps is None else gaps[flagged])
-        for row, blame in zip(np.flatnonzero(flagged), blames):
-            drivers[row], reasons[row] = ", ".join(names[blame.columns[:MAX_NAMED]]), blame.reason
+        attributions = explain(space, self.score_points, points[flagged], None if gaps is None else gaps[flagged])
+        for row, attribution in zip(np.flatnonzero(flagged), attributions):
+            drivers[row], reasons[row] = ", ".join(names[attribution.columns[:MAX_NAMED]]), attribution.reason
         columns = {"anomaly_score": scores, "is_anomaly": flagged, "drivers": drivers, "reason": reasons}
         return pd.DataFrame(columns, index=index_of(data))
 
-    def reading(self, spelling: Spelling) -> "FrozenAnomalyModel":
-        space = replace(self.features.space, encoder=self.features.space.encoder.reading(spelling))
+    @property
+    def input_columns(self) -> list[str]:
+        return self.features.space.encoder.columns
+
+    def warm_up(self) -> None:
+        self.score(pd.DataFrame(np.nan, index=[0], columns=self.input_columns))
+
+    def for_source(self, source: SourceFormat) -> "FittedAnomalyModel":
+        space = replace(self.features.space, encoder=self.features.space.encoder.for_source(source))
         return replace(self, features=replace(self.features, space=space))

@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..outliers.fences import upper_fence
 from ..outliers.mahalanobis import Ellipsoid, ellipsoid
-from ..outliers.method import Fit, Scorer, Setup
+from ..outliers.method import DetectorFit, DetectorInput, Scorer
 from .gaussian import LEAST_VARIANCE
 
 
@@ -20,7 +20,7 @@ class MultivariateGaussian(Scorer):
         return self.at_centre + 0.5 * self.shape.score(points) ** 2
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     rows, width = setup.points.shape
     if rows <= width:
         raise InputError(
@@ -30,4 +30,4 @@ def fit(setup: Setup) -> Fit:
     shape = ellipsoid(setup.points, LEAST_VARIANCE)
     scorer = MultivariateGaussian(shape, float(0.5 * width * np.log(2 * np.pi) - np.linalg.slogdet(shape.whitening)[1]))
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, upper_fence(scores))
+    return DetectorFit(scorer, scores, upper_fence(scores))

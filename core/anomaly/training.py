@@ -7,32 +7,32 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed
-from ..evaluate.thresholds import Sweep, check_shares, sweep
+from ..metrics.thresholds import PrecisionRecallCurve, sweep
+from ..outliers.feature_space import learn_space
 from ..outliers.fences import learn_fences
-from ..outliers.method import Fit, Setup
-from ..outliers.space import learn_space
-from ..outliers.supervised import deal
+from ..outliers.method import DetectorFit, DetectorInput
+from ..splitting import anomaly_folds
 from . import METHODS
 from .auto import AMPLE_ROWS
 from .features import Features, with_ratios, with_transforms
-from .model import DENSITIES, FrozenAnomalyModel
+from .model import DENSITIES, FittedAnomalyModel
 
 LEARN_FROM_LABELS = ("auto", "supervised")
 
 
 @dataclass(frozen=True)
-class Examples:
+class AnomalyData:
     """Normal rows to fit, and validation rows with their `truth`, which is all false when there are no labels."""
 
     normal: pd.DataFrame
     validation: pd.DataFrame
     truth: np.ndarray
     # For the normal rows, then the validation rows: rows with the same number are too alike to test each other.
-    stretches: np.ndarray | None = None
+    time_blocks: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
-class Goal:
+class ThresholdTarget:
     """How to set the threshold. With labels and nothing else given, it maximises F1."""
 
     false_alarm_rate: float = 0.01
@@ -41,14 +41,11 @@ class Goal:
     epsilon: float | None = None
 
     def __post_init__(self) -> None:
-        check_shares(false_alarm_rate=self.false_alarm_rate, precision=self.precision, recall=self.recall)
-        if self.epsilon is not None and not self.epsilon > 0:
-            raise InputError(f"epsilon is a density, so it must be above 0, and is {self.epsilon}.")
         if sum(wanted is not None for wanted in (self.precision, self.recall, self.epsilon)) > 1:
             raise InputError("Give only one of precision, recall and epsilon: each sets the threshold.")
 
 
-def learn_features(examples: Examples, *, gaussianize: bool, ratios: bool) -> tuple[Features, dict[str, str]]:
+def learn_features(examples: AnomalyData, *, gaussianize: bool, ratios: bool) -> tuple[Features, dict[str, str]]:
     """The features, and why each other column was left out."""
     space, normal, _, dropped = learn_space(examples.normal)
     if not space.encoder.features:
@@ -62,8 +59,8 @@ def learn_features(examples: Examples, *, gaussianize: bool, ratios: bool) -> tu
 
 
 def train(
-    examples: Examples, features: Features, method: str, goal: Goal, seed: int
-) -> tuple[FrozenAnomalyModel, Sweep | None, list[str]]:
+    examples: AnomalyData, features: Features, method: str, goal: ThresholdTarget, seed: int
+) -> tuple[FittedAnomalyModel, PrecisionRecallCurve | None, list[str]]:
     """The model, its precision and recall on validation if there are labels, and notes on what was done."""
     fit, space, truth = METHODS.load(method), features.space, examples.truth
     normal, validation = (features.expand(space.points(part)) for part in (examples.normal, examples.validation))
@@ -71,16 +68,16 @@ def train(
     fences = learn_fences(normal, numeric) if features.transforms or features.ratios else space.fences
     if method in LEARN_FROM_LABELS and truth.any():
         labels = np.append(np.zeros(len(normal)), truth)
-        setup = Setup(
-            np.vstack([normal, validation]), numeric, fences, seed=seed, labels=labels, stretches=examples.stretches
+        setup = DetectorInput(
+            np.vstack([normal, validation]), numeric, fences, seed=seed, labels=labels, time_blocks=examples.time_blocks
         )
         fitted = fit(setup)
         # Every row has a score from models that did not see it. The weights restore the validation rows' mix.
         truth, scores = labels == 1, fitted.scores
         weights = np.where(truth, 1, max(1, (~examples.truth).sum()) / (~truth).sum())
     else:
-        stretches = None if examples.stretches is None else examples.stretches[: len(normal)]
-        setup = Setup(normal, numeric, fences, seed=seed, stretches=stretches)
+        time_blocks = None if examples.time_blocks is None else examples.time_blocks[: len(normal)]
+        setup = DetectorInput(normal, numeric, fences, seed=seed, time_blocks=time_blocks)
         fitted = fit(setup)
         scores, weights = fitted.scorer.score(validation) if len(validation) else fitted.scores, None
     untouched = np.setdiff1d(np.arange(len(space.numeric)), [feature.top for feature in features.transforms])
@@ -101,13 +98,13 @@ def train(
             pool = np.append(pool, fitted.scores if method == "auto" else _as_if_new(fit, setup, fitted))
         threshold = float(np.quantile(pool, 1 - goal.false_alarm_rate, method="higher")) + offset
         basis = f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as there are no labelled anomalies"
-    model = FrozenAnomalyModel(method, features, fitted.scorer, threshold, offset)
+    model = FittedAnomalyModel(method, features, fitted.scorer, threshold, offset)
     epsilon = f" (epsilon {model.epsilon:.3g})" if model.epsilon else ""
     notes = [*setup.notes, f"The threshold is {threshold:.4g}{epsilon}, set {basis}."]
     return model, curve, notes
 
 
-def _basis(curve: Sweep, goal: Goal, anomalies: int) -> str:
+def _basis(curve: PrecisionRecallCurve, goal: ThresholdTarget, anomalies: int) -> str:
     evidence = f"on {anomalies:,} validation {'anomaly' if anomalies == 1 else 'anomalies'}"
     if goal.precision and (best := curve.precision.max()) < goal.precision:
         return f"for the highest precision {evidence}, {best:.3g}, as the wanted {goal.precision:g} is out of reach"
@@ -116,12 +113,12 @@ def _basis(curve: Sweep, goal: Goal, anomalies: int) -> str:
     )
 
 
-def _as_if_new(fit: Callable[[Setup], Fit], setup: Setup, fitted: Fit) -> np.ndarray:
+def _as_if_new(fit: Callable[[DetectorInput], DetectorFit], setup: DetectorInput, fitted: DetectorFit) -> np.ndarray:
     """The scores of the fitted rows. Where they are few enough to flatter the model, by fits that left them out."""
     rows, width = setup.points.shape
     if not 10 <= rows < AMPLE_ROWS * width:
         return fitted.scores
-    folds, scores = deal(np.zeros(rows, bool), setup.stretches, setup.seed), np.empty(rows)
+    folds, scores = anomaly_folds(np.zeros(rows, bool), setup.time_blocks, setup.seed), np.empty(rows)
     try:
         for held in (folds == fold for fold in np.unique(folds)):
             scores[held] = fit(replace(setup, points=setup.points[~held], notes=[])).scorer.score(setup.points[held])

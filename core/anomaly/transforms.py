@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import boxcox, ndtri
 
-from ..frozen import Frozen
+from ..stored.form import Stored
 
 POWERS = {"log": 0.0, "cube root": 1 / 3, "square root": 0.5}
 YEO_JOHNSON_POWERS = (-0.5, 0.0, 0.5, 1.5, 2.0, 2.5)
 
 
 @dataclass(frozen=True, eq=False)
-class Transform(Frozen):
+class Transform(Stored):
     """Of `u = (x - origin) / unit`. Below `floor`, where no training value lay, it goes on as a straight line."""
 
     name: str

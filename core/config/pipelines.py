@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from .. import anomaly, outliers, predict, recommend, selection
-from ..alerts import NEED_A_PERSON, Event
+from ..parameters import Criterion, Feedback, Share, Task
+from ..tables.options import ReadOptions
 from .addresses import default_name, is_database, redacted
-from .reading import ReadOptions
+from .events import NOTIFIED_BY_DEFAULT, Event
 
 if TYPE_CHECKING:
     OutlierMethod = str
@@ -53,9 +54,6 @@ def check_name(name: str) -> str:
 NO_PASSWORD = r"^(?!.*://[^/:@]*:(?![0-9]+/|\$\{[^}]*\}@)[^?]+@)"
 Address = Annotated[str, Field(min_length=1, json_schema_extra={"pattern": NO_PASSWORD}), AfterValidator(_no_secret)]
 Name = Annotated[str, AfterValidator(check_name)]
-Share = Annotated[float, Field(gt=0, le=1)]
-Task = Literal["auto", "regression", "classification"]
-Criterion = Literal["ebic", "bic", "aic", "cv"] | float
 
 
 class Options(BaseModel):
@@ -94,7 +92,7 @@ class PipelineConfig(Options):
     notify: Address | None = Field(
         default=None, description="A webhook URL, best as ${VARIABLE}, or a Prefect block such as slack-webhook/team."
     )
-    notify_on: list[Event] = Field(default=NEED_A_PERSON, description="The events to notify of.")
+    notify_on: list[Event] = Field(default=NOTIFIED_BY_DEFAULT, description="The events to notify of.")
     keep_runs: int = Field(default=100, ge=1, description="How many of this flow's runs to keep.")
     cluster: str | None = Field(
         default=None, description="Work on Dask: a number of local workers, or a scheduler's address."
@@ -210,9 +208,7 @@ class RecommenderConfig(RetrainConfig):
     min_rating: float | None = Field(default=None, description="The lowest possible rating. Default: from the data.")
     max_rating: float | None = Field(default=None, description="The highest possible rating. Default: from the data.")
     method: RecommenderMethod = Field(default="auto", description="The kind of model.")
-    feedback: Literal["auto", "explicit", "implicit"] = Field(
-        default="auto", description="Whether the numbers are ratings or counts."
-    )
+    feedback: Feedback = Field(default="auto", description="Whether the numbers are ratings or counts.")
     half_life_days: float | None = Field(
         default=None, gt=0, description="Count an interaction for half after this many days."
     )

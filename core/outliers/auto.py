@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import evidence
+from . import tail_tests as evidence
 from .ensemble import Ensemble, fit_ensemble
-from .method import Fit, Scorer, Setup
+from .method import DetectorFit, DetectorInput, Scorer
 
 
 @dataclass(frozen=True, eq=False)
-class Automatic(Scorer):
+class AutoScorer(Scorer):
     """Between 0 and 1 by the ensemble's ranking; above 1 for an outlier."""
 
     ensemble: Ensemble
@@ -31,9 +31,9 @@ def _combine(ranking: np.ndarray, strength: np.ndarray) -> np.ndarray:
     return squash(ranking) + (strength > 1) * (1 + 0.05 * np.log(np.maximum(strength, 1)))
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     tests = evidence.fit(setup)
     if setup.flags_only:
         return tests
     ensemble, ranking = fit_ensemble(setup)
-    return Fit(Automatic(ensemble, tests.scorer), _combine(ranking, tests.scores), 1.0)
+    return DetectorFit(AutoScorer(ensemble, tests.scorer), _combine(ranking, tests.scores), 1.0)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..sampling import sample_rows
+from ..numeric.nearest_neighbours import build_index
+from ..numeric.sampling import sample_rows
 from ..tables.gaps import looks_like_code
-from .neighbours import build_index
-from .space import Space
+from .feature_space import FeatureSpace
 
 COMPANY = 4
 
@@ -21,7 +21,7 @@ def clustered(points: np.ndarray, flags: np.ndarray) -> np.ndarray:
 
 
 def likely_cause(
-    space: Space,
+    space: FeatureSpace,
     columns: list[int],
     point: np.ndarray,
     company: bool = False,

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .fences import distance_fence
-from .knn import Neighbourly, index_of, score_all
-from .method import Fit, Setup
+from .knn import NeighbourDistance, index_of, score_all
+from .method import DetectorFit, DetectorInput
 
 MIN_SAMPLES = 10
 
 
 @dataclass(frozen=True, eq=False)
-class LeastRadius(Neighbourly):
+class LeastRadius(NeighbourDistance):
     """`cores` holds the radius at which each reference row becomes a core row."""
 
     cores: np.ndarray
@@ -25,9 +25,9 @@ class LeastRadius(Neighbourly):
         return np.minimum(distances[:, -1], np.maximum(distances, self.cores[ids]).min(axis=1)).astype(float)
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     # A row counts itself among its `MIN_SAMPLES`.
     reference, index, k, own = index_of(replace(setup, n_neighbors=MIN_SAMPLES - 1))
     scorer = LeastRadius(index, k, own[0][:, -1].copy())
     scores = score_all(scorer, setup.points, reference, own)
-    return Fit(scorer, scores, distance_fence(scores))
+    return DetectorFit(scorer, scores, distance_fence(scores))

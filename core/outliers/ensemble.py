@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..sampling import sample_rows
-from .bags import fill_bags
+from ..numeric.sampling import sample_rows
 from .knn import fit_distances
 from .mahalanobis import ellipsoid, trimmed
-from .method import Scorer, Setup
-from .views import Viewed, Whitened, learn_ranks
+from .method import DetectorInput, Scorer
+from .subsample_distance import fit_subsample_distance
+from .views import ViewScorer, Whitened, learn_ranks
 
 SAMPLE_ROWS, REFERENCE_ROWS, NEIGHBOURS = 10_000, 2048, 10
 CORE_SHARE = 0.85
@@ -46,13 +46,13 @@ def _core(points: np.ndarray, ranked: np.ndarray, seed: int) -> np.ndarray:
     whitened = Whitened(trimmed(points, 0.8, 1e-2)).of(points)
     scores = [
         np.linalg.norm(ranked - np.median(ranked, axis=0), axis=1),
-        *(fill_bags(view, seed).score(view) for view in (ranked, whitened)),
+        *(fit_subsample_distance(view, seed).score(view) for view in (ranked, whitened)),
     ]
     rough = combine([], scores)[1].mean(axis=1)
     return np.flatnonzero(rough <= np.quantile(rough, CORE_SHARE))
 
 
-def fit_ensemble(setup: Setup) -> tuple[Ensemble, np.ndarray]:
+def fit_ensemble(setup: DetectorInput) -> tuple[Ensemble, np.ndarray]:
     """Every detector is fitted to the core alone, so outliers neither bend the covariance nor serve as neighbours."""
     rows = setup.sample(SAMPLE_ROWS, "Fitted the ensemble")
     points, seed = setup.points[rows], setup.seed
@@ -61,11 +61,12 @@ def fit_ensemble(setup: Setup) -> tuple[Ensemble, np.ndarray]:
     shape = ellipsoid(points[core], 1e-3)
     softened = Whitened(shape, softened=True)
     members: list[Scorer] = [
-        Viewed(view, fill_bags(view.of(points[core]), seed + 1)) for view in (Whitened(shape), softened)
+        ViewScorer(view, fit_subsample_distance(view.of(points[core]), seed + 1))
+        for view in (Whitened(shape), softened)
     ]
     scores = [member.score(points) for member in members]
     near, distances = fit_distances(ranks.of(points), core[sample_rows(len(core), REFERENCE_ROWS, seed)], NEIGHBOURS)
-    ensemble, standard = combine([*members, Viewed(ranks, near)], [*scores, distances])
+    ensemble, standard = combine([*members, ViewScorer(ranks, near)], [*scores, distances])
     ranking = np.empty(len(rows)) if len(rows) == len(setup.points) else ensemble.score(setup.points)
     ranking[rows] = standard.mean(axis=1)
     return ensemble, ranking

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ..frozen import Frozen
-from ..ordered import CELLS_AT_ONCE, Ordered, in_order, sorted_blocks
-from ..sampling import sample_rows
+from ..numeric.order_statistics import CELLS_AT_ONCE, SortedColumns, in_order, sorted_blocks
+from ..numeric.sampling import sample_rows
+from ..stored.form import Stored
 
 # Levels of the upper tail, and the standard normal's quantiles at them.
 LEVELS = np.array([0.84, 0.9, 0.95, 0.98])
@@ -20,7 +20,7 @@ NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf, 0.0)
 SAMPLE_VALUES = 50_000
 
 
-def _quantiles(ordered: Ordered, levels: np.ndarray, cut: np.ndarray | int = 0) -> np.ndarray:
+def _quantiles(ordered: SortedColumns, levels: np.ndarray, cut: np.ndarray | int = 0) -> np.ndarray:
     """Never one of the two largest values, so that in a short column they cannot vouch for themselves.
 
     `cut` values have been taken off the top already, and count among those two.
@@ -29,7 +29,7 @@ def _quantiles(ordered: Ordered, levels: np.ndarray, cut: np.ndarray | int = 0) 
     return ordered.at(np.minimum((levels * ordered.count).astype(int), last))
 
 
-def _below_gap(ordered: Ordered, centre: np.ndarray, most: float = 0.06) -> Ordered:
+def _below_gap(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> SortedColumns:
     """Less the values past a wide empty gap, which would mask each other, if they are few or at most `most` of all."""
     count = np.maximum(ordered.count, 1)
     start = np.ceil((1 - np.maximum(most, np.minimum(0.2, FEW / count))) * count).astype(int) - 1
@@ -38,7 +38,7 @@ def _below_gap(ordered: Ordered, centre: np.ndarray, most: float = 0.06) -> Orde
     return ordered.first(np.where(wide.any(axis=1, keepdims=True), start + wide.argmax(axis=1)[:, None] + 1, count))
 
 
-def _tail_scale(ordered: Ordered, centre: np.ndarray, most: float = 0.06) -> np.ndarray:
+def _tail_scale(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> np.ndarray:
     """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail."""
     body = _below_gap(ordered, centre, most)
     # Few values often understate their spread, and a dozen can do so several times over.
@@ -70,7 +70,7 @@ def distance_fence(distances: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Fences(Frozen):
+class Fences(Stored):
     """For each column, how far out a value is, on a scale that makes the column's two tails alike.
 
     The long side of a skewed column is read as `log((x - origin) / unit)`.
@@ -151,21 +151,21 @@ def _count(marks: np.ndarray) -> np.ndarray:
     return marks.view(np.uint8).sum(axis=1, keepdims=True, dtype=np.int32).astype(int)
 
 
-def _thinned(ordered: Ordered, start: np.ndarray, skipped: np.ndarray) -> Ordered:
+def _thinned(ordered: SortedColumns, start: np.ndarray, skipped: np.ndarray) -> SortedColumns:
     """Less `skipped` values from rank `start` on."""
     if not skipped.any():
         return ordered
-    return Ordered(lambda ranks: ordered.at(ranks + (ranks >= start) * skipped), ordered.count - skipped)
+    return SortedColumns(lambda ranks: ordered.at(ranks + (ranks >= start) * skipped), ordered.count - skipped)
 
 
-def _farthest(outward: Ordered) -> np.ndarray:
+def _farthest(outward: SortedColumns) -> np.ndarray:
     """How far the upper tail may go, in the column's own units. With too few values to show one, their range says."""
     near, end = np.hsplit(_quantiles(outward, np.array([0.93, 0.98])), 2)
     by_tail, by_range = (end - near) * (1 + 200 / outward.count), 2 * (end - outward.at(0))
     return end + LONGEST_TAIL * np.where(outward.count >= SHOWS_A_TAIL, by_tail, by_range)
 
 
-def _bend(ordered: Ordered) -> tuple[np.ndarray, np.ndarray]:
+def _bend(ordered: SortedColumns) -> tuple[np.ndarray, np.ndarray]:
     """The shifted logarithm that makes the 5%, 50% and 95% points evenly spaced; (0, 0) if they nearly are."""
     low, median, high = np.hsplit(ordered.at((np.array([0.05, 0.5, 0.93]) * ordered.count).astype(int)), 3)
     sides = median - low, (high - median) * 1.115

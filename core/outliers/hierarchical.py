@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..numeric.nearest_neighbours import build_index
 from .fences import distance_fence
-from .knn import Neighbourly
-from .method import Fit, Setup
-from .neighbours import build_index
+from .knn import NeighbourDistance
+from .method import DetectorFit, DetectorInput
 
 MAX_ROWS, SIZEABLE = 4000, 0.04
 
 
 @dataclass(frozen=True, eq=False)
-class JoiningHeight(Neighbourly):
+class JoiningHeight(NeighbourDistance):
     heights: np.ndarray
 
     def judge(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -33,8 +33,8 @@ def joining_heights(points: np.ndarray) -> np.ndarray:
     return np.nan_to_num(heights[:count])
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     sample = setup.points[setup.sample(MAX_ROWS, "Built the hierarchy")]
     scorer = JoiningHeight(build_index(sample), 10, joining_heights(sample))
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, distance_fence(scores))
+    return DetectorFit(scorer, scores, distance_fence(scores))

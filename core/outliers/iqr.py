@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ..ordered import column_quantiles
+from ..numeric.order_statistics import column_quantiles
 from .columnwise import Columnwise, measured_columns
 from .fences import stretched
-from .method import Fit, Setup
+from .method import DetectorFit, DetectorInput
 
 FAR_OUT = 3.0
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     lower, median, upper = column_quantiles(setup.points, [0.25, 0.5, 0.75])
     box = np.where(upper > lower, upper - lower, setup.points.std(axis=0))
     # A long side widens its fence, and a short side keeps the plain one.
@@ -19,4 +19,4 @@ def fit(setup: Setup) -> Fit:
     )
     scorer = Columnwise(lower, upper, below, above)
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, stretched(scores, FAR_OUT, 4.0, most=0.2))
+    return DetectorFit(scorer, scores, stretched(scores, FAR_OUT, 4.0, most=0.2))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..forest import Forest
+from ..numeric.forest import Forest
 from .fences import upper_fence
-from .method import Fit, Scorer, Setup
+from .method import DetectorFit, DetectorInput, Scorer
 
 TREES, SAMPLE = 100, 256
 
@@ -76,7 +76,7 @@ def grow(points: np.ndarray, seed: int, trees: int = TREES) -> Isolation:
     return Isolation(Forest(feature.astype(np.uint32), threshold, child.astype(np.uint32), value, *counts))
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     scorer = grow(setup.points, setup.seed)
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, upper_fence(scores, 3.6))
+    return DetectorFit(scorer, scores, upper_fence(scores, 3.6))

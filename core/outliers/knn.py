@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..numeric.nearest_neighbours import NeighbourIndex, build_index
 from .fences import distance_fence
-from .method import Fit, Scorer, Setup
-from .neighbours import Index, build_index
+from .method import DetectorFit, DetectorInput, Scorer
 
 # Rows times reference rows times columns.
 MAX_WORK = 500_000_000_000
@@ -14,10 +14,10 @@ ROWS_AT_ONCE = 250_000
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbourly(Scorer):
+class NeighbourDistance(Scorer):
     """A scorer that looks at a row's nearest reference rows."""
 
-    index: Index
+    index: NeighbourIndex
     k: int
 
     def judge(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ class Neighbourly(Scorer):
 
 
 def score_all(
-    scorer: Neighbourly, points: np.ndarray, reference: np.ndarray, own: tuple[np.ndarray, np.ndarray]
+    scorer: NeighbourDistance, points: np.ndarray, reference: np.ndarray, own: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     """The scores of the fitted rows, given the neighbours of the `reference` rows among each other."""
     scores = scorer.score(points) if len(reference) < len(points) else np.empty(len(points))
@@ -37,12 +37,12 @@ def score_all(
     return scores
 
 
-def fit_distances(points: np.ndarray, reference: np.ndarray, k: int) -> tuple[Neighbourly, np.ndarray]:
-    scorer = Neighbourly(build_index(points[reference]), max(1, min(k, len(reference) - 1)))
+def fit_distances(points: np.ndarray, reference: np.ndarray, k: int) -> tuple[NeighbourDistance, np.ndarray]:
+    scorer = NeighbourDistance(build_index(points[reference]), max(1, min(k, len(reference) - 1)))
     return scorer, score_all(scorer, points, reference, scorer.index.nearest_others(scorer.k))
 
 
-def index_of(setup: Setup) -> tuple[np.ndarray, Index, int, tuple[np.ndarray, np.ndarray]]:
+def index_of(setup: DetectorInput) -> tuple[np.ndarray, NeighbourIndex, int, tuple[np.ndarray, np.ndarray]]:
     """The reference rows, their index, k, and each one's nearest others. Exact while the work is within a budget."""
     rows, width = setup.points.shape
     limit = rows if rows * rows * width <= MAX_WORK else max(10_000, MAX_WORK // (rows * width))
@@ -52,7 +52,7 @@ def index_of(setup: Setup) -> tuple[np.ndarray, Index, int, tuple[np.ndarray, np
     return reference, index, k, index.nearest_others(k)
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, own = index_of(setup)
-    scores = score_all(scorer := Neighbourly(index, k), setup.points, reference, own)
-    return Fit(scorer, scores, distance_fence(scores))
+    scores = score_all(scorer := NeighbourDistance(index, k), setup.points, reference, own)
+    return DetectorFit(scorer, scores, distance_fence(scores))

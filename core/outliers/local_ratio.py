@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .fences import upper_fence
-from .knn import Neighbourly, index_of, score_all
-from .method import Fit, Setup
+from .knn import NeighbourDistance, index_of, score_all
+from .method import DetectorFit, DetectorInput
 
 LEAST_RATIO = 2.0
 
 
-def distance_floor(distances: np.ndarray, setup: Setup) -> float:
+def distance_floor(distances: np.ndarray, setup: DetectorInput) -> float:
     """A least local distance, or a row beside thirty copies of another would be endlessly sparser than they are."""
     typical = float(np.median(distances[:, -1]))
     return (
@@ -26,7 +26,7 @@ def ratio_fence(scores: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class LocalRatio(Neighbourly):
+class LocalRatio(NeighbourDistance):
     means: np.ndarray
     floor: float
 
@@ -34,9 +34,9 @@ class LocalRatio(Neighbourly):
         return np.maximum(distances.mean(axis=1, dtype=float), self.floor) / self.means[ids].mean(axis=1)
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, own = index_of(setup)
     floor = distance_floor(own[0], setup)
     scorer = LocalRatio(index, k, np.maximum(own[0].mean(axis=1, dtype=float), floor), floor)
     scores = score_all(scorer, setup.points, reference, own)
-    return Fit(scorer, scores, ratio_fence(scores))
+    return DetectorFit(scorer, scores, ratio_fence(scores))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .knn import Neighbourly, index_of, score_all
+from .knn import NeighbourDistance, index_of, score_all
 from .local_ratio import distance_floor, ratio_fence
-from .method import Fit, Setup
+from .method import DetectorFit, DetectorInput
 
 
 def _reach(distances: np.ndarray, ids: np.ndarray, radii: np.ndarray) -> np.ndarray:
@@ -14,7 +14,7 @@ def _reach(distances: np.ndarray, ids: np.ndarray, radii: np.ndarray) -> np.ndar
 
 
 @dataclass(frozen=True, eq=False)
-class LocalOutlierFactor(Neighbourly):
+class LocalOutlierFactor(NeighbourDistance):
     """For each reference row: the distance to its k-th neighbour, and its local reachability density."""
 
     radii: np.ndarray
@@ -24,9 +24,9 @@ class LocalOutlierFactor(Neighbourly):
         return self.densities[ids].mean(axis=1) * _reach(distances, ids, self.radii)
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, own = index_of(setup)
     radii = np.maximum(own[0][:, -1], np.float32(distance_floor(own[0], setup)))
     scorer = LocalOutlierFactor(index, k, radii, 1 / _reach(*own, radii))
     scores = score_all(scorer, setup.points, reference, own)
-    return Fit(scorer, scores, ratio_fence(scores))
+    return DetectorFit(scorer, scores, ratio_fence(scores))

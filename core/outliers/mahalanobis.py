@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from ..ordered import column_quantiles
+from ..numeric.order_statistics import column_quantiles
 from .columnwise import FALSE_ALARMS
 from .fences import stretched
-from .method import Fit, Scorer, Setup
+from .method import DetectorFit, DetectorInput, Scorer
 
 MAX_ROWS = 20_000
 ROWS_AT_ONCE = 65_536
@@ -48,7 +48,7 @@ def trimmed(points: np.ndarray, keep: float, ridge: float | np.ndarray, steps: i
     return shape
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     sample = setup.points[setup.sample(MAX_ROWS, "Estimated the covariance")]
     width = sample.shape[1]
     # A column that is constant in the core rows, as a rare flag is, keeps its own variance.
@@ -66,4 +66,4 @@ def fit(setup: Setup) -> Fit:
         factor = np.sqrt(chdtri(width, 0.5)) / median
     scorer = Ellipsoid(shape.centre, shape.whitening * factor)
     scores = scorer.score(setup.points)
-    return Fit(scorer, scores, stretched(scores, float(np.sqrt(chdtri(width, FALSE_ALARMS))), 3.5, most=0.3))
+    return DetectorFit(scorer, scores, stretched(scores, float(np.sqrt(chdtri(width, FALSE_ALARMS))), 3.5, most=0.3))

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..frozen import Frozen
-from ..sampling import sample_rows
+from ..numeric.sampling import sample_rows
+from ..stored.form import Stored
 from .fences import Fences
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer(Frozen):
+class Scorer(Stored):
     def score(self, points: np.ndarray) -> np.ndarray:
         """Higher is stranger. Each score depends on its own row alone."""
         raise NotImplementedError
@@ -21,7 +21,7 @@ class Scorer(Frozen):
 
 
 @dataclass(frozen=True)
-class Setup:
+class DetectorInput:
     """`points` are standardised and have no gaps. `numeric` marks the columns that are not category flags."""
 
     points: np.ndarray
@@ -31,7 +31,7 @@ class Setup:
     seed: int = 0
     labels: np.ndarray | None = None
     # Rows with the same number here are too alike to test each other.
-    stretches: np.ndarray | None = None
+    time_blocks: np.ndarray | None = None
     # Only the flags will be read, so the order of the other rows does not matter.
     flags_only: bool = False
     # What the method wants the user to know, such as that it worked on a sample.
@@ -45,7 +45,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Fit:
+class DetectorFit:
     """`scores` are those of the fitted rows, none its own neighbour. Above `threshold`, a row is an outlier."""
 
     scorer: Scorer

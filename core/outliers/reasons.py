@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import figure
-from .space import Space
+from .feature_space import FeatureSpace
 
 Score = Callable[[np.ndarray], np.ndarray]
 
@@ -15,7 +15,7 @@ MAX_PROBED, MAX_NAMED = 12, 3
 RELATED = 0.5
 
 
-class Blame(NamedTuple):
+class Attribution(NamedTuple):
     """The columns to blame, worst first, and whether they are extreme in themselves."""
 
     columns: list[int]
@@ -23,7 +23,7 @@ class Blame(NamedTuple):
     reason: str
 
 
-def drivers(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | None = None) -> list[list[int]]:
+def drivers(space: FeatureSpace, score: Score, points: np.ndarray, gaps: np.ndarray | None = None) -> list[list[int]]:
     """For each row, the columns that lower its score most when set to their usual value. `gaps` are passed over."""
     if not len(points) or not space.encoder.features:
         return [[] for _ in points]
@@ -46,17 +46,17 @@ def drivers(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | N
     ]
 
 
-def _how_far(space: Space, points: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+def _how_far(space: FeatureSpace, points: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
     deviations = np.abs(space.fences.deviations(points))
     return deviations if gaps is None else np.where(gaps, 0, deviations)
 
 
-def explain(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | None = None) -> list[Blame]:
+def explain(space: FeatureSpace, score: Score, points: np.ndarray, gaps: np.ndarray | None = None) -> list[Attribution]:
     """A filled gap is never blamed, as the user would not find that value in the row."""
     deviations = _how_far(space, points, gaps)
     is_extreme = deviations.max(axis=1) > FAR
     subtle = iter(drivers(space, score, points[~is_extreme], None if gaps is None else gaps[~is_extreme]))
-    blames = []
+    attributions = []
     for point, far, extreme in zip(points, deviations, is_extreme):
         if extreme:
             columns = np.argsort(-far, kind="stable")[: np.count_nonzero(far > FAR)].tolist()
@@ -64,11 +64,13 @@ def explain(space: Space, score: Score, points: np.ndarray, gaps: np.ndarray | N
             text += f", with {len(columns) - MAX_NAMED} more far out" if len(columns) > MAX_NAMED else ""
         else:
             text = _unusual(space, columns := next(subtle), point)
-        blames.append(Blame(columns, bool(extreme), text))
-    return blames
+        attributions.append(Attribution(columns, bool(extreme), text))
+    return attributions
 
 
-def rests_on_a_guess(space: Space, score: Score, limit: float, points: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+def rests_on_a_guess(
+    space: FeatureSpace, score: Score, limit: float, points: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
     """Whether each row may be past `limit` only for its filled gaps, or for the columns that move with those."""
     doubtful = _how_far(space, points, gaps).max(axis=1) <= FAR
     if space.covariance is not None and doubtful.any():
@@ -79,7 +81,7 @@ def rests_on_a_guess(space: Space, score: Score, limit: float, points: np.ndarra
     return doubtful
 
 
-def _extreme(space: Space, index: int, point: np.ndarray) -> str:
+def _extreme(space: FeatureSpace, index: int, point: np.ndarray) -> str:
     low, lower, median, upper, high = space.quantiles[:, index]
     side = f"{'above' if point[index] > median else 'below'} the median {figure(space.value(index, median))}"
     distance = abs(point[index] - median) / max((upper - lower) / 1.349, 1e-300)
@@ -90,7 +92,7 @@ def _extreme(space: Space, index: int, point: np.ndarray) -> str:
     return f"{space.describe(index, point)} is {count} robust standard deviations {side}"
 
 
-def _unusual(space: Space, columns: list[int], point: np.ndarray) -> str:
+def _unusual(space: FeatureSpace, columns: list[int], point: np.ndarray) -> str:
     if not columns:
         return "the row is unusual as a whole"
     first, *rest = [space.describe(index, point) for index in columns]

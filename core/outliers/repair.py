@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables.values import to_numbers
-from .survey import Outlier
+from .detection import Outlier
 
 
 def repairs(frame: pd.DataFrame, outliers: Sequence[Outlier], action: str) -> pd.DataFrame:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..ordered import column_quantiles
+from ..numeric.order_statistics import column_quantiles
 from .columnwise import fit_standard_scores
-from .method import Fit, Setup
+from .method import DetectorFit, DetectorInput
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     median = column_quantiles(setup.points, [0.5])[0]
     spread = np.abs(setup.points - median)
     scale = 1.4826 * column_quantiles(spread, [0.5])[0]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from .columnwise import Columnwise, measured_columns
-from .method import Fit, Setup
+from .method import DetectorFit, DetectorInput
 
 SIGNIFICANCE, MOST = 0.05, 0.25
 
@@ -39,7 +39,7 @@ def without_outliers(ordered: np.ndarray, significance: float) -> np.ndarray:
     return ordered[kept[0] : kept[1]]
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     measured, width = measured_columns(setup), setup.points.shape[1]
     centre, scale = np.zeros(width), np.full(width, np.inf)
     for column in np.flatnonzero(measured):
@@ -49,4 +49,4 @@ def fit(setup: Setup) -> Fit:
         limit = critical_values(np.array([len(kept) + 1]), SIGNIFICANCE / measured.sum())[0] * kept.std(ddof=1)
         scale[column] = max(limit, reach * (1 + 1e-9))
     scorer = Columnwise(centre, centre, scale, scale)
-    return Fit(scorer, scorer.score(setup.points), 1.0)
+    return DetectorFit(scorer, scorer.score(setup.points), 1.0)

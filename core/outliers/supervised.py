@@ -6,32 +6,25 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..evaluate.thresholds import sweep
-from ..forest import Forest, Tree, joined, plant
-from ..sampling import sample_rows
-from ..threads import each_in_parallel
-from .method import Fit, Scorer, Setup
+from ..metrics.thresholds import sweep
+from ..numeric.forest import Forest, Tree, build_forest, joined
+from ..numeric.sampling import sample_rows
+from ..numeric.threads import each_in_parallel
+from ..splitting import FOLDS, anomaly_folds
+from .method import DetectorFit, DetectorInput, Scorer
 
-MAX_ROWS, FOLDS, TREES_PER_FOLD = 50_000, 5, 60
+MAX_ROWS, TREES_PER_FOLD = 50_000, 60
 
 
 @dataclass(frozen=True, eq=False)
-class Votes(Scorer):
+class TreeVotes(Scorer):
     forest: Forest
 
     def score(self, points: np.ndarray) -> np.ndarray:
         return self.forest.total(points)[:, 0] / len(self.forest.roots)
 
 
-def deal(truth: np.ndarray, stretches: np.ndarray | None, seed: int) -> np.ndarray:
-    """A fold for each row, with both classes spread evenly and each stretch whole."""
-    if stretches is not None:
-        return np.unique(stretches, return_inverse=True)[1] % FOLDS
-    order = np.random.default_rng(seed).permutation(len(truth))
-    return np.argsort(order[np.argsort(truth[order], kind="stable")]) % FOLDS
-
-
-def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int) -> tuple[Votes, np.ndarray]:
+def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int) -> tuple[TreeVotes, np.ndarray]:
     """The trees of every fold together, and each row's score by the trees that did not see it."""
     # Its forest resets the process's warning filters around each tree, which threads would leave reset.
     from sklearn.tree import ExtraTreeClassifier
@@ -50,8 +43,8 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
             return _tree(model.tree_, model.classes_)
 
         # One at a time, as its trees take four times the memory of ours.
-        forest = plant((next_tree() for _ in range(TREES_PER_FOLD)), points.shape[1], np.float32)
-        scores = Votes(forest).score(points[folds == fold])
+        forest = build_forest((next_tree() for _ in range(TREES_PER_FOLD)), points.shape[1], np.float32)
+        scores = TreeVotes(forest).score(points[folds == fold])
         if not np.allclose(scores[:50], np.mean(expected, axis=0)):
             raise RuntimeError(
                 "This version of scikit-learn lays out its trees in a way that sluicegate does not know."
@@ -61,7 +54,7 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
     grown, scores = each_in_parallel(grow, range(FOLDS)), np.empty(len(truth))
     for fold, (_, held_out) in enumerate(grown):
         scores[folds == fold] = held_out
-    return Votes(joined([forest for forest, _ in grown])), scores
+    return TreeVotes(joined([forest for forest, _ in grown])), scores
 
 
 def _tree(tree: Any, classes: np.ndarray) -> Tree:
@@ -75,7 +68,7 @@ def _tree(tree: Any, classes: np.ndarray) -> Tree:
     )
 
 
-def labelled_rows(setup: Setup) -> np.ndarray:
+def labelled_rows(setup: DetectorInput) -> np.ndarray:
     if setup.labels is None or not (setup.labels == 1).any() or not (setup.labels != 1).any():
         raise InputError(
             "The method supervised needs labels: 1 for each known outlier, and 0 or nothing for other rows."
@@ -86,11 +79,11 @@ def labelled_rows(setup: Setup) -> np.ndarray:
     return known[sample_rows(len(known), MAX_ROWS, setup.seed, (setup.labels[known] == 1).astype(int))]
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: DetectorInput) -> DetectorFit:
     rows = labelled_rows(setup)
     truth = np.asarray(setup.labels)[rows] == 1
-    folds = deal(truth, None if setup.stretches is None else setup.stretches[rows], setup.seed)
+    folds = anomaly_folds(truth, None if setup.time_blocks is None else setup.time_blocks[rows], setup.seed)
     scorer, held_out = fit_votes(setup.points[rows], truth, folds, setup.seed)
     scores = scorer.score(setup.points) if len(rows) < len(setup.points) else np.empty(len(rows))
     scores[rows] = held_out
-    return Fit(scorer, scores, max(sweep(np.asarray(setup.labels) == 1, scores).choose(), 1e-9))
+    return DetectorFit(scorer, scores, max(sweep(np.asarray(setup.labels) == 1, scores).choose(), 1e-9))

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..sampling import sample_rows
-from .survey import survey_table
+from ..numeric.sampling import sample_rows
+from .detection import detect_outliers
 
 ROWS_AT_ONCE = 100_000
 
@@ -16,11 +16,11 @@ def outliers_among(
     blocks, detector, notes = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE)), None, ()
     if len(blocks) > 1:
         sample = frame.iloc[rows[sample_rows(len(rows), ROWS_AT_ONCE, seed)]]
-        detector = survey_table(sample, method, seed=seed, flags_only=True).detector
+        detector = detect_outliers(sample, method, seed=seed, flags_only=True).detector
         notes = (f"Fitted the outlier model on a sample of {ROWS_AT_ONCE:,} of the {len(rows):,} training rows.",)
     found = {}
     for block in blocks:
-        survey = survey_table(frame.iloc[block], method, seed=seed, flags_only=True, detector=detector)
-        found |= {int(frame.index[int(block[outlier.row])]): outlier.sentence for outlier in survey.outliers}
-        notes = notes or survey.notes
+        detection = detect_outliers(frame.iloc[block], method, seed=seed, flags_only=True, detector=detector)
+        found |= {int(frame.index[int(block[outlier.row])]): outlier.sentence for outlier in detection.outliers}
+        notes = notes or detection.notes
     return found, notes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from ..frozen import Frozen
+from ..stored.form import Stored
 from .mahalanobis import Ellipsoid
 from .method import Scorer
 
@@ -14,7 +14,7 @@ ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class View(Frozen):
+class View(Stored):
     """The points as they are."""
 
     def of(self, points: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ def learn_ranks(points: np.ndarray) -> Ranked:
 
 
 @dataclass(frozen=True, eq=False)
-class Viewed(Scorer):
+class ViewScorer(Scorer):
     view: View
     scorer: Scorer
 

@@ -6,46 +6,47 @@ from functools import partial
 
 import numpy as np
 
-from ..spreading import spread
-from . import boosted_trees, gaussian_svm, linear, logarithmic, polynomial
+from ..numeric.distributed import distributed_map
+from ..splitting import validation_folds
+from . import boosted_trees, gaussian_svm, linear, log_linear, polynomial
 from .blending import blend, blend_counts, calibrate
-from .lesson import Lesson, Trained, deal_folds
+from .method import TrainingSet, TunedModel
 
 SEARCH_ROWS, KERNEL_ROWS = 50_000, 3000
 
-Method = Callable[[Lesson], Trained]
+Method = Callable[[TrainingSet], TunedModel]
 
 
-def _methods(lesson: Lesson) -> list[Method]:
+def _methods(dataset: TrainingSet) -> list[Method]:
     """Boosted trees come first."""
-    rows, width = lesson.matrix.shape
+    rows, width = dataset.matrix.shape
     methods: list[Method] = [boosted_trees.fit, linear.fit]
-    if logarithmic.has_long_tail(lesson):
-        methods += [partial(boosted_trees.fit, exponential=True), logarithmic.fit]
-    if 0 < width <= 50 and lesson.n_classes <= 2 and rows >= 30:
+    if log_linear.has_long_tail(dataset):
+        methods += [partial(boosted_trees.fit, exponential=True), log_linear.fit]
+    if 0 < width <= 50 and dataset.n_classes <= 2 and rows >= 30:
         methods.append(polynomial.fit)
-    if width and 30 <= rows <= KERNEL_ROWS and lesson.n_classes <= 10:
+    if width and 30 <= rows <= KERNEL_ROWS and dataset.n_classes <= 10:
         methods.append(gaussian_svm.fit)
     return methods
 
 
-def _try(methods: list[Method], lesson: Lesson) -> list[Trained]:
-    return list(spread("try a predictor", lambda method: calibrate(method(lesson), lesson), methods))
+def _try(methods: list[Method], dataset: TrainingSet) -> list[TunedModel]:
+    return list(distributed_map("try a predictor", lambda method: calibrate(method(dataset), dataset), methods))
 
 
-def fit(lesson: Lesson) -> Trained:
-    methods, notes = _methods(lesson), []
-    if len(lesson.target) > 2 * SEARCH_ROWS:
-        sample = lesson.sample(SEARCH_ROWS)
-        sample = replace(sample, folds=deal_folds(sample.target, sample.n_classes, sample.seed, sample.units))
+def fit(dataset: TrainingSet) -> TunedModel:
+    methods, notes = _methods(dataset), []
+    if len(dataset.target) > 2 * SEARCH_ROWS:
+        sample = dataset.sample(SEARCH_ROWS)
+        sample = replace(sample, folds=validation_folds(sample.target, sample.n_classes, sample.seed, sample.units))
         counts = blend_counts(_try(methods, sample), sample)
         # Trees gain the most from more rows, so they go on whatever the sample says.
         methods = [methods[0], *(method for method, count in zip(methods[1:], counts[1:]) if count >= counts.max() / 2)]
-        notes.append(f"Searched on a sample of {SEARCH_ROWS:,} of the {len(lesson.target):,} rows.")
-    candidates = _try(methods, lesson)
-    losses = [lesson.loss(candidate.held_out) for candidate in candidates]
+        notes.append(f"Searched on a sample of {SEARCH_ROWS:,} of the {len(dataset.target):,} rows.")
+    candidates = _try(methods, dataset)
+    losses = [dataset.loss(candidate.held_out) for candidate in candidates]
     shown = ", ".join(
-        f"{c.name} {loss if lesson.n_classes else np.sqrt(loss):.4g}" for c, loss in zip(candidates, losses)
+        f"{c.name} {loss if dataset.n_classes else np.sqrt(loss):.4g}" for c, loss in zip(candidates, losses)
     )
-    winner = blend(candidates, lesson)
-    return replace(winner, notes=(*notes, f"Validation {lesson.loss_name}: {shown}.", *winner.notes))
+    winner = blend(candidates, dataset)
+    return replace(winner, notes=(*notes, f"Validation {dataset.loss_name}: {shown}.", *winner.notes))

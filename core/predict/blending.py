@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..logistic import fit_logistic, softmax
-from .lesson import LEAST_CHANCE, Lesson, Model, Trained
+from ..numeric.logistic import fit_logistic, softmax
+from .method import MIN_PROBABILITY, PredictionModel, TrainingSet, TunedModel
 
 ROUNDS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Model):
-    members: tuple[Model, ...]
+class Blend(PredictionModel):
+    members: tuple[PredictionModel, ...]
     shares: np.ndarray
 
     def estimate(self, matrix: np.ndarray) -> np.ndarray:
@@ -20,60 +20,64 @@ class Blend(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class Calibrated(Model):
+class Calibrated(PredictionModel):
     """Log probabilities are multiplied by `sharpness`, and each class gets its `shift`."""
 
-    model: Model
+    model: PredictionModel
     sharpness: float
     shifts: np.ndarray
 
-    def adjust(self, chances: np.ndarray) -> np.ndarray:
-        return softmax(self.sharpness * np.log(np.maximum(chances, LEAST_CHANCE)) + self.shifts)
+    def adjust(self, probabilities: np.ndarray) -> np.ndarray:
+        return softmax(self.sharpness * np.log(np.maximum(probabilities, MIN_PROBABILITY)) + self.shifts)
 
     def estimate(self, matrix: np.ndarray) -> np.ndarray:
         return self.adjust(self.model.estimate(matrix))
 
 
-def calibration(model: Model, lesson: Lesson, held_out: np.ndarray) -> Calibrated:
+def calibration(model: PredictionModel, dataset: TrainingSet, held_out: np.ndarray) -> Calibrated:
     """Platt scaling for two classes, and temperature scaling for more."""
-    target, logs = lesson.target[lesson.validated], np.log(np.maximum(held_out, LEAST_CHANCE))
-    if lesson.n_classes == 2 and np.ptp(target):
+    target, logs = dataset.target[dataset.validated], np.log(np.maximum(held_out, MIN_PROBABILITY))
+    if dataset.n_classes == 2 and np.ptp(target):
         odds = np.stack([np.ones(len(logs)), logs[:, 1] - logs[:, 0]])
         shift, slope = fit_logistic(odds, target[None], 0.5).weights[0]
         if slope > 0:
             return Calibrated(model, float(slope), np.array([0, shift]))
-    options = (Calibrated(model, float(each), np.zeros(lesson.n_classes)) for each in np.geomspace(0.125, 4, 26))
-    return min(options, key=lambda option: lesson.loss(option.adjust(held_out)))
+    options = (Calibrated(model, float(each), np.zeros(dataset.n_classes)) for each in np.geomspace(0.125, 4, 26))
+    return min(options, key=lambda option: dataset.loss(option.adjust(held_out)))
 
 
-def calibrated_loss(lesson: Lesson, held_out: np.ndarray) -> float:
+def calibrated_loss(dataset: TrainingSet, held_out: np.ndarray) -> float:
     """For tuning a model whose raw probabilities mean little."""
-    return lesson.loss(calibration(Model(), lesson, held_out).adjust(held_out) if lesson.n_classes else held_out)
+    return dataset.loss(
+        calibration(PredictionModel(), dataset, held_out).adjust(held_out) if dataset.n_classes else held_out
+    )
 
 
-def calibrate(trained: Trained, lesson: Lesson) -> Trained:
+def calibrate(trained: TunedModel, dataset: TrainingSet) -> TunedModel:
     """Calibrate the probabilities, if that helps on validation beyond chance."""
-    if not lesson.n_classes:
+    if not dataset.n_classes:
         return trained
-    best = calibration(trained.model, lesson, trained.held_out)
+    best = calibration(trained.model, dataset, trained.held_out)
     held_out = best.adjust(trained.held_out)
-    helps = (lesson.loss(trained.held_out) - lesson.loss(held_out)) * len(held_out) > 3
+    helps = (dataset.loss(trained.held_out) - dataset.loss(held_out)) * len(held_out) > 3
     return replace(trained, model=best, held_out=held_out) if helps else trained
 
 
-def blend_counts(candidates: list[Trained], lesson: Lesson) -> np.ndarray:
+def blend_counts(candidates: list[TunedModel], dataset: TrainingSet) -> np.ndarray:
     """Add the member that helps most, with repeats, eight times over (Caruana et al., 2004)."""
     counts, total = np.zeros(len(candidates)), np.zeros_like(candidates[0].held_out)
     for size in range(1, ROUNDS + 1):
-        best = int(np.argmin([lesson.loss((total + candidate.held_out) / size) for candidate in candidates]))
+        best = int(np.argmin([dataset.loss((total + candidate.held_out) / size) for candidate in candidates]))
         counts[best] += 1
         total += candidates[best].held_out
-    alone = [lesson.loss(candidate.held_out) for candidate in candidates]
-    return counts if lesson.loss(total / ROUNDS) < 0.999 * min(alone) else ROUNDS * np.eye(len(alone))[np.argmin(alone)]
+    alone = [dataset.loss(candidate.held_out) for candidate in candidates]
+    return (
+        counts if dataset.loss(total / ROUNDS) < 0.999 * min(alone) else ROUNDS * np.eye(len(alone))[np.argmin(alone)]
+    )
 
 
-def blend(candidates: list[Trained], lesson: Lesson) -> Trained:
-    counts = blend_counts(candidates, lesson)
+def blend(candidates: list[TunedModel], dataset: TrainingSet) -> TunedModel:
+    counts = blend_counts(candidates, dataset)
     if counts.max() == ROUNDS:
         return candidates[int(counts.argmax())]
     total = np.sum([count * candidate.held_out for count, candidate in zip(counts, candidates)], axis=0)

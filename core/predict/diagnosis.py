@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..errors import figure
-from ..sampling import sample_rows
-from ..selection import forward
-from ..selection.problem import Options, Problem
+from ..numeric.sampling import sample_rows
+from ..numeric.shared_settings import no_warnings
+from ..splitting import validation_folds
 from ..tables.encoding import Encoder
 from . import boosted_trees, linear, polynomial
 from .blending import calibration
-from .lesson import Learner, Lesson, Model, Trained, deal_folds, row_losses
+from .method import Learner, PredictionModel, TrainingSet, TunedModel, row_losses
 
 STUDIED_ROWS, MIN_ROWS = 4000, 20
+# Limits on the model with fewer features.
+ROWS_PER_FEATURE, MAX_FEWER_FEATURES = 20, 30
 # For each setting: its name in words, and the factors that make the model simpler and richer.
-KNOBS = {
+SETTING_STEPS = {
     "penalty": ("lambda", (1000, 30), (1 / 30, 1 / 1000)),
     "C": ("C", (1 / 100, 1 / 10), (10, 100)),
     "sigma": ("sigma", (4, 2), (1 / 2, 1 / 4)),
@@ -60,62 +62,56 @@ class Diagnosis:
     remedies: list[Remedy]
 
 
-def _losses(lesson: Lesson, learn: Learner, share: float = 1.0) -> tuple[float, np.ndarray]:
+def _losses(dataset: TrainingSet, learn: Learner, share: float = 1.0) -> tuple[float, np.ndarray]:
     """The mean training loss, and the loss of each held-out row."""
-    parts = [lesson.rows(train).sample(max(5, int(share * len(train)))) for train, _ in lesson.splits]
+    parts = [dataset.rows(train).sample(max(5, int(share * len(train)))) for train, _ in dataset.splits]
     models = [learn(part) for part in parts]
-    held_out, fitted = lesson.held_out(models), [model.estimate(part.matrix) for model, part in zip(models, parts)]
-    if lesson.n_classes and getattr(learn, "keywords", {}).get("C"):  # a margin is no probability
-        adjust = calibration(Model(), lesson, held_out).adjust
+    held_out, fitted = dataset.held_out(models), [model.estimate(part.matrix) for model, part in zip(models, parts)]
+    if dataset.n_classes and getattr(learn, "keywords", {}).get("C"):  # a margin is no probability
+        adjust = calibration(PredictionModel(), dataset, held_out).adjust
         held_out, fitted = adjust(held_out), [adjust(each) for each in fitted]
     training = np.mean([row_losses(part.target, each).mean() for part, each in zip(parts, fitted)])
-    return float(training), row_losses(lesson.target[lesson.validated], held_out)
+    return float(training), row_losses(dataset.target[dataset.validated], held_out)
 
 
-def _on_best_half(learn: Learner, lesson: Lesson) -> Model:
-    """Chosen within the training rows, or the gain would be flattered."""
-    dense = linear.dense_for(lesson)
-    groups = [np.flatnonzero(dense.source == source) for source in np.unique(dense.source)]
-    problem = Problem(
-        dense.transform(lesson.matrix),
-        [str(g[0]) for g in groups],
-        groups,
-        lesson.target,
-        lesson.n_classes,
-        n_searched=len(groups),
-    )
-    chosen = (
-        forward.fit(problem, Options(min(-(-len(groups) // 2), max(1, len(lesson.target) // 20), 30))).groups
-        if groups
-        else []
-    )
-    columns = np.sort([dense.source[groups[group][0]] for group in chosen]).astype(int)
-    encoder = Encoder(tuple(lesson.encoder.features[column] for column in columns))
-    return _Narrowed(columns, learn(replace(lesson, encoder=encoder, matrix=lesson.matrix[:, columns])))
+def _on_best_half(learn: Learner, dataset: TrainingSet) -> PredictionModel:
+    """Fit on the half of the features that enter least-angle regression first, chosen within these training rows."""
+    from sklearn.linear_model import lars_path
+
+    dense, target = linear.dense_for(dataset), dataset.target
+    target = (target == np.bincount(target.astype(int)).argmax()) * 1.0 if dataset.n_classes else target
+    count = min(-(-len(np.unique(dense.source)) // 2), max(1, len(target) // ROWS_PER_FEATURE), MAX_FEWER_FEATURES)
+    with no_warnings:  # it warns of each collinear column that it skips
+        entered = (
+            lars_path(dense.transform(dataset.matrix), target - target.mean(), max_iter=4 * count)[1] if count else []
+        )
+    columns = np.sort(list(dict.fromkeys(dense.source[list(entered)].tolist()))[:count]).astype(int)
+    encoder = Encoder(tuple(dataset.encoder.features[column] for column in columns))
+    return _Narrowed(columns, learn(replace(dataset, encoder=encoder, matrix=dataset.matrix[:, columns])))
 
 
 @dataclass(frozen=True, eq=False)
-class _Narrowed(Model):
+class _Narrowed(PredictionModel):
     columns: np.ndarray
-    model: Model
+    model: PredictionModel
 
     def estimate(self, matrix: np.ndarray) -> np.ndarray:
         return self.model.estimate(matrix[:, self.columns])
 
 
-def _study(lesson: Lesson, is_quick: bool) -> Lesson:
+def _study(dataset: TrainingSet, is_quick: bool) -> TrainingSet:
     """A sample with one held-out third; or all three, if it is small or the method is quick."""
-    sample = lesson.sample(STUDIED_ROWS)
-    folds = deal_folds(sample.target, sample.n_classes, sample.seed, sample.units, parts=3)
+    sample = dataset.sample(STUDIED_ROWS)
+    folds = validation_folds(sample.target, sample.n_classes, sample.seed, sample.units, n_folds=3)
     return replace(sample, folds=folds if is_quick or len(folds) < 1000 else np.where(folds == 0, 0, -1))
 
 
-def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> Diagnosis | None:
+def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | None = None) -> Diagnosis | None:
     """`wider` is the lesson's sample of STUDIED_ROWS, with the columns that selection dropped."""
-    if len(lesson.target) < MIN_ROWS:
+    if len(dataset.target) < MIN_ROWS:
         return None
-    study, settings = _study(lesson, trained.name in ("linear", "logistic")), trained.settings
-    shown = (lambda loss: float(loss)) if lesson.n_classes else (lambda loss: float(np.sqrt(loss)))
+    study, settings = _study(dataset, trained.name in ("linear", "logistic")), trained.settings
+    shown = (lambda loss: float(loss)) if dataset.n_classes else (lambda loss: float(np.sqrt(loss)))
     learn = partial(trained.learn, **settings)
     base = _losses(study, learn)
 
@@ -135,8 +131,8 @@ def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> D
         remedy("more rows (measured from half of them to all)", "overfits", base[1], growth[round(size / 2)][1])
     ]
     curves = []
-    for name in settings.keys() & KNOBS.keys():
-        (word, simpler, richer), value = KNOBS[name], settings[name]
+    for name in settings.keys() & SETTING_STEPS.keys():
+        (word, simpler, richer), value = SETTING_STEPS[name], settings[name]
         # A penalty of next to nothing is far from where it starts to tell.
         values = {f: max(value, 0.1 if name == "penalty" and f > 1 else 0) * f for f in (*simpler, *richer)}
         points = {values[f]: _losses(study, partial(learn, **{name: values[f]})) for f in values}
@@ -145,37 +141,39 @@ def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> D
             best = min((values[factor] for factor in factors), key=lambda each: points[each][1].mean())
             action = f"a {'larger' if best > value else 'smaller'} {word} ({name}={best:.3g})"
             remedies.append(remedy(action, treats, points[best][1]))
-    if lesson.matrix.shape[1] > 1:
+    if dataset.matrix.shape[1] > 1:
         remedies.append(remedy("fewer features", "overfits", _losses(study, partial(_on_best_half, learn))[1]))
     if wider is not None:
         remedies.append(
             remedy("more features (selection none)", "underfits", _losses(replace(wider, folds=study.folds), learn)[1])
         )
-    if "boosted_trees" not in trained.name and lesson.matrix.shape[1]:
+    if "boosted_trees" not in trained.name and dataset.matrix.shape[1]:
         degree = min(settings.get("degree", 1) + 1, polynomial.MAX_DEGREE)
         richer = {
             f"polynomial features (degree={degree:g})": partial(
                 polynomial.learn, degree=degree, penalty=settings.get("penalty", 1.0) ** 0.5
             ),
-            "the method boosted_trees": partial(boosted_trees.learn_alone, leaves=12, rate=0.2, exponential=False),
+            "the method boosted_trees": partial(
+                boosted_trees.learn_with_own_validation, leaves=12, rate=0.2, exponential=False
+            ),
         }
         remedies += [remedy(action, "underfits", _losses(study, other)[1]) for action, other in richer.items()]
-    if len(study.target) < len(lesson.target):  # the real model, which a sample can only hint at
-        learned = lesson.splits[0][0]
-        seen = lesson.rows(learned[sample_rows(len(learned), 5 * STUDIED_ROWS, lesson.seed)])
+    if len(study.target) < len(dataset.target):  # the real model, which a sample can only hint at
+        learned = dataset.splits[0][0]
+        seen = dataset.rows(learned[sample_rows(len(learned), 5 * STUDIED_ROWS, dataset.seed)])
         training = float(row_losses(seen.target, trained.model.estimate(seen.matrix)).mean())
-        growth[len(learned)] = training, row_losses(lesson.target[lesson.validated], trained.held_out)
+        growth[len(learned)] = training, row_losses(dataset.target[dataset.validated], trained.held_out)
     learning = curve("training rows", growth)
-    finding, advice = _finding(learning, remedies, shown(lesson.guessing_loss))
+    finding, advice = _finding(learning, remedies, shown(dataset.baseline_loss))
     losses = (
-        f"{lesson.loss_name} {figure(learning.training[-1])} on training rows and {figure(learning.validation[-1])} "
+        f"{dataset.loss_name} {figure(learning.training[-1])} on training rows and {figure(learning.validation[-1])} "
         "on held-out rows"
     )
     curves.sort(key=lambda each: each.label)
     return Diagnosis(
         finding,
         f"The model {finding}: {losses}.{advice}",
-        lesson.loss_name,
+        dataset.loss_name,
         len(study.target),
         learning,
         curves,
@@ -183,17 +181,17 @@ def diagnose(lesson: Lesson, trained: Trained, wider: Lesson | None = None) -> D
     )
 
 
-def _finding(learning: Curve, remedies: list[Remedy], guessing: float) -> tuple[str, str]:
+def _finding(learning: Curve, remedies: list[Remedy], baseline: float) -> tuple[str, str]:
     training, validation = learning.training[-1], learning.validation[-1]
-    gap = (validation - training) / max(validation, 0.05 * guessing, 1e-300)
+    gap = (validation - training) / max(validation, 0.05 * baseline, 1e-300)
     # What cures a sample's overfitting is no cure for a model that has none.
     useful = [each for each in remedies[1:] if each.helps and (each.treats == "underfits" or gap > LEAST_GAIN)]
     useful = [each for each in useful if each.treats == "overfits"] or useful if gap > WIDE_GAP else useful
-    if useful and validation > 0.01 * guessing:
+    if useful and validation > 0.01 * baseline:
         best = max(useful, key=lambda each: each.gain)
         return best.treats, f" Try {best.action}, which lowered the validation loss by {best.gain:.0%}."
-    if gap > WIDE_GAP and (remedies[0].helps or validation > guessing):
+    if gap > WIDE_GAP and (remedies[0].helps or validation > baseline):
         return "overfits", " No other setting helped; more rows would."
-    if validation > 0.98 * guessing:
+    if validation > 0.98 * baseline:
         return "underfits", " It does no better than guessing, and needs columns that say more about the target."
     return "fits well", ""

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..logistic import softmax
+from ..numeric.logistic import softmax
 from ..tables.dense import Dense, learn_dense
 from . import linear
 from .blending import calibrated_loss
-from .lesson import Lesson, Model, Trained, tune
-from .margins import SHARPNESS, is_trivial, present_classes, verify
+from .method import PredictionModel, TrainingSet, TunedModel, tune
+from .svm_margins import SHARPNESS, is_trivial, present_classes, verify
 
 MAX_TUNING_ROWS, MAX_ROWS, MAX_LABELS = 1500, 8000, 30
 CELLS_AT_ONCE = 1 << 21
@@ -24,7 +24,7 @@ def kernel(left: np.ndarray, right: np.ndarray, sigma: float) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class KernelMachine(Model):
+class KernelMachine(PredictionModel):
     dense: Dense
     supports: np.ndarray
     sigma: float
@@ -38,27 +38,29 @@ class KernelMachine(Model):
         return margins if margins.shape[1] == 1 else softmax(margins)
 
 
-def _dense(lesson: Lesson) -> Dense:
-    return learn_dense(lesson.matrix, lesson.encoder, max_labels=MAX_LABELS, for_weights=False)
+def _dense(dataset: TrainingSet) -> Dense:
+    return learn_dense(dataset.matrix, dataset.encoder, max_labels=MAX_LABELS, for_weights=False)
 
 
-def learn(lesson: Lesson, C: float, sigma: float) -> Model:
+def learn(dataset: TrainingSet, C: float, sigma: float) -> PredictionModel:
     from sklearn.svm import SVC, SVR
 
-    lesson = lesson.sample(MAX_ROWS)
-    if is_trivial(lesson, dense := _dense(lesson)):
-        return linear.learn(lesson, 1e6)
-    features, target = dense.transform(lesson.matrix), lesson.target
+    dataset = dataset.sample(MAX_ROWS)
+    if is_trivial(dataset, dense := _dense(dataset)):
+        return linear.learn(dataset, 1e6)
+    features, target = dense.transform(dataset.matrix), dataset.target
     # A kernel matrix made here is faster, and for many rows too large.
     kind, inputs = (
         ("rbf", features) if len(target) > 2 * MAX_TUNING_ROWS else ("precomputed", kernel(features, features, sigma))
     )
-    weights = np.zeros((len(target), lesson.n_classes or 1))
-    places, intercepts = present_classes(lesson) if lesson.n_classes else (np.zeros(1, int), np.array([target.mean()]))
-    scale = SHARPNESS if lesson.n_classes else target.std()
+    weights = np.zeros((len(target), dataset.n_classes or 1))
+    places, intercepts = (
+        present_classes(dataset) if dataset.n_classes else (np.zeros(1, int), np.array([target.mean()]))
+    )
+    scale = SHARPNESS if dataset.n_classes else target.std()
     for place in places:
-        model: Any = (SVC if lesson.n_classes else SVR)(kernel=kind, C=C, gamma=0.5 / sigma**2)  # pyright: ignore[reportArgumentType]
-        model.fit(inputs, target == place if lesson.n_classes else (target - target.mean()) / scale)
+        model: Any = (SVC if dataset.n_classes else SVR)(kernel=kind, C=C, gamma=0.5 / sigma**2)  # pyright: ignore[reportArgumentType]
+        model.fit(inputs, target == place if dataset.n_classes else (target - target.mean()) / scale)
         closeness = kernel(features[:50], features[model.support_], sigma)
         verify(closeness @ model.dual_coef_[0] + model.intercept_, model, inputs[:50])
         weights[model.support_, place] = scale * model.dual_coef_[0]
@@ -67,9 +69,9 @@ def learn(lesson: Lesson, C: float, sigma: float) -> Model:
     return KernelMachine(dense, features[used], sigma, weights[used], intercepts)
 
 
-def fit(lesson: Lesson, C: float | None = None, sigma: float | None = None) -> Trained:
+def fit(dataset: TrainingSet, C: float | None = None, sigma: float | None = None) -> TunedModel:
     """Unless they are given, sigma is tuned first, from wide to narrow, and then C."""
-    sample = lesson.sample(MAX_TUNING_ROWS)
+    sample = dataset.sample(MAX_TUNING_ROWS)
     spread = float(np.sqrt(_dense(sample).transform(sample.matrix).var(axis=0).sum() / 2)) or 1.0
     if sigma is None:
         grid = [{"C": C or 2.0, "sigma": spread * factor} for factor in (2, 1, 0.5, 0.25, 0.12)]
@@ -78,7 +80,7 @@ def fit(lesson: Lesson, C: float | None = None, sigma: float | None = None) -> T
         )
         sigma = tune("", quick, learn, grid, patience=1, judge=calibrated_loss).settings["sigma"]
     grid = [{"C": value, "sigma": sigma} for value in ((0.5, 2.0, 10.0, 50.0) if C is None else [C])]
-    trained = tune("gaussian_svm", lesson, learn, grid, MAX_TUNING_ROWS, patience=1, judge=calibrated_loss)
-    rows = len(lesson.target)
+    trained = tune("gaussian_svm", dataset, learn, grid, MAX_TUNING_ROWS, patience=1, judge=calibrated_loss)
+    rows = len(dataset.target)
     notes = (f"The machine learned from a sample of {MAX_ROWS:,} of the {rows:,} rows.",) if rows > MAX_ROWS else ()
     return replace(trained, notes=notes)

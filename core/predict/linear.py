@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from ..logistic import fit_logistic, softmax
-from ..shared import no_warnings
+from ..numeric.logistic import fit_logistic, softmax
+from ..numeric.shared_settings import no_warnings
 from ..tables.dense import Dense, learn_dense
-from .lesson import Lesson, Model, Trained, tune
+from .method import PredictionModel, TrainingSet, TunedModel, tune
 
 PENALTIES = (1000.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1, 0.001)
 MAX_LABELS = 100
@@ -17,7 +17,7 @@ ROWS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(Model):
+class LinearModel(PredictionModel):
     """Each row of `pairs` lists features whose product is a feature too; -1 fills a shorter row."""
 
     dense: Dense
@@ -44,51 +44,53 @@ def expand(dense: Dense, pairs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return expanded
 
 
-def dense_for(lesson: Lesson) -> Dense:
-    return learn_dense(lesson.matrix, lesson.encoder, max_labels=MAX_LABELS, for_weights=True)
+def dense_for(dataset: TrainingSet) -> Dense:
+    return learn_dense(dataset.matrix, dataset.encoder, max_labels=MAX_LABELS, for_weights=True)
 
 
-def learn(lesson: Lesson, penalty: float, pairs: np.ndarray | None = None, dense: Dense | None = None) -> Linear:
+def learn(
+    dataset: TrainingSet, penalty: float, pairs: np.ndarray | None = None, dense: Dense | None = None
+) -> LinearModel:
     penalty = max(penalty, 1e-8)
-    dense, pairs = dense or dense_for(lesson), np.empty((0, 2), int) if pairs is None else pairs
-    features = expand(dense, pairs, lesson.matrix)
+    dense, pairs = dense or dense_for(dataset), np.empty((0, 2), int) if pairs is None else pairs
+    features = expand(dense, pairs, dataset.matrix)
     means = features.mean(axis=0)
     features -= means
-    weights, intercepts = (_logistic if lesson.n_classes else _ridge)(features, lesson, penalty)
-    return Linear(dense, pairs, weights, intercepts - means @ weights)
+    weights, intercepts = (_logistic if dataset.n_classes else _ridge)(features, dataset, penalty)
+    return LinearModel(dense, pairs, weights, intercepts - means @ weights)
 
 
-def _ridge(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-    mean, (rows, width) = lesson.target.mean(), features.shape
+def _ridge(features: np.ndarray, dataset: TrainingSet, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    mean, (rows, width) = dataset.target.mean(), features.shape
     if width > rows:
-        weights = features.T @ np.linalg.solve(features @ features.T + penalty * np.eye(rows), lesson.target - mean)
+        weights = features.T @ np.linalg.solve(features @ features.T + penalty * np.eye(rows), dataset.target - mean)
     else:
-        weights = np.linalg.solve(features.T @ features + penalty * np.eye(width), features.T @ (lesson.target - mean))
+        weights = np.linalg.solve(features.T @ features + penalty * np.eye(width), features.T @ (dataset.target - mean))
     return weights[:, None], np.array([mean])
 
 
-def _logistic(features: np.ndarray, lesson: Lesson, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-    present = np.flatnonzero(np.bincount(lesson.target.astype(int)))
-    weights = np.zeros((features.shape[1], lesson.n_classes))
-    intercepts = np.full(lesson.n_classes, -np.log(2.0 * len(features)))
+def _logistic(features: np.ndarray, dataset: TrainingSet, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    present = np.flatnonzero(np.bincount(dataset.target.astype(int)))
+    weights = np.zeros((features.shape[1], dataset.n_classes))
+    intercepts = np.full(dataset.n_classes, -np.log(2.0 * len(features)))
     intercepts[present] = 0
     if len(present) == 2 and features.shape[1] <= MAX_NEWTON_WEIGHTS:
         columns = np.ones((features.shape[1] + 1, len(features)), np.float32)
         columns[1:] = features.T
-        fitted = fit_logistic(columns, (lesson.target == present[1])[None].astype(np.float32), penalty).weights[0]
+        fitted = fit_logistic(columns, (dataset.target == present[1])[None].astype(np.float32), penalty).weights[0]
         intercepts[present[1]], weights[:, present[1]] = fitted[0], fitted[1:]
     elif len(present) > 1 and features.shape[1]:
         from sklearn.linear_model import LogisticRegression
 
         with no_warnings:  # an unconverged setting just loses on validation
-            model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, lesson.target)
+            model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, dataset.target)
         columns = present[-len(model.coef_) :]
         intercepts[columns], weights[:, columns] = model.intercept_, model.coef_.T
     elif len(present) > 1:
-        intercepts[present] = np.log(np.bincount(lesson.target.astype(int))[present] / len(features))
+        intercepts[present] = np.log(np.bincount(dataset.target.astype(int))[present] / len(features))
     return weights, intercepts
 
 
-def fit(lesson: Lesson, penalty: float | None = None) -> Trained:
+def fit(dataset: TrainingSet, penalty: float | None = None) -> TunedModel:
     grid = [{"penalty": value} for value in (PENALTIES if penalty is None else [penalty])]
-    return tune("logistic" if lesson.n_classes else "linear", lesson, learn, grid)
+    return tune("logistic" if dataset.n_classes else "linear", dataset, learn, grid)

@@ -2,12 +2,12 @@
 
 from ..errors import InputError
 from . import linear
-from .lesson import Lesson, Trained
+from .method import TrainingSet, TunedModel
 
 
-def fit(lesson: Lesson, penalty: float | None = None) -> Trained:
-    if not lesson.n_classes:
+def fit(dataset: TrainingSet, penalty: float | None = None) -> TunedModel:
+    if not dataset.n_classes:
         raise InputError(
             "The method logistic predicts classes, and the target is a number. Use linear, or --task classification."
         )
-    return linear.fit(lesson, penalty)
+    return linear.fit(dataset, penalty)

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..frozen import Frozen
-from ..tables.encoding import Encoder, Spelling
+from ..stored.form import Stored
+from ..tables.encoding import Encoder, SourceFormat
 from ..tables.values import as_frame, index_of
-from .lesson import Model
+from .method import PredictionModel
 
 
 @dataclass(frozen=True, eq=False)
-class FrozenPredictor(Frozen):
+class FittedPredictor(Stored):
     """With two classes, the one at `positive` is predicted when its probability is above `threshold`."""
 
     method: str
     encoder: Encoder
-    model: Model
+    model: PredictionModel
     classes: tuple[str, ...]
     numeric_classes: bool = False
     positive: int = 1
@@ -27,11 +27,11 @@ class FrozenPredictor(Frozen):
         """One column of predictions, or a column of probabilities for each class."""
         return self.model.estimate(self.encoder.transform(as_frame(data)))
 
-    def choose(self, chances: np.ndarray) -> np.ndarray:
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The position of each row's class."""
         if len(self.classes) == 2:
-            return np.where(chances[:, self.positive] > self.threshold, self.positive, 1 - self.positive)
-        return chances.argmax(axis=1)
+            return np.where(probabilities[:, self.positive] > self.threshold, self.positive, 1 - self.positive)
+        return probabilities.argmax(axis=1)
 
     def _predictions(self, estimates: np.ndarray) -> np.ndarray:
         if not self.classes:
@@ -48,8 +48,15 @@ class FrozenPredictor(Frozen):
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
         """Each row's prediction, and the probability of each class."""
         estimates = self.estimate(data)
-        chances = {f"probability_{label}": estimates[:, index] for index, label in enumerate(self.classes)}
-        return pd.DataFrame({"prediction": self._predictions(estimates)} | chances, index=index_of(data))
+        probabilities = {f"probability_{label}": estimates[:, index] for index, label in enumerate(self.classes)}
+        return pd.DataFrame({"prediction": self._predictions(estimates)} | probabilities, index=index_of(data))
 
-    def reading(self, spelling: Spelling) -> "FrozenPredictor":
-        return replace(self, encoder=self.encoder.reading(spelling))
+    @property
+    def input_columns(self) -> list[str]:
+        return self.encoder.columns
+
+    def warm_up(self) -> None:
+        self.score(pd.DataFrame(np.nan, index=[0], columns=self.input_columns))
+
+    def for_source(self, source: SourceFormat) -> "FittedPredictor":
+        return replace(self, encoder=self.encoder.for_source(source))

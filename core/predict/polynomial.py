@@ -7,31 +7,31 @@ import numpy as np
 
 from ..errors import InputError
 from . import linear
-from .lesson import Lesson, Trained, tune
+from .method import TrainingSet, TunedModel, tune
 
 MAX_TERMS, MAX_DEGREE = 230, 12
 MAX_TUNING_ROWS, MAX_ROWS = 10_000, 200_000
 PENALTIES = (300.0, 30.0, 3.0, 0.3, 0.01)
 
 
-def learn(lesson: Lesson, penalty: float, degree: float) -> linear.Linear:
+def learn(dataset: TrainingSet, penalty: float, degree: float) -> linear.LinearModel:
     """Where there would be too many terms, the features that say most about the target get them."""
-    lesson, degree = lesson.sample(MAX_ROWS), int(degree)
-    dense, sample = linear.dense_for(lesson), lesson.sample(MAX_TUNING_ROWS)
+    dataset, degree = dataset.sample(MAX_ROWS), int(degree)
+    dense, sample = linear.dense_for(dataset), dataset.sample(MAX_TUNING_ROWS)
     features = dense.transform(sample.matrix)
     count = features.shape[1]
     while comb(count + degree, degree) - count - 1 > MAX_TERMS:
         count -= 1
-    target = sample.target == np.median(sample.target) if lesson.n_classes > 2 else sample.target
+    target = sample.target == np.median(sample.target) if dataset.n_classes > 2 else sample.target
     strength = sum(np.abs((target - target.mean()) @ side) for side in (features, features.clip(-3, 3) ** 2 / 2))
     chosen = np.sort(np.argsort(-np.asarray(strength), kind="stable")[:count]).tolist()
     # -1 stands for no factor.
     terms = [term for term in combinations_with_replacement([-1, *chosen], degree) if degree > 1 and term[-2] >= 0]
-    return linear.learn(lesson, penalty, np.array(terms, int).reshape(-1, degree), dense)
+    return linear.learn(dataset, penalty, np.array(terms, int).reshape(-1, degree), dense)
 
 
-def fit(lesson: Lesson, degree: float = 2, penalty: float | None = None) -> Trained:
+def fit(dataset: TrainingSet, degree: float = 2, penalty: float | None = None) -> TunedModel:
     if not 1 <= degree <= MAX_DEGREE:
         raise InputError(f"The degree must be from 1 to {MAX_DEGREE}.")
     grid = [{"penalty": value, "degree": degree} for value in (PENALTIES if penalty is None else [penalty])]
-    return tune("polynomial", lesson, learn, grid, MAX_TUNING_ROWS, patience=1)
+    return tune("polynomial", dataset, learn, grid, MAX_TUNING_ROWS, patience=1)

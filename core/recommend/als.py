@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..simd import LANES
-from ..threads import in_parallel, one_blas_thread
+from ..numeric.simd import LANES
+from ..numeric.threads import in_parallel, one_blas_thread
 from .bias import fit_biases
 from .factors import Factors, assemble
 from .interactions import Interactions
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 from .solvers import refine_implicit, solve_rows
 
 ROWS_PER_PIECE = 200
@@ -60,7 +60,7 @@ def fit_events(
     )
 
 
-def fit(setup: Setup, **settings: float) -> Fit:
+def fit(setup: RecommenderInput, **settings: float) -> RecommenderFit:
     with one_blas_thread():
         model = (fit_ratings if setup.data.scale else fit_events)(setup.data, setup.seed, **settings)  # pyright: ignore[reportArgumentType]
-    return Fit("als", model, model)
+    return RecommenderFit("als", model, model)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..spreading import spread
-from ..threads import one_blas_thread
+from ..numeric.distributed import distributed_map
+from ..numeric.threads import one_blas_thread
 from . import als, bayesian, bias, ease, item_knn, popular
-from .holdout import Holdout, hold_out
 from .interactions import Interactions
-from .method import Audience, Fit, Model, Setup
+from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatch
 from .mixture import BuyAgain, Mixture
+from .validation_set import ValidationSet, hold_out
 
 MIN_USERS = 10
 # The share that a second or third member may take, and the gain in NDCG that it must bring.
@@ -26,7 +26,7 @@ MAX_LINKED_ITEMS = 30_000
 Candidate = tuple[str, tuple[float, ...]]
 
 
-def _ranker(setup: Setup, name: str, settings: tuple[float, ...]) -> Model:
+def _ranker(setup: RecommenderInput, name: str, settings: tuple[float, ...]) -> RecommenderModel:
     """Settings are relative to the size of the data, so that they carry over from a sample."""
     data = setup.data
     if name == "ease":
@@ -57,15 +57,15 @@ def _unit(scores: np.ndarray) -> float:
     return 1 / max(float(np.mean(head[:, -5:] - head[:, :1])), 1e-9)
 
 
-def _leader(holdout: Holdout, family: list[Candidate]) -> tuple[Candidate, tuple[float, np.ndarray]]:
+def _leader(holdout: ValidationSet, family: list[Candidate]) -> tuple[Candidate, tuple[float, np.ndarray]]:
     """The best of a family on validation, with its NDCG and its scaled scores."""
     tried = ((candidate, _ranker(holdout.setup, *candidate).scores(holdout.audience)) for candidate in family)
     quality, candidate, scores = max(((holdout.ndcg(s.copy()), c, s) for c, s in tried), key=lambda trial: trial[0])
     return candidate, (quality, np.multiply(scores, np.float32(_unit(scores)), out=scores))
 
 
-def _choose_rankers(holdout: Holdout, notes: list[str]) -> dict[Candidate, float]:
-    best = dict(spread("try a ranker", partial(_leader, holdout), _families(holdout.setup.data)))
+def _choose_rankers(holdout: ValidationSet, notes: list[str]) -> dict[Candidate, float]:
+    best = dict(distributed_map("try a ranker", partial(_leader, holdout), _families(holdout.setup.data)))
     notes.append(
         "Validation NDCG@20: " + ", ".join(f"{name} {quality:.3f}" for (name, _), (quality, _) in best.items()) + "."
     )
@@ -86,7 +86,7 @@ def _choose_rankers(holdout: Holdout, notes: list[str]) -> dict[Candidate, float
     return shares
 
 
-def _choose(setup: Setup) -> dict[str, Any]:
+def _choose(setup: RecommenderInput) -> dict[str, Any]:
     holdout = hold_out(setup)
     if len(holdout.users) < MIN_USERS:
         setup.notes.append("There are too few interactions to choose on, so it uses item_knn and bias.")
@@ -105,16 +105,16 @@ def _choose(setup: Setup) -> dict[str, Any]:
     return choices
 
 
-def fit(setup: Setup, chosen: dict[str, Any] | None = None) -> Fit:
+def fit(setup: RecommenderInput, chosen: dict[str, Any] | None = None) -> RecommenderFit:
     data, chosen = setup.data, chosen or _choose(setup)
     members = [_ranker(setup, *candidate) for candidate in chosen["rankers"]]
     ranker, name = members[0], " + ".join(name for name, _ in chosen["rankers"])
     if len(members) > 1:
         users = np.linspace(0, data.shape[0] - 1, 100).astype(int)
-        units = [_unit(member.scores(Audience(users, data.rows(users)))) for member in members]
+        units = [_unit(member.scores(UserBatch(users, data.rows(users)))) for member in members]
         ranker = Mixture(tuple(members), tuple(unit * share for unit, share in zip(units, chosen["rankers"].values())))
     if not data.scale:
-        return Fit(name, ranker, ranker, {"chosen": chosen})
+        return RecommenderFit(name, ranker, ranker, {"chosen": chosen})
     sweeps = int(np.clip(20_000_000 // len(data.item), 40, 200))
     rater = bayesian.fit(setup, sweeps).rater if chosen["rater"] == "bayesian" else bias.fit(setup).rater
-    return Fit(f"{name} for lists, {chosen['rater']} for ratings", ranker, rater, {"chosen": chosen})
+    return RecommenderFit(f"{name} for lists, {chosen['rater']} for ratings", ranker, rater, {"chosen": chosen})

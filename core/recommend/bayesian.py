@@ -8,20 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ..simd import LANES, aligned
-from ..threads import in_parallel, one_blas_thread
+from ..numeric.simd import LANES, aligned
+from ..numeric.threads import in_parallel, one_blas_thread
 from .als import ROWS_PER_PIECE
 from .factors import Factors
 from .interactions import Interactions
 from .linalg import truncated_svd
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 from .solvers import solve_rows
 
 HINT_RANK, NOISE_SAMPLE, SNAPSHOTS = 48, 100_000, 4
 
 
 @dataclass
-class Side:
+class FactorSide:
     """The users or the items. Lane 0 of a vector is its bias."""
 
     starts: np.ndarray
@@ -51,7 +51,7 @@ class Side:
         self.shrinkage = rng.gamma(1 + weights.size / 2, 1 / (0.1 + np.sum((weights @ root) ** 2) / 2))
         self.means = self.hints @ (self.axes @ weights).astype(np.float32)
 
-    def draw_vectors(self, other: "Side", noise_precision: float, rng: np.random.Generator) -> None:
+    def draw_vectors(self, other: "FactorSide", noise_precision: float, rng: np.random.Generator) -> None:
         fixed, offsets = aligned(other.vectors), other.vectors[:, 0].copy()
         fixed[:, 0] = 1
         precision = (self.precision / noise_precision).astype(np.float32)
@@ -61,7 +61,7 @@ class Side:
         in_parallel(solve_rows, len(self.vectors), *arguments, least=ROWS_PER_PIECE)
 
 
-def _hints(data: Interactions, setup: Setup) -> list[np.ndarray]:
+def _hints(data: Interactions, setup: RecommenderInput) -> list[np.ndarray]:
     """For users, then items, each with a last row for an unknown one."""
     counts = np.diff(data.starts), np.bincount(data.item, minlength=data.shape[1])
     rated = data.matrix(((counts[0][data.user] ** 0.5 * counts[1][data.item] ** 0.1) ** -1).astype(np.float32))
@@ -75,13 +75,13 @@ def _hints(data: Interactions, setup: Setup) -> list[np.ndarray]:
     return hints
 
 
-def sample(setup: Setup, sweeps: int) -> Factors:
+def sample(setup: RecommenderInput, sweeps: int) -> Factors:
     data, rng = setup.data, np.random.default_rng(setup.seed)
     mean, spread = float(data.value.mean(dtype=float)), float(data.value.std(dtype=float)) or 1.0
     targets, (item_starts, raters, order) = ((data.value - mean) / spread).astype(np.float32), data.by_item
     layouts = (data.starts, data.item, targets), (item_starts, raters, targets[order])
     users, items = (
-        Side(
+        FactorSide(
             np.append(starts, starts[-1]),
             others,
             values,
@@ -121,7 +121,7 @@ def sample(setup: Setup, sweeps: int) -> Factors:
     return Factors(user_table, item_table, offsets, np.linalg.inv(covariance) / noise_precision, 1)
 
 
-def fit(setup: Setup, sweeps: int = 60) -> Fit:
+def fit(setup: RecommenderInput, sweeps: int = 60) -> RecommenderFit:
     if not setup.data.scale:
         from . import als
 
@@ -129,4 +129,4 @@ def fit(setup: Setup, sweeps: int = 60) -> Fit:
         return als.fit(setup)
     with one_blas_thread():
         model = sample(setup, max(5, int(sweeps)))
-    return Fit("bayesian", model, model)
+    return RecommenderFit("bayesian", model, model)

@@ -7,7 +7,7 @@ import numpy as np
 from . import popular
 from .factors import assemble
 from .interactions import Interactions
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 
 USER_DAMPING, ITEM_DAMPING, SWEEPS = 8.0, 5.0, 6
 
@@ -35,7 +35,7 @@ def fit_biases(data: Interactions) -> Biases:
     return Biases(mean, users, items)
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: RecommenderInput) -> RecommenderFit:
     data = setup.data
     if not data.scale:
         return popular.fit(setup)  # with no ratings, an item's offset is its popularity
@@ -48,4 +48,4 @@ def fit(setup: Setup) -> Fit:
         biases.mean,
         biased=True,
     )
-    return Fit("bias", model, model)
+    return RecommenderFit("bias", model, model)

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import InputError
 from .factors import Factors, assemble
 from .interactions import Interactions
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 
 PENALTY, USERS_AT_ONCE = 6.0, 5000
 
@@ -28,7 +28,7 @@ def pooled(user_features: np.ndarray | None, vectors: np.ndarray, weights: np.nd
     return features @ _ridge(features, vectors, weights, 3.0)
 
 
-def rank_by_features(setup: Setup) -> Factors:
+def rank_by_features(setup: RecommenderInput) -> Factors:
     """Each user's choices, as ones among zeros over the whole catalogue, regressed on the features."""
     data, features = setup.data, setup.item_features - setup.item_features.mean(axis=0)
     precision = features.T.astype(float) @ features
@@ -52,7 +52,7 @@ def _solve_users(data: Interactions, features: np.ndarray, targets: np.ndarray) 
     return np.vstack(solved)
 
 
-def rate_by_features(setup: Setup) -> Factors:
+def rate_by_features(setup: RecommenderInput) -> Factors:
     data, mean = setup.data, float(setup.data.value.mean(dtype=float))
     features = np.column_stack([np.ones(data.shape[1]), setup.item_features]).astype(np.float32)
     counts = np.bincount(data.item, minlength=len(features))
@@ -70,10 +70,10 @@ def rate_by_features(setup: Setup) -> Factors:
     )
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: RecommenderInput) -> RecommenderFit:
     if setup.item_features is None:
         raise InputError(
             "The method content needs a table of items with features, such as genres. Give one with --items."
         )
     ranker = rank_by_features(setup)
-    return Fit("content", ranker, rate_by_features(setup) if setup.data.scale else ranker)
+    return RecommenderFit("content", ranker, rate_by_features(setup) if setup.data.scale else ranker)

@@ -11,8 +11,8 @@ from scipy.linalg import cholesky, lapack, solve_triangular
 
 from .bias import fit as fit_bias
 from .interactions import Interactions, Sparse
-from .links import tie_break
-from .method import Audience, Fit, Model, Setup
+from .item_similarities import tie_break
+from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatch
 
 MAX_ITEMS = 4000
 # Scores are divided by this power of an item's count: a ridge shrinks the rarer items' scores the most.
@@ -20,7 +20,7 @@ EVENNESS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Ease(Model):
+class Ease(RecommenderModel):
     """`weights[a, b]` is the vote of item `head[a]` for item `head[b]`, stored at half precision."""
 
     head: np.ndarray
@@ -31,7 +31,7 @@ class Ease(Model):
     def _weights(self) -> np.ndarray:
         return self.weights.astype(np.float32, order="C")  # SciPy would copy any other order in every product
 
-    def scores(self, audience: Audience) -> np.ndarray:
+    def scores(self, audience: UserBatch) -> np.ndarray:
         history, scores = audience.history, np.tile(self.tie_break, (len(audience.positions), 1))
         scores[:, self.head] += history.matrix(history.strength)[:, self.head] @ self._weights
         return scores
@@ -94,9 +94,9 @@ def usual_penalty(data: Interactions) -> float:
     return float(np.sqrt(len(data.item)))
 
 
-def fit(setup: Setup, penalty: float | None = None) -> Fit:
+def fit(setup: RecommenderInput, penalty: float | None = None) -> RecommenderFit:
     data = setup.data
     if data.shape[1] > MAX_ITEMS:
         setup.notes.append(f"EASE links the {MAX_ITEMS:,} most chosen of the {data.shape[1]:,} items.")
     ranker = fit_ease(data, penalty or usual_penalty(data))
-    return Fit("ease", ranker, fit_bias(setup).rater if data.scale else ranker)
+    return RecommenderFit("ease", ranker, fit_bias(setup).rater if data.scale else ranker)

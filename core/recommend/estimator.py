@@ -1,4 +1,4 @@
-"""The scikit-learn face of recommenders."""
+"""The scikit-learn estimator for recommenders."""
 
 from typing import Any, Self
 
@@ -9,20 +9,53 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..errors import InputError
+from ..estimator_base import check_parameters
+from ..parameters import Feedback, Positive, Seed
 from ..tables.values import as_frame
-from .matrix import from_matrix
-from .plausibility import returns
-from .roles import USUAL, find_roles
-from .side import side_table
-from .training import Plan, find_scale, train
+from .columns import USUAL, find_roles
+from .invalid_rows import returns
+from .model import ListRequest
+from .side_tables import side_table
+from .training import TrainingOptions, find_scale, train
+from .unpivot import from_matrix
 
 
 class Recommender(BaseEstimator):
     """Predict ratings and recommend items, from explicit ratings on any scale or from events.
 
-    Of a repeated pair, the latest rating stands, and events add up. A seen item is recommended only where repeats
-    count: with no ratings, when over 5% of the rows repeat a pair. `settings` overrides a method's defaults.
-    `user`, `item`, `rating` and `time` name the columns whose names are not usual ones.
+    Of a repeated pair, the latest rating stands, and events add up. A seen item is recommended only if there are no
+    ratings and over 5% of the rows repeat a pair.
+
+    Parameters
+    ----------
+    method : str, default="auto"
+        One of `sluicegate.core.recommend.METHODS.names`.
+    user, item, rating, time : str, optional
+        The columns, if their names are not usual ones. Give "none" to go without a rating or a time.
+    feedback : {"auto", "explicit", "implicit"}, default="auto"
+        Whether the numbers are ratings or counts of events.
+    half_life_days : float, optional
+        Count an interaction for half after this many days.
+    settings : dict, optional
+        Overrides the method's defaults, such as `{"factors": 32}`.
+    random_state : int, default=0
+        Fixes every random choice.
+
+    Attributes
+    ----------
+    model_ : FittedRecommender
+        The fitted model, as a retraining run would store it.
+    notes_ : list of str
+        What was tried, and how it validated.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sluicegate.core.recommend import Recommender
+    >>> baskets = {"Al": ["tea", "milk"], "Bo": ["tea", "milk"], "Cy": ["beer", "nuts"], "Di": ["tea"]}
+    >>> events = pd.DataFrame([(u, i) for u, items in baskets.items() for i in items], columns=["user", "item"])
+    >>> Recommender("item_knn").fit(events).recommend(["Di"], n=1)["item"].tolist()
+    ['milk']
     """
 
     def __init__(
@@ -33,10 +66,10 @@ class Recommender(BaseEstimator):
         item: str | None = None,
         rating: str | None = None,
         time: str | None = None,
-        feedback: str = "auto",
-        half_life_days: float | None = None,
+        feedback: Feedback = "auto",
+        half_life_days: Positive | None = None,
         settings: dict[str, Any] | None = None,
-        random_state: int = 0,
+        random_state: Seed | None = 0,
     ) -> None:
         self.method = method
         self.user = user
@@ -62,6 +95,7 @@ class Recommender(BaseEstimator):
         `y` holds the ratings, if the table does not. `items` and `users` are tables of ids with features, such as
         genres, text and numbers.
         """
+        check_parameters(self)
         frame = _long_table(ratings, y, matrix)
         names = {
             "user": self.user,
@@ -73,13 +107,13 @@ class Recommender(BaseEstimator):
         scale = find_scale(frame[roles.rating] if roles.rating else None, self.feedback)
         if not scale and (returned := returns(frame, roles)):
             frame = frame.drop(index=list(returned))
-        tables = {"item": (items, roles.item), "user": (users, roles.user)}
+        tables = {"item": (items, roles.columns["item"]), "user": (users, roles.columns["user"])}
         side = {
             role: side_table(table, role, name, frame[name])
             for role, (table, name) in tables.items()
             if table is not None
         }
-        plan = Plan(
+        plan = TrainingOptions(
             self.method,
             scale,
             None,
@@ -90,7 +124,7 @@ class Recommender(BaseEstimator):
             side,
             roles.columns,
         )
-        self.model_, _, self.notes_ = train(roles.of(frame), plan)
+        self.model_, _, self.notes_ = train(roles.by_role(frame), plan)
         return self
 
     def predict(self, pairs: Any, history: pd.DataFrame | None = None) -> np.ndarray:
@@ -98,14 +132,62 @@ class Recommender(BaseEstimator):
         check_is_fitted(self)
         return self.model_.predict(pairs, history)
 
-    def recommend(self, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
-        """The columns user, item, rank and score. The options are those of `FrozenRecommender.recommend_in_parts`."""
-        check_is_fitted(self)
-        return self.model_.recommend(users, n, **options)
+    def recommend(
+        self,
+        users: Any = None,
+        n: int = 10,
+        *,
+        history: pd.DataFrame | None = None,
+        viewing: Any = None,
+        exclude: Any = None,
+        in_stock: Any = None,
+        diversity: float = 0.0,
+        freshness: float = 0.0,
+        shown: pd.DataFrame | None = None,
+        now: Any = None,
+        return_after_days: float = 14.0,
+        reasons: bool = False,
+    ) -> pd.DataFrame:
+        """The best items for each user.
 
-    def similar(self, items: Any, n: int = 10, **options: Any) -> pd.DataFrame:
+        Parameters
+        ----------
+        users : id or list of ids, optional
+            Default: every known user. An unknown one is offered the most liked items.
+        n : int, default=10
+            The length of each list.
+        history : DataFrame, optional
+            Recent ratings or events of new or known users, which count with no refit.
+        viewing : id, optional
+            An item that the users are looking at.
+        exclude, in_stock : list of ids, optional
+            Items to leave out, and the only items to offer.
+        diversity, freshness : float, default=0
+            From 0 to 1: vary the list, and favour new or little known items.
+        shown : DataFrame, optional
+            The user, item and time of earlier recommendations, which fade.
+        now : datetime, optional
+            What the age of those is counted up to. Default: the newest of them.
+        return_after_days : float, default=14
+            When a faded item is back.
+        reasons : bool, default=False
+            Add the column reason.
+
+        Returns
+        -------
+        DataFrame
+            The columns user, item, rank and score, and title if the items have one.
+        """
         check_is_fitted(self)
-        return self.model_.similar(items, n, **options)
+        request = ListRequest(
+            n, history, viewing, exclude, in_stock, diversity, freshness, shown, now, return_after_days, reasons
+        )
+        return pd.concat(self.model_.recommend_in_parts(users, request), ignore_index=True)
+
+    def similar(self, items: Any, n: int = 10, *, exclude: Any = None, in_stock: Any = None) -> pd.DataFrame:
+        """The `n` items most related to each of `items`, in the columns item, similar, rank and score."""
+        check_is_fitted(self)
+        return self.model_.similar(items, n, exclude=exclude, in_stock=in_stock)
 
 
 def _long_table(ratings: Any, y: Any, matrix: bool) -> pd.DataFrame:

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from .interactions import Interactions
-from .method import Audience, Model
+from .method import RecommenderModel, UserBatch
 
 PAIRS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
-class Factors(Model):
+class Factors(RecommenderModel):
     """score = offsets[item] + users[user] . items[item]. The last row of each stands for an unknown one.
 
     A new user's vector solves (precision + sum of w v v') (u - usual) = sum of w (target - score for usual) v
@@ -38,7 +38,7 @@ class Factors(Model):
         surprise = targets - self.offsets[history.item[entries]] - vectors @ self.users[-1]
         return self.precision + vectors.T @ vectors, vectors * surprise[:, None]
 
-    def vectors(self, audience: Audience) -> np.ndarray:
+    def vectors(self, audience: UserBatch) -> np.ndarray:
         vectors = self.users[audience.positions]
         for row in np.flatnonzero((audience.positions < 0) & (np.diff(audience.history.starts) > 0)).tolist():
             matrix, pulls = self._system(audience.history, row)
@@ -49,11 +49,11 @@ class Factors(Model):
     def _has_offsets(self) -> bool:
         return bool(self.offsets.any())
 
-    def scores(self, audience: Audience) -> np.ndarray:
+    def scores(self, audience: UserBatch) -> np.ndarray:
         scores = self.vectors(audience) @ self.items[:-1].T
         return np.add(scores, self.offsets[:-1], out=scores) if self._has_offsets else scores
 
-    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors, ratings = self.vectors(audience), self.offsets[items].astype(float)
         for start in range(0, len(rows), PAIRS_AT_ONCE):
             part = slice(start, start + PAIRS_AT_ONCE)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..errors import InputError
-from ..frozen import Frozen
+from ..stored.form import Stored
 from ..tables.periods import to_order
 from ..tables.values import kind_of, to_labels, to_measure, to_numbers
 
@@ -21,7 +21,7 @@ Sparse = Any
 
 
 @dataclass(frozen=True, eq=False)
-class Ids(Frozen):
+class Ids(Stored):
     """Ids as the user wrote them: whole numbers, or text. A query may spell them either way."""
 
     values: np.ndarray
@@ -68,7 +68,7 @@ def number_ids(column: pd.Series) -> tuple[np.ndarray, Ids]:
 
 
 @dataclass(frozen=True, eq=False)
-class Interactions(Frozen):
+class Interactions(Stored):
     """One entry for each pair, sorted by user and item. `value` is a rating if there is a `scale`, else a count."""
 
     users: Ids

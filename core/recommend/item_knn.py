@@ -6,29 +6,29 @@ import numpy as np
 
 from .bias import fit as fit_bias
 from .bias import fit_biases
+from .item_similarities import ItemSimilarities, link
 from .linalg import nearest_rows
-from .links import Links, link
-from .method import Audience, Fit, Model, Setup
+from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatch
 
 DAMPING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Corrected(Model):
+class NeighbourRatings(RecommenderModel):
     """A baseline rating, plus the weighted mean of its errors on neighbours."""
 
-    baseline: Model
+    baseline: RecommenderModel
 
-    def errors(self, audience: Audience) -> np.ndarray:
+    def errors(self, audience: UserBatch) -> np.ndarray:
         history = audience.history
         return (history.value - self.baseline.ratings(audience, history.user, history.item)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class ItemCorrected(Corrected):
-    links: Links
+class ItemKnnRatings(NeighbourRatings):
+    links: ItemSimilarities
 
-    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         history = audience.history
         errors, rated = history.matrix(self.errors(audience)), history.matrix(np.ones(len(history.item), np.float32))
         ratings = self.baseline.ratings(audience, rows, items)
@@ -40,18 +40,18 @@ class ItemCorrected(Corrected):
         return ratings
 
 
-def rank_by_items(setup: Setup, neighbours: int = 100, shrink: float = 10.0) -> Links:
+def rank_by_items(setup: RecommenderInput, neighbours: int = 100, shrink: float = 10.0) -> ItemSimilarities:
     data = setup.data
     by_item = data.matrix(data.strength).T.tocsr()
     # Each item listens to its own nearest, so a popular one cannot be everyone's neighbour.
     return link(nearest_rows(by_item, by_item, int(neighbours), shrink, np.arange(data.shape[1])).T.tocsr(), data)
 
 
-def fit(setup: Setup, neighbours: int = 100, shrink: float = 10.0) -> Fit:
+def fit(setup: RecommenderInput, neighbours: int = 100, shrink: float = 10.0) -> RecommenderFit:
     data, ranker = setup.data, rank_by_items(setup, neighbours, shrink)
     if not data.scale:
-        return Fit("item_knn", ranker, ranker)
+        return RecommenderFit("item_knn", ranker, ranker)
     residuals = fit_biases(data).residuals(data)
     by_item = data.matrix(residuals / (residuals.std() or 1)).T.tocsr()
     links = link(nearest_rows(by_item, by_item, 3 * int(neighbours), 3 * shrink, np.arange(data.shape[1])), data)
-    return Fit("item_knn", ranker, ItemCorrected(fit_bias(setup).rater, links))
+    return RecommenderFit("item_knn", ranker, ItemKnnRatings(fit_bias(setup).rater, links))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..threads import in_parallel, kernel
-from ..whitening import orthonormal
+from ..numeric.threads import in_parallel, kernel
+from ..numeric.whitening import orthonormal
 from .interactions import Sparse
 
 

@@ -5,30 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from ..frozen import Frozen
+from ..stored.form import Stored
 from .interactions import Interactions
 
 SCORES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Audience:
+class UserBatch:
     """Users to serve: each one's position among the fitted users (-1 for a new one), and a row of history."""
 
     positions: np.ndarray
     history: Interactions
 
-    def rows(self, rows: np.ndarray) -> "Audience":
-        return Audience(self.positions[rows], self.history.rows(rows))
+    def rows(self, rows: np.ndarray) -> "UserBatch":
+        return UserBatch(self.positions[rows], self.history.rows(rows))
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Frozen):
-    def scores(self, audience: Audience) -> np.ndarray:
+class RecommenderModel(Stored):
+    def scores(self, audience: UserBatch) -> np.ndarray:
         """A float32 for each user and item; higher is better."""
         raise NotImplementedError
 
-    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         """For pairs of a row of the audience and an item, which is -1 if unknown. By default, its score."""
         ratings, step = np.zeros(len(rows)), max(1, SCORES_AT_ONCE // audience.history.shape[1])
         order = np.argsort(rows, kind="stable")
@@ -47,7 +47,7 @@ class Model(Frozen):
 
 
 @dataclass(frozen=True)
-class Setup:
+class RecommenderInput:
     data: Interactions
     seed: int = 0
     # Features with a row for each item or user.
@@ -57,11 +57,11 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Fit:
+class RecommenderFit:
     """The model that orders lists, and the one that predicts ratings, if there are any."""
 
     name: str
-    ranker: Model
-    rater: Model
+    ranker: RecommenderModel
+    rater: RecommenderModel
     # What `auto` chose, which a refit on more rows takes as given.
     choices: dict[str, Any] = field(default_factory=dict)

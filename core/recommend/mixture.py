@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from .interactions import Interactions
-from .method import Audience, Model
+from .method import RecommenderModel, UserBatch
 
 
 @dataclass(frozen=True, eq=False)
-class BuyAgain(Model):
+class BuyAgain(RecommenderModel):
     """What the user chose before, the more often the higher."""
 
     popularity: np.ndarray
 
-    def scores(self, audience: Audience) -> np.ndarray:
+    def scores(self, audience: UserBatch) -> np.ndarray:
         history = audience.history
         return history.matrix(
             history.strength * (1 + 0.5 * self.popularity[history.item] / self.popularity.max())
@@ -22,13 +22,13 @@ class BuyAgain(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Model):
+class Mixture(RecommenderModel):
     """A weighted sum of the members' scores."""
 
-    members: tuple[Model, ...]
+    members: tuple[RecommenderModel, ...]
     weights: tuple[float, ...]
 
-    def scores(self, audience: Audience) -> np.ndarray:
+    def scores(self, audience: UserBatch) -> np.ndarray:
         total = self.members[0].scores(audience) * np.float32(self.weights[0])
         for member, weight in zip(self.members[1:], self.weights[1:]):
             total += member.scores(audience) * np.float32(weight)

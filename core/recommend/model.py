@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed
-from ..frozen import Frozen
-from ..spreading import spread
+from ..numeric.distributed import distributed_map
+from ..stored.form import Stored
+from ..tables.encoding import SourceFormat
 from ..tables.names import match_names
+from .columns import find_roles
 from .interactions import Interactions, number_ids, oldest_first, seconds_of
-from .lists import Wishes, make_lists
-from .method import Audience, Model
+from .method import RecommenderModel, UserBatch
 from .reasons import reasons_for
-from .relations import related_items
-from .roles import find_roles
+from .related_items import related_items
+from .top_n import ListOptions, make_lists
 
 USERS_AT_ONCE = 20_000
 # A smaller time only puts showings in order, and does not say how old they are.
@@ -29,12 +30,33 @@ def as_ids(ids: Any) -> pd.Series:
     return many.reset_index(drop=True) if isinstance(many, pd.Series) else pd.Series(many)
 
 
+@dataclass(frozen=True)
+class ListRequest:
+    """The parameters of `Recommender.recommend`, apart from the users."""
+
+    n: int = 10
+    history: pd.DataFrame | None = None
+    viewing: Any = None
+    exclude: Any = None
+    in_stock: Any = None
+    diversity: float = 0.0
+    freshness: float = 0.0
+    shown: pd.DataFrame | None = None
+    now: Any = None
+    return_after_days: float = 14.0
+    reasons: bool = False
+
+    def __post_init__(self) -> None:
+        if self.n < 1 or not (0 <= self.diversity <= 1 and 0 <= self.freshness <= 1):
+            raise InputError("n must be at least 1, and diversity and freshness between 0 and 1.")
+
+
 @dataclass(frozen=True, eq=False)
-class FrozenRecommender(Frozen):
+class FittedRecommender(Stored):
     method: str
     data: Interactions
-    ranker: Model
-    rater: Model
+    ranker: RecommenderModel
+    rater: RecommenderModel
     popularity: np.ndarray
     # Each item's mean rating, which is what an unknown user is predicted; the last is for an unknown item.
     item_means: np.ndarray
@@ -42,8 +64,8 @@ class FrozenRecommender(Frozen):
     novelty: np.ndarray
     titles: np.ndarray | None = None
     # Scores items by their features, for those that nobody has rated.
-    content: Model | None = None
-    content_rater: Model | None = None
+    content: RecommenderModel | None = None
+    content_rater: RecommenderModel | None = None
     # By role, the name that the table it learned from gave the column.
     columns: dict[str, str] = field(default_factory=dict)
 
@@ -51,19 +73,19 @@ class FrozenRecommender(Frozen):
     def counts(self) -> np.ndarray:
         return np.bincount(self.data.item, minlength=self.data.shape[1])
 
-    def audience(self, users: pd.Series, history: pd.DataFrame | None = None) -> Audience:
+    def audience(self, users: pd.Series, history: pd.DataFrame | None = None) -> UserBatch:
         """A user with rows in `history` is served from those and their fitted ones, with no retraining."""
         positions = self.data.users.find(users)
         known = self.data.rows(positions)
         if history is None or history.empty:
-            return Audience(positions, known)
+            return UserBatch(positions, known)
         rows, events = _rows_for(users, self._named(history, ("rating", "time")))
         if "time" in events:  # of two ratings of one item, the later row stands
             order = oldest_first(seconds_of(events["time"]))
             rows, events = rows[order], events.iloc[order]
         old = pd.DataFrame({"item": self.data.items.values[known.item], "rating": known.value})
         merged = self.data.like(pd.concat([old, events], ignore_index=True), np.append(known.user, rows), len(users))
-        return Audience(np.where(np.isin(np.arange(len(users)), rows), -1, positions), merged)
+        return UserBatch(np.where(np.isin(np.arange(len(users)), rows), -1, positions), merged)
 
     def predict(self, pairs: pd.DataFrame, history: pd.DataFrame | None = None) -> np.ndarray:
         """A finite rating within the scale for each pair, in order. With no ratings, the ranking score."""
@@ -77,9 +99,9 @@ class FrozenRecommender(Frozen):
             and (unrated := (items >= 0) & (self.counts[items] == 0)).any()
         ):
             ratings[unrated] = self.content_rater.ratings(audience, rows[unrated], items[unrated])
-        stranger = (np.diff(audience.history.starts) == 0)[rows]
+        is_unknown = (np.diff(audience.history.starts) == 0)[rows]
         usual = self.item_means if self.data.scale else np.append(self.popularity, 0)
-        ratings = np.where(stranger, usual[items], ratings)
+        ratings = np.where(is_unknown, usual[items], ratings)
         return np.clip(ratings, *self.data.scale) if self.data.scale else ratings
 
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
@@ -90,12 +112,7 @@ class FrozenRecommender(Frozen):
         }
         return pd.DataFrame({"prediction": self.predict(pairs)} | known, index=pairs.index)
 
-    def recommend(self, users: Any = None, n: int = 10, **options: Any) -> pd.DataFrame:
-        """The columns user, item, rank and score, for these users or all. See `recommend_in_parts` for the options."""
-        parts = list(self.recommend_in_parts(users, n, **options))
-        return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
-
-    def recommend_in_parts(
+    def recommend(
         self,
         users: Any = None,
         n: int = 10,
@@ -110,35 +127,32 @@ class FrozenRecommender(Frozen):
         now: Any = None,
         return_after_days: float = 14.0,
         reasons: bool = False,
-        shape: Callable[[dict[str, Any]], Any] = pd.DataFrame,
-    ) -> Iterator[Any]:
-        """Lists for a block of users at a time, in bounded memory.
+    ) -> pd.DataFrame:
+        """The best items for these users, or all. `Recommender.recommend` describes the parameters."""
+        request = ListRequest(
+            n, history, viewing, exclude, in_stock, diversity, freshness, shown, now, return_after_days, reasons
+        )
+        return pd.concat(self.recommend_in_parts(users, request), ignore_index=True)
 
-        `history` has the recent ratings of new or known users. `viewing` is an item that they are looking at.
-        `exclude` and `in_stock` filter items. `diversity` and `freshness` run from 0 to 1. `shown` has the user,
-        item and time of earlier recommendations: those fade, and are back `return_after_days` later.
-        That is counted up to `now`, or else to the newest of them.
-        `shape` makes each block from its columns; `dict` is the quickest.
-        """
-        if n < 1 or not (0 <= diversity <= 1 and 0 <= freshness <= 1):
-            raise InputError("n must be at least 1, and diversity and freshness between 0 and 1.")
+    def recommend_in_parts(
+        self, users: Any, request: ListRequest, shape: Callable[[dict[str, Any]], Any] = pd.DataFrame
+    ) -> Iterator[Any]:
+        """Lists for a block of users at a time, in bounded memory. `shape` makes each block from its columns."""
         ids = pd.Series(self.data.users.values) if users is None else as_ids(users)
-        looked_at = None if viewing is None else int(self.known_items(as_ids(viewing))[0])
-        wishes = Wishes(n, self._allowed(exclude, in_stock), looked_at, diversity, freshness)
+        looked_at = None if request.viewing is None else int(self.known_items(as_ids(request.viewing))[0])
+        allowed = self._allowed(request.exclude, request.in_stock)
+        options = ListOptions(request.n, allowed, looked_at, request.diversity, request.freshness)
 
         def lists_for(part: pd.Series) -> Any:
-            audience = self.audience(part, history)
-            faded = None if shown is None else self._faded(part, shown, now, return_after_days)
-            items, scores = make_lists(self, audience, replace(wishes, faded=faded))
-            why = {"reason": reasons_for(self, audience, items, looked_at)} if reasons else {}
+            audience, shown = self.audience(part, request.history), request.shown
+            faded = None if shown is None else self._faded(part, shown, request.now, request.return_after_days)
+            items, scores = make_lists(self, audience, replace(options, faded=faded))
+            why = {"reason": reasons_for(self, audience, items, looked_at)} if request.reasons else {}
             return shape(self._columns({"user": part.to_numpy()}, "item", items, scores) | why)
 
-        step = max(1, USERS_AT_ONCE * 10 // n)
-        return spread(
-            "recommend",
-            lists_for,
-            [ids] if len(ids) <= step else (as_ids(ids.iloc[at : at + step]) for at in range(0, len(ids), step)),
-        )
+        step = max(1, USERS_AT_ONCE * 10 // request.n)
+        blocks = (as_ids(ids.iloc[at : at + step]) for at in range(0, len(ids), step))
+        return distributed_map("recommend", lists_for, [ids] if len(ids) <= step else blocks)
 
     def similar(self, items: Any, n: int = 10, *, exclude: Any = None, in_stock: Any = None) -> pd.DataFrame:
         """The columns item, similar, rank and score: the items related to each of these."""
@@ -146,7 +160,7 @@ class FrozenRecommender(Frozen):
         found, scores = related_items(self, self.known_items(ids), n, self._allowed(exclude, in_stock))
         return pd.DataFrame(self._columns({"item": ids.to_numpy()}, "similar", found, scores))
 
-    def strangers(self, users: Any, history: pd.DataFrame | None = None) -> list[Any]:
+    def unknown_users(self, users: Any, history: pd.DataFrame | None = None) -> list[Any]:
         """Those of whom nothing is known, and who are therefore offered the most liked items."""
         ids = as_ids(users)
         return ids[np.diff(self.audience(ids, history).history.starts) == 0].tolist()
@@ -205,9 +219,16 @@ class FrozenRecommender(Frozen):
         if {"user", "item"} <= set(frame) <= {role for role, name in learned.items() if role == name}:
             return frame
         unwanted = {role: "none" for role in ("rating", "time") if role not in optional}
-        return find_roles(frame, **learned | unwanted).of(frame)
+        return find_roles(frame, **learned | unwanted).by_role(frame)
 
-    def reading(self, spelling: object) -> "FrozenRecommender":
+    @property
+    def input_columns(self) -> list[str]:
+        return list(self.columns.values())
+
+    def warm_up(self) -> None:
+        self.recommend(self.data.users.values[:1], viewing=self.data.items.values[0], reasons=True)
+
+    def for_source(self, source: SourceFormat) -> "FittedRecommender":
         return self
 
 

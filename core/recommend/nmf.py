@@ -9,7 +9,7 @@ import numpy as np
 
 from .factors import Factors, assemble
 from .interactions import Interactions
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 
 TINY = np.float32(1e-9)
 
@@ -52,7 +52,9 @@ def _of_ratings(data: Interactions, low: float, high: float, rank: int, sweeps: 
     return model
 
 
-def fit(setup: Setup, factors: int = 16, sweeps: int = 40) -> Fit:
+def fit(setup: RecommenderInput, factors: int = 16, sweeps: int = 40) -> RecommenderFit:
     data, rank = setup.data, max(1, min(int(factors), min(setup.data.shape) // 3))
     ranker = _of_events(data, rank, int(sweeps), setup.seed)
-    return Fit("nmf", ranker, _of_ratings(data, *data.scale, rank, int(sweeps), setup.seed) if data.scale else ranker)
+    return RecommenderFit(
+        "nmf", ranker, _of_ratings(data, *data.scale, rank, int(sweeps), setup.seed) if data.scale else ranker
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from .factors import Factors, assemble
 from .interactions import Interactions
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 
 DAMPING = 5.0
 
@@ -27,7 +27,7 @@ def same_for_all(data: Interactions, scores: np.ndarray, cold: float = 0.0) -> F
     return assemble(np.zeros((data.shape[0], 0)), np.zeros((data.shape[1], 0)), scores, 1.0, cold)
 
 
-def fit(setup: Setup) -> Fit:
+def fit(setup: RecommenderInput) -> RecommenderFit:
     data = setup.data
     ranker, means = same_for_all(data, popularity(data)), item_means(data, DAMPING)
-    return Fit("popular", ranker, same_for_all(data, means[:-1], means[-1]) if data.scale else ranker)
+    return RecommenderFit("popular", ranker, same_for_all(data, means[:-1], means[-1]) if data.scale else ranker)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..threads import kernel
+from ..numeric.threads import kernel
 from .interactions import Interactions
 
 STRIDE = 64

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import counted
-from .method import Audience
+from .method import UserBatch
 
 if TYPE_CHECKING:
-    from .model import FrozenRecommender
+    from .model import FittedRecommender
 
 
-def reasons_for(model: "FrozenRecommender", audience: Audience, lists: np.ndarray, viewing: int | None) -> list[str]:
+def reasons_for(model: "FittedRecommender", audience: UserBatch, lists: np.ndarray, viewing: int | None) -> list[str]:
     """The liked item of the user's history that adds most to the score; else what the list does rest on."""
 
     def name(item: int) -> str:

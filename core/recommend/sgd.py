@@ -6,10 +6,10 @@ schedule is fixed, so the factors are the same on any number of threads.
 
 import numpy as np
 
-from ..simd import LANES, aligned, fma, load, splat, store, times, total
-from ..threads import in_parallel, kernel
+from ..numeric.simd import LANES, aligned, fma, load, splat, store, times, total
+from ..numeric.threads import in_parallel, kernel
 from .factors import assemble
-from .method import Fit, Setup
+from .method import RecommenderFit, RecommenderInput
 
 GROUPS = 4
 NEGATIVES = 3
@@ -64,7 +64,7 @@ def _into_blocks(
     return edges, users, items, targets
 
 
-def fit(setup: Setup, epochs: int = 20, rate: float = 0.03, penalty: float = 0.08) -> Fit:
+def fit(setup: RecommenderInput, epochs: int = 20, rate: float = 0.03, penalty: float = 0.08) -> RecommenderFit:
     """Events are fitted as ones, against sampled pairs as zeros."""
     data, rng = setup.data, np.random.default_rng(setup.seed)
     user, item, values = data.user, data.item, data.value
@@ -98,4 +98,4 @@ def fit(setup: Setup, epochs: int = 20, rate: float = 0.03, penalty: float = 0.0
     model = assemble(
         spread * np.delete(users, 1, axis=1), items[:, 2:], mean + spread * items[:, 1], 4.0, mean, biased=True
     )
-    return Fit("sgd", model, model)
+    return RecommenderFit("sgd", model, model)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..simd import LANES, fma, load, splat, store, times
-from ..threads import inline, kernel
+from ..numeric.simd import LANES, fma, load, splat, store, times
+from ..numeric.threads import inline, kernel
 
 
 @kernel

@@ -9,16 +9,16 @@ import pandas as pd
 from ..errors import InputError, listed
 from ..tables.values import to_numbers
 from . import METHODS, content
+from .columns import is_explicit
 from .interactions import Interactions, to_interactions
-from .method import Fit, Setup
-from .model import FrozenRecommender
+from .method import RecommenderFit, RecommenderInput
+from .model import FittedRecommender
 from .popular import item_means, popularity
-from .roles import is_explicit
-from .side import SideTable, features_of
+from .side_tables import SideTable, features_of
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingOptions:
     method: str = "auto"
     # The lowest and highest rating, or None for events.
     scale: tuple[float, float] | None = None
@@ -53,14 +53,14 @@ def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float
     return (low, high) if high > low else None
 
 
-def train(ratings: pd.DataFrame, plan: Plan) -> tuple[FrozenRecommender, Fit, list[str]]:
+def train(ratings: pd.DataFrame, plan: TrainingOptions) -> tuple[FittedRecommender, RecommenderFit, list[str]]:
     """`ratings` has the columns user, item, and optionally rating and time."""
     fit, data = METHODS.load(plan.method), plan.interactions(ratings)
     item_features, user_features = [
         features_of(plan.features.get(role), ids, plan.seed)
         for role, ids in (("item", data.items), ("user", data.users))
     ]
-    setup = Setup(data, plan.seed, item_features, user_features)
+    setup = RecommenderInput(data, plan.seed, item_features, user_features)
     try:
         fitted = fit(setup, **plan.settings)
     except TypeError as error:
@@ -70,7 +70,7 @@ def train(ratings: pd.DataFrame, plan: Plan) -> tuple[FrozenRecommender, Fit, li
             f"The method {plan.method} does not take all of the settings {listed(plan.settings)}."
         ) from None
     titles = plan.catalogue and plan.catalogue.titles(data.items)
-    model = FrozenRecommender(
+    model = FittedRecommender(
         fitted.name,
         data,
         fitted.ranker,

@@ -8,15 +8,15 @@ from scipy import sparse
 
 from .bias import fit as fit_bias
 from .interactions import Interactions, Sparse
-from .item_knn import DAMPING, Corrected
+from .item_knn import DAMPING, NeighbourRatings
 from .linalg import nearest_rows
-from .method import Audience, Fit, Model, Setup
+from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatch
 
 USERS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Peers(Model):
+class UserNeighbours(RecommenderModel):
     data: Interactions
     neighbours: int
     shrink: float
@@ -30,7 +30,7 @@ class Peers(Model):
             positions,
         )
 
-    def scores(self, audience: Audience) -> np.ndarray:
+    def scores(self, audience: UserBatch) -> np.ndarray:
         return (self._peers(audience.history, audience.positions) @ self.data.matrix(self.data.strength)).toarray()
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
@@ -41,15 +41,15 @@ class Peers(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class PeerCorrected(Corrected):
-    peers: Peers
+class UserKnnRatings(NeighbourRatings):
+    peers: UserNeighbours
 
     @cached_property
     def _fitted_errors(self) -> sparse.csr_array:
         data = self.peers.data
-        return data.matrix(self.errors(Audience(np.arange(data.shape[0]), data)))
+        return data.matrix(self.errors(UserBatch(np.arange(data.shape[0]), data)))
 
-    def ratings(self, audience: Audience, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         theirs, data = self._fitted_errors, self.peers.data
         shrink = 3 * self.peers.shrink * float(theirs.data.var() or 1)
         near = nearest_rows(
@@ -68,6 +68,8 @@ class PeerCorrected(Corrected):
         return ratings
 
 
-def fit(setup: Setup, neighbours: int = 50, shrink: float = 10.0) -> Fit:
-    peers = Peers(setup.data, int(neighbours), shrink)
-    return Fit("user_knn", peers, PeerCorrected(fit_bias(setup).rater, peers) if setup.data.scale else peers)
+def fit(setup: RecommenderInput, neighbours: int = 50, shrink: float = 10.0) -> RecommenderFit:
+    peers = UserNeighbours(setup.data, int(neighbours), shrink)
+    return RecommenderFit(
+        "user_knn", peers, UserKnnRatings(fit_bias(setup).rater, peers) if setup.data.scale else peers
+    )

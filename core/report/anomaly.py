@@ -4,18 +4,31 @@ import numpy as np
 import pandas as pd
 
 from ..anomaly.features import raw_values
-from ..anomaly.model import FrozenAnomalyModel
-from ..evaluate.thresholds import flag_metrics, sweep
+from ..anomaly.model import FittedAnomalyModel
+from ..metrics.thresholds import flag_metrics, sweep
+from ..numeric.sampling import sample_rows
 from ..outliers.reasons import drivers
-from ..sampling import sample_rows
-from .blocks import Grid, Picture, Section
-from .canvas import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, picture, score_histogram, style
+from ..pipelines.recipes.anomaly import AnomalyRecipe
+from ..splitting import TEST, Split
+from .blocks import DataTable, Picture, Section
+from .outliers import removed_rows_sections
+from .plots import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, picture, score_histogram, style
+from .retraining import RetrainingEvidence
+from .selection import selection_section
 
 MAX_ROWS, MAX_TRANSFORMS, TOP, GRID = 20_000, 3, 15, 40
 
 
-def anomaly_section(
-    model: FrozenAnomalyModel, frame: pd.DataFrame, truth: np.ndarray | None, lines: np.ndarray
+def anomaly_sections(evidence: RetrainingEvidence[AnomalyRecipe, Split]) -> list[Section]:
+    parts, sections = evidence.parts, []
+    if len(rows := parts.frame[parts.part == TEST]):
+        truth = evidence.recipe.labels(rows) == 1
+        sections.append(_model_section(evidence.fitted.tested, rows, truth, evidence.source_rows[rows.index]))
+    return [*sections, selection_section(evidence.selection), *removed_rows_sections(parts)]
+
+
+def _model_section(
+    model: FittedAnomalyModel, frame: pd.DataFrame, truth: np.ndarray | None, lines: np.ndarray
 ) -> Section:
     """`truth` marks the labelled anomalies among the rows of `frame`, and `lines` are their rows in the source."""
     rows = sample_rows(len(frame), MAX_ROWS)
@@ -34,11 +47,11 @@ def anomaly_section(
     }
     table |= {} if truth is None else {"Label": np.where(truth[top], "anomaly", "normal")}
     table |= {"Drivers": told["drivers"], "Reason": told["reason"]}
-    grid = Grid(list(table), list(zip(*(column.tolist() for column in table.values()))), "The strangest test rows")
+    grid = DataTable(list(table), list(zip(*(column.tolist() for column in table.values()))), "The strangest test rows")
     return Section("Anomaly model", (), pictures, [grid])
 
 
-def _precision_and_recall(model: FrozenAnomalyModel, truth: np.ndarray, scores: np.ndarray) -> Picture:
+def _precision_and_recall(model: FittedAnomalyModel, truth: np.ndarray, scores: np.ndarray) -> Picture:
     axes = new_axes("recall", "precision")
     curve = sweep(truth, scores)
     at = flag_metrics(truth, scores > model.threshold)
@@ -50,7 +63,7 @@ def _precision_and_recall(model: FrozenAnomalyModel, truth: np.ndarray, scores: 
 
 
 def _contours(
-    model: FrozenAnomalyModel, points: np.ndarray, scores: np.ndarray, truth: np.ndarray | None
+    model: FittedAnomalyModel, points: np.ndarray, scores: np.ndarray, truth: np.ndarray | None
 ) -> list[Picture]:
     """Over the two columns that drive the strangest rows most, with the others at their medians."""
     space = model.features.space
@@ -79,7 +92,7 @@ def _contours(
     return [picture(axes, "Contours of the score, with the other columns at their medians")]
 
 
-def _transforms(model: FrozenAnomalyModel, points: np.ndarray) -> list[Picture]:
+def _transforms(model: FittedAnomalyModel, points: np.ndarray) -> list[Picture]:
     space, pictures = model.features.space, []
     for feature in model.features.transforms[:MAX_TRANSFORMS] if len(points) > 10 else ():
         figure, name = new_figure(), feature.transform.name if feature.transform else ""

@@ -22,7 +22,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DataTable:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
@@ -35,7 +35,7 @@ class Section:
     title: str
     lines: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
-    grids: Sequence[Grid] = field(default=())
+    tables: Sequence[DataTable] = field(default=())
 
 
 def cell(value: object) -> str:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..validation import Contract, Outcome
 from ..validation.profile import LEVELS, ColumnProfile
-from .blocks import Grid, Picture, Section
-from .canvas import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
+from .blocks import DataTable, Picture, Section
+from .plots import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
 
 MAX_PICTURES, MAX_FINDINGS, MAX_LABELS, BINS = 9, 200, 8, 18
 EFFECTS = {"block": "blocks", "quarantine": "quarantines", "drift": "remark"}
@@ -24,7 +24,7 @@ def gate_section(outcome: Outcome, before: Contract) -> Section:
     profile = outcome.observation.profile
     rows = [(EFFECTS[finding.effect], finding.message) for finding in outcome.findings[:MAX_FINDINGS]]
     pictures = comparisons(named, profile.columns if profile else {}, references, "reference")
-    return Section("Gate", (), pictures, [Grid(["Effect", "Finding"], rows)])
+    return Section("Gate", (), pictures, [DataTable(["Effect", "Finding"], rows)])
 
 
 def comparisons(

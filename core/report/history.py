@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .blocks import Grid, Picture, Section
-from .canvas import BLUE, GREY, RED, new_axes, picture
+from .blocks import DataTable, Picture, Section
+from .plots import BLUE, GREY, RED, new_axes, picture
 
 SHOWN_RUNS = 10
 MARKS = {"ok": ("o", BLUE), "unchanged": (".", GREY), "rejected": ("v", RED), "blocked": ("x", RED)}
@@ -28,7 +28,7 @@ def history_section(pipeline: dict[str, Any]) -> Section:
     ]
     live = [f"Version {pipeline['live_version']} is live."] if pipeline["live_version"] else []
     failed = [f"Its last {run['flow']}, at {run['started']}: {run['message']}" for run in pipeline["failures"]]
-    grid = Grid(["Run (UTC)", "Flow", "Status", "Rows in", "Quarantined", "Verdict"], rows)
+    grid = DataTable(["Run (UTC)", "Flow", "Status", "Rows in", "Quarantined", "Verdict"], rows)
     return Section(pipeline["name"], [*failed, *live], pictures, [grid])
 
 

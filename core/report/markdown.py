@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..errors import figure
-from ..result import RunResult
+from ..pipelines.result import RunResult
 from .blocks import Section
 
 MAX_FINDINGS = 100

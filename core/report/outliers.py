@@ -7,14 +7,20 @@ import numpy as np
 import pandas as pd
 
 from ..errors import counted
-from ..sampling import sample_rows
+from ..numeric.sampling import sample_rows
+from ..splitting import Split
 from ..tables.names import sounds_like_id
 from ..tables.quarantine import ROW_ID
-from .blocks import Grid, Picture, Section
-from .canvas import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, picture, score_histogram, short, style
+from .blocks import DataTable, Picture, Section
+from .plots import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, picture, score_histogram, short, style
 
 MAX_BOXES, MAX_PAIRS, MAX_MARKED = 6, 2, 300
 SHOWN_ROWS, SHOWN_COLUMNS = 300, 20
+
+
+def removed_rows_sections(parts: Split) -> list[Section]:
+    """The outliers that were removed from a model's training rows, if there are any."""
+    return [outlier_section(parts.frame, parts.removed)] if parts.removed else []
 
 
 def outlier_section(
@@ -90,7 +96,7 @@ def quarantine_section(rows: pd.DataFrame, total: int) -> Section:
     shown = rows.head(SHOWN_ROWS).drop(columns=["decision", ROW_ID]).iloc[:, :SHOWN_COLUMNS]
     is_part = len(shown) < total or shown.shape[1] < rows.shape[1] - 2
     lines = [f"{counted(total, 'row')} in all. The quarantine file has every row and column."] if is_part else []
-    grid = Grid(
+    grid = DataTable(
         list(shown.columns), shown.astype(object).to_numpy().tolist(), ids=rows[ROW_ID].head(SHOWN_ROWS).tolist()
     )
     return Section("Quarantined rows", lines, (), [grid])

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..result import RunResult
+from ..pipelines.result import RunResult
 from .blocks import Section, cell
 
 PAGES = Environment(

@@ -2,14 +2,26 @@
 
 import numpy as np
 
-from ..evaluate.thresholds import sweep
+from ..metrics.thresholds import sweep
+from ..numeric.sampling import sample_rows
+from ..pipelines.recipes.predictor import PredictorRecipe, TargetSplit
 from ..predict.diagnosis import Curve, Diagnosis
-from ..predict.model import FrozenPredictor
-from ..sampling import sample_rows
-from .blocks import Grid, Picture, Section
-from .canvas import BLUE, GREY, INK, MAX_POINTS, RED, logarithmic, new_axes, picture
+from ..predict.model import FittedPredictor
+from ..splitting import TEST
+from .blocks import DataTable, Picture, Section
+from .outliers import removed_rows_sections
+from .plots import BLUE, GREY, INK, MAX_POINTS, RED, logarithmic, new_axes, picture
+from .retraining import RetrainingEvidence
+from .selection import selection_section
 
 MAX_CLASSES, MAX_ROWS = 15, 50_000
+
+
+def predictor_sections(evidence: RetrainingEvidence[PredictorRecipe, TargetSplit]) -> list[Section]:
+    parts, sections = evidence.parts, [diagnosis_section(evidence.diagnosis)] if evidence.diagnosis else []
+    if (estimates := evidence.evaluation.assessment.estimates) is not None:
+        sections.append(error_section(evidence.fitted.tested, parts.target[parts.part == TEST], estimates))
+    return [*sections, selection_section(evidence.selection), *removed_rows_sections(parts)]
 
 
 def diagnosis_section(diagnosis: Diagnosis) -> Section:
@@ -23,7 +35,7 @@ def diagnosis_section(diagnosis: Diagnosis) -> Section:
     ]
     header = ["Remedy", "For", f"Change in {diagnosis.loss_name}", "Helps beyond noise"]
     caption = f"Remedies, each tried with the leading method on {diagnosis.rows:,} training rows"
-    return Section("Diagnosis", [diagnosis.sentence], pictures, [Grid(header, rows, caption)])
+    return Section("Diagnosis", [diagnosis.sentence], pictures, [DataTable(header, rows, caption)])
 
 
 def _curve(curve: Curve, loss: str, caption: str, key: bool = False) -> Picture:
@@ -37,15 +49,17 @@ def _curve(curve: Curve, loss: str, caption: str, key: bool = False) -> Picture:
     return picture(axes, caption, key)
 
 
-def error_section(model: FrozenPredictor, truth: np.ndarray, estimates: np.ndarray) -> Section:
+def error_section(model: FittedPredictor, truth: np.ndarray, estimates: np.ndarray) -> Section:
     if not model.classes:
         return Section("Errors on the test rows", (), _errors(truth, estimates[:, 0]))
     count, truth = len(model.classes), truth.astype(int)
     matrix = np.bincount(truth * count + model.choose(estimates), minlength=count**2).reshape(count, count)
     shown = np.sort(np.argsort(-matrix.sum(axis=1), kind="stable")[:MAX_CLASSES]).tolist()
     rows = [[model.classes[row], *(f"{matrix[row, column]:,}" for column in shown)] for row in shown]
-    grid = Grid(["True class", *(f"predicted {model.classes[column]}" for column in shown)], rows, "Confusion matrix")
-    pictures = _trade(model, truth == model.positive, estimates[:, model.positive]) if count == 2 else []
+    grid = DataTable(
+        ["True class", *(f"predicted {model.classes[column]}" for column in shown)], rows, "Confusion matrix"
+    )
+    pictures = _threshold_plots(model, truth == model.positive, estimates[:, model.positive]) if count == 2 else []
     return Section("Errors on the test rows", (), pictures, [grid])
 
 
@@ -59,15 +73,17 @@ def _errors(truth: np.ndarray, predicted: np.ndarray) -> list[Picture]:
     return [picture(scatter, "True values against predictions", key=True), picture(spread, "The errors")]
 
 
-def _trade(model: FrozenPredictor, truth: np.ndarray, chances: np.ndarray) -> list[Picture]:
+def _threshold_plots(model: FittedPredictor, truth: np.ndarray, probabilities: np.ndarray) -> list[Picture]:
     rows = sample_rows(len(truth), MAX_ROWS)
-    curve, trade = sweep(truth[rows], chances[rows]), new_axes("threshold on the probability")
-    trade.plot(curve.thresholds, curve.precision, color=BLUE, label="precision")
-    trade.plot(curve.thresholds, curve.recall, "--", color=RED, label="recall")
-    trade.axvline(model.threshold, color=GREY, linestyle=":", label=f"set at {model.threshold:.2f}")
-    tenths = np.array_split(np.argsort(chances), int(np.clip(len(truth) // 30, 2, 10)))
-    honesty = new_axes("predicted probability", "observed share")
-    honesty.plot([0, 1], [0, 1], "--", color=INK, linewidth=0.8)
-    honesty.plot(*([side[part].mean() for part in tenths] for side in (chances, truth)), "o-", color=BLUE, markersize=4)
+    curve, trade_off = sweep(truth[rows], probabilities[rows]), new_axes("threshold on the probability")
+    trade_off.plot(curve.thresholds, curve.precision, color=BLUE, label="precision")
+    trade_off.plot(curve.thresholds, curve.recall, "--", color=RED, label="recall")
+    trade_off.axvline(model.threshold, color=GREY, linestyle=":", label=f"set at {model.threshold:.2f}")
+    tenths = np.array_split(np.argsort(probabilities), int(np.clip(len(truth) // 30, 2, 10)))
+    calibration = new_axes("predicted probability", "observed share")
+    calibration.plot([0, 1], [0, 1], "--", color=INK, linewidth=0.8)
+    calibration.plot(
+        *([side[part].mean() for part in tenths] for side in (probabilities, truth)), "o-", color=BLUE, markersize=4
+    )
     name = model.classes[model.positive]
-    return [picture(trade, f"Precision against recall for {name}", key=True), picture(honesty, "Calibration")]
+    return [picture(trade_off, f"Precision against recall for {name}", key=True), picture(calibration, "Calibration")]

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from ..recommend.model import FrozenRecommender
-from .blocks import Grid, Section
-from .canvas import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
+from ..pipelines.recipes.recommender import InteractionSplit, RecommenderRecipe
+from ..recommend.model import FittedRecommender
+from .blocks import DataTable, Section
+from .plots import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
+from .retraining import RetrainingEvidence
+from .selection import selection_section
 
 SAMPLE_USERS, LIST_LENGTH, SPREAD_USERS = 3, 5, 300
 MEANINGS = {
@@ -20,7 +23,13 @@ MEANINGS = {
 }
 
 
-def recommender_section(model: FrozenRecommender, ours: dict[str, float], baseline: dict[str, float]) -> Section:
+def recommender_sections(evidence: RetrainingEvidence[RecommenderRecipe, InteractionSplit]) -> list[Section]:
+    found = evidence.evaluation.assessment
+    sections = [_model_section(evidence.fitted.final, found.metrics, found.baseline_metrics)] if found.scores else []
+    return [*sections, selection_section(evidence.selection)]
+
+
+def _model_section(model: FittedRecommender, ours: dict[str, float], baseline: dict[str, float]) -> Section:
     rows = [
         (title, ours[name], baseline.get(name), meaning) for name, (title, meaning) in MEANINGS.items() if name in ours
     ]
@@ -32,19 +41,21 @@ def recommender_section(model: FrozenRecommender, ours: dict[str, float], baseli
     by_activity = model.data.users.values[np.argsort(np.diff(model.data.starts), kind="stable")]
     users = by_activity[(np.linspace(0.4, 0.95, SAMPLE_USERS) * len(by_activity)).astype(int)]
     lists = model.recommend(list(dict.fromkeys(users.tolist())), LIST_LENGTH, reasons=True).drop(columns="score")
-    grids = [
-        Grid(["Metric", "Model", "Baseline", "Meaning"], rows, "On the held-out interactions"),
-        Grid([name.capitalize() for name in lists.columns], lists.astype(object).to_numpy().tolist(), "Sample lists"),
+    tables = [
+        DataTable(["Metric", "Model", "Baseline", "Meaning"], rows, "On the held-out interactions"),
+        DataTable(
+            [name.capitalize() for name in lists.columns], lists.astype(object).to_numpy().tolist(), "Sample lists"
+        ),
     ]
     spread = _spread(model, by_activity[:: max(1, len(by_activity) // SPREAD_USERS)])
     pictures = [
         picture(bars, "Against recommending what is popular", key=True),
         picture(spread, "How far down the catalogue the lists reach"),
     ]
-    return Section("Recommender", (), pictures, grids)
+    return Section("Recommender", (), pictures, tables)
 
 
-def _spread(model: FrozenRecommender, users: np.ndarray) -> object:
+def _spread(model: FittedRecommender, users: np.ndarray) -> object:
     order = np.argsort(-model.counts, kind="stable")
     listed = np.bincount(model.data.items.find(model.recommend(users)["item"]), minlength=len(order))
     axes = new_axes("items, the most chosen first", "% so far")

@@ -1,58 +1,42 @@
-"""The evidence of a retraining run, for whichever kind of model."""
+"""What the report of every retraining run has: its evidence, and the comparisons behind its verdict."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from ..anomaly.recipe import AnomalyRecipe
-from ..evaluate.judging import Judgement
-from ..evaluate.recipe import Fitted, Recipe, Selection
-from ..evaluate.splits import TEST, Parts
+from ..pipelines.evaluation import Evaluation
+from ..pipelines.recipes.base import AnyRecipe, Fitted, Parts, Selection
 from ..predict.diagnosis import Diagnosis
-from ..recommend.recipe import RecommenderRecipe
-from ..tables.labels import to_flags
-from .anomaly import anomaly_section
-from .blocks import Grid, Section
-from .outliers import outlier_section
-from .predictor import diagnosis_section, error_section
-from .recommender import recommender_section
-from .selection import selection_section
+from .blocks import DataTable, Section
+
+R = TypeVar("R", bound=AnyRecipe)
 
 
-def retraining_sections(
-    recipe: Recipe,
-    parts: Parts,
-    selection: Selection,
-    fitted: Fitted,
-    judgement: Judgement,
-    diagnosis: Diagnosis | None,
-    lines: np.ndarray,
-) -> list[Section]:
-    """`lines` are the source's row numbers, by position."""
-    sections, evidence, test = [_comparisons(judgement)], judgement.assessment.evidence, parts.part == TEST
-    if isinstance(recipe, RecommenderRecipe):
-        sections += (
-            [recommender_section(fitted.final, evidence["model"], evidence["baseline"])] if evidence["model"] else []
-        )
-        return [*sections, selection_section(selection)]
-    if isinstance(recipe, AnomalyRecipe) and test.any():
-        rows = parts.frame[test]
-        truth = to_flags(rows[recipe.label]) == 1 if recipe.label else None
-        sections.append(anomaly_section(fitted.tested, rows, truth, lines[rows.index]))
-    sections += [diagnosis_section(diagnosis)] if diagnosis else []
-    sections += (
-        [error_section(fitted.tested, evidence["truth"], evidence["estimates"])] if "estimates" in evidence else []
-    )
-    sections.append(selection_section(selection))
-    return sections + ([outlier_section(parts.frame, parts.removed)] if parts.removed else [])
+@dataclass(frozen=True)
+class RetrainingEvidence(Generic[R, Parts]):
+    """All that a retraining run produced, for its report."""
+
+    recipe: R
+    parts: Parts
+    selection: Selection
+    fitted: Fitted[Any]
+    evaluation: Evaluation
+    diagnosis: Diagnosis | None
+    # The source's row numbers, by position.
+    source_rows: np.ndarray
 
 
-def _comparisons(judgement: Judgement) -> Section:
-    against = [(judgement.baseline.label, judgement.baseline.comparison)]
-    against += [(rival.label, comparison) for rival in judgement.rivals for comparison in rival.comparisons]
+def promotion_section(evaluation: Evaluation) -> Section:
+    against = [(evaluation.baseline.label, evaluation.baseline.comparison)]
+    against += [(version.label, comparison) for version in evaluation.versions for comparison in version.comparisons]
     rows = [
         (label, c.name, c.candidate, c.other, c.noise, "better" if c.better else "worse" if c.worse else "within noise")
         for label, c in against
         if c
     ]
-    obstacles = [f"{rival.obstacle[0].upper()}{rival.obstacle[1:]}." for rival in judgement.rivals if rival.obstacle]
+    obstacles = [
+        f"{version.obstacle[0].upper()}{version.obstacle[1:]}." for version in evaluation.versions if version.obstacle
+    ]
     header = ["Against", "Measure", "Candidate", "Theirs", "Noise", "The candidate is"]
-    return Section("Promotion", obstacles, (), [Grid(header, rows)] if rows else [])
+    return Section("Promotion", obstacles, (), [DataTable(header, rows)] if rows else [])

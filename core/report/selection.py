@@ -1,9 +1,9 @@
 """The search for columns, and each column's reason."""
 
-from ..evaluate.recipe import Selection
-from ..selection.choosing import Chosen
-from .blocks import Grid, Section
-from .canvas import BLUE, RED, new_axes, picture, short
+from ..pipelines.recipes.base import Selection
+from ..selection.select import SelectionResult
+from .blocks import DataTable, Section
+from .plots import BLUE, RED, new_axes, picture, short
 
 MAX_COLUMNS, MAX_NAMED = 600, 12
 # Stability repeats the selection ten times, which on a wide table would outlast the run.
@@ -11,7 +11,7 @@ MAX_STABILITY_WIDTH = 60
 
 
 def selection_section(selection: Selection) -> Section:
-    chosen = selection.state if isinstance(selection.state, Chosen) else None
+    chosen = selection.search
     shares = chosen.stability() if chosen and chosen.problem.matrix.shape[1] <= MAX_STABILITY_WIDTH else {}
     reasons = sorted(selection.reasons.items(), key=lambda entry: entry[1].startswith("dropped"))
     stability = {name: f"{share:.0%}" for name, share in shares.items()}
@@ -24,11 +24,11 @@ def selection_section(selection: Selection) -> Section:
             if shares
             else "`sluicegate select` also gives each column's stability under resampling."
         )
-    grid = Grid(["Column", "Reason", *(["Stability"] if shares else [])], rows)
+    grid = DataTable(["Column", "Reason", *(["Stability"] if shares else [])], rows)
     return Section("Features", lines, _path(chosen) if chosen else [], [grid])
 
 
-def _path(chosen: Chosen) -> list:
+def _path(chosen: SelectionResult) -> list:
     steps = [step for step in chosen.choice.path if step.score == step.score]
     if len(steps) < 2:
         return []

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..errors import quoted
 from . import forward
-from .dependence import Tester
-from .moments import inverse_correlations
-from .problem import Choice, Options, Problem
+from .cross_products import inverse_correlations
+from .dependence import DependenceTester
+from .problem import SearchOptions, SearchResult, SelectionProblem
 
 MAX_ROWS, TESTED_ROWS, TESTED_CELLS, MIN_ROWS = 50_000, 20_000, 2_000_000, 40
 # The chance of keeping any useless column in a round, and the evidence that spares a kept one which others resemble.
@@ -20,7 +20,7 @@ RESEMBLES = 0.5
 
 @dataclass
 class Search:
-    tester: Tester
+    tester: DependenceTester
     kept: list[int]
     reasons: dict[int, str]
     pairs: list[tuple[int, int]] = field(default_factory=list)
@@ -92,13 +92,15 @@ class Search:
         return [group for group in groups if explained[self.problem.groups[group]].min() > RESEMBLES]
 
 
-def fit(problem: Problem, options: Options) -> Choice:
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
     rows = len(problem.target)
     if options.estimator is not None or rows < MIN_ROWS:
         return forward.fit(problem, options)
     linear = forward.fit(problem.sample(MAX_ROWS, options.seed), replace(options, n_features=None))
     tested = problem.sample(int(np.clip(TESTED_CELLS // problem.matrix.shape[1], 2000, TESTED_ROWS)), options.seed)
-    search = Search(Tester(tested), list(linear.groups), {group: linear.reasons[group] for group in linear.groups})
+    search = Search(
+        DependenceTester(tested), list(linear.groups), {group: linear.reasons[group] for group in linear.groups}
+    )
     for _ in range(ROUNDS):
         if not search.widen():
             break
@@ -112,10 +114,10 @@ def fit(problem: Problem, options: Options) -> Choice:
         }
         kept = chosen
     elif options.thorough and rest:
-        from .trial import worth_restoring
+        from .wrapper_check import worth_restoring
 
         restored = worth_restoring(problem, kept, [search.resembling_kept(rest), rest], options.seed)
         reasons |= dict.fromkeys(restored, "it is weak alone, but the models validate better with such columns")
         kept = kept + restored
     notes = [f"Selected on a sample of {MAX_ROWS:,} of the {rows:,} rows."] if rows > MAX_ROWS else []
-    return Choice(kept, reasons, linear.path, notes)
+    return SearchResult(kept, reasons, linear.path, notes)

@@ -1,12 +1,12 @@
 """Start with everything, and remove the worst column until the score stops improving."""
 
-from .engines import engine_for
-from .greedy import climb
-from .problem import Choice, Options, Problem
+from .engine_choice import engine_for
+from .greedy import greedy_search
+from .problem import SearchOptions, SearchResult, SelectionProblem
 from .screening import fittable
 
 
-def fit(problem: Problem, options: Options) -> Choice:
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
     start, notes = fittable(problem, options)
-    choice = climb(problem, options, engine_for(problem, options, start), adding=False)
-    return Choice(choice.groups, choice.reasons, choice.path, notes)
+    choice = greedy_search(problem, options, engine_for(problem, options, start), adding=False)
+    return SearchResult(choice.groups, choice.reasons, choice.path, notes)

@@ -9,9 +9,10 @@ from math import comb
 import numpy as np
 
 from ..errors import InputError
-from . import forward, subset_tree
-from .engines import engine_for
-from .problem import Choice, Options, Problem, Step
+from . import branch_and_bound as subset_tree
+from . import forward
+from .engine_choice import engine_for
+from .problem import SearchOptions, SearchResult, SearchStep, SelectionProblem
 from .screening import fittable, strongest
 
 MAX_GROUPS, MAX_COLUMNS = 100, 400
@@ -22,7 +23,7 @@ MAX_FITTED_ROWS, MAX_FITS = 30_000_000, 20_000
 Found = tuple[list[list[int]], bool]
 
 
-def _slots(problem: Problem, options: Options) -> tuple[np.ndarray, np.ndarray]:
+def _slots(problem: SelectionProblem, options: SearchOptions) -> tuple[np.ndarray, np.ndarray]:
     """Which sizes compete with each other, and the score to beat in each contest."""
     sizes = np.arange(len(problem.groups) + 1)
     if options.n_features is not None:
@@ -30,11 +31,11 @@ def _slots(problem: Problem, options: Options) -> tuple[np.ndarray, np.ndarray]:
     return (sizes, np.full(len(sizes), np.inf)) if options.criterion == "cv" else (0 * sizes, np.array([np.inf]))
 
 
-def _is_penalised(options: Options) -> bool:
+def _is_penalised(options: SearchOptions) -> bool:
     return options.n_features is None and options.criterion != "cv"
 
 
-def _least_squares_sets(problem: Problem, options: Options) -> Found:
+def _least_squares_sets(problem: SelectionProblem, options: SearchOptions) -> Found:
     rows, shape = len(problem.target), (len(problem.groups) + 1, problem.sizes.sum() + 1)
     penalty = (
         options.penalty(problem, *np.indices(shape)) * np.ones(shape) if _is_penalised(options) else np.zeros(shape)
@@ -45,7 +46,7 @@ def _least_squares_sets(problem: Problem, options: Options) -> Found:
     return [np.flatnonzero(mask).tolist() for mask in found.members[np.isfinite(found.scores)]], found.proven
 
 
-def _logistic_sets(problem: Problem, options: Options) -> Found:
+def _logistic_sets(problem: SelectionProblem, options: SearchOptions) -> Found:
     """The same tree as for least squares, with a fit at each node."""
     (slots, scores), best = _slots(problem, options), {}
     engine, limit = engine_for(problem, replace(options, criterion="bic"), []), MAX_FITTED_ROWS // len(problem.target)
@@ -79,7 +80,7 @@ def _logistic_sets(problem: Problem, options: Options) -> Found:
     return list(best.values()), proven
 
 
-def _every_set(problem: Problem, options: Options) -> Found:
+def _every_set(problem: SelectionProblem, options: SearchOptions) -> Found:
     count = len(problem.groups)
     sizes = range(count + 1) if options.n_features is None else [options.n_features]
     if (total := sum(comb(count, size) for size in sizes)) > MAX_ESTIMATOR_SETS:
@@ -90,7 +91,7 @@ def _every_set(problem: Problem, options: Options) -> Found:
     return [list(groups) for size in sizes for groups in combinations(range(count), size)], True
 
 
-def _shortlist(problem: Problem, options: Options, greedy: list[int]) -> tuple[list[int], list[str]]:
+def _shortlist(problem: SelectionProblem, options: SearchOptions, greedy: list[int]) -> tuple[list[int], list[str]]:
     """In order of name, so that ties do not depend on the order of the columns."""
     groups, notes = fittable(problem, options)
     if len(groups) > MAX_GROUPS or problem.sizes[groups].sum() > MAX_COLUMNS:
@@ -100,8 +101,10 @@ def _shortlist(problem: Problem, options: Options, greedy: list[int]) -> tuple[l
     return sorted({*groups, *greedy}, key=problem.names.__getitem__), notes
 
 
-def fit(problem: Problem, options: Options) -> Choice:
-    search: Callable[[Problem, Options], Found] = _logistic_sets if problem.n_classes else _least_squares_sets
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
+    search: Callable[[SelectionProblem, SearchOptions], Found] = (
+        _logistic_sets if problem.n_classes else _least_squares_sets
+    )
     greedy = forward.fit(problem, options).groups if options.estimator is None else []
     groups, notes = _shortlist(problem, options, greedy)
     options.progress(
@@ -118,5 +121,9 @@ def fit(problem: Problem, options: Options) -> Choice:
     reasons = {
         g: f"it is {'in' if g in kept else 'not in'} the best set, of {len(kept)}" for g in range(len(problem.groups))
     }
-    path = [Step(None, True, score, len(each)) for each, score in zip(sets, scores)] if len(sets) <= MAX_GROUPS else []
-    return Choice(kept, reasons, path, notes)
+    path = (
+        [SearchStep(None, True, score, len(each)) for each, score in zip(sets, scores)]
+        if len(sets) <= MAX_GROUPS
+        else []
+    )
+    return SearchResult(kept, reasons, path, notes)

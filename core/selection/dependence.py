@@ -13,9 +13,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import chdtrc
 
-from ..outliers.neighbours import build_index
-from .moments import standardise
-from .problem import Problem
+from ..numeric.nearest_neighbours import build_index
+from .cross_products import standardise
+from .problem import SelectionProblem
 
 WAVES, CURVED_COLUMNS, MAX_RESPONSES = 5, 16, 5
 LOCAL_ROWS, LOCAL_COLUMNS, NEIGHBOURS = 3000, 8, 40
@@ -24,7 +24,7 @@ LEAST_LEFT = 1e-4
 
 
 @dataclass(frozen=True)
-class Evidence:
+class DependenceTest:
     """For each candidate column: the chance of its strongest test by luck, allowing for its other tests."""
 
     chances: np.ndarray
@@ -34,8 +34,8 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Tester:
-    problem: Problem
+class DependenceTester:
+    problem: SelectionProblem
 
     @cached_property
     def plain(self) -> np.ndarray:
@@ -77,7 +77,9 @@ class Tester:
         useful = squares > 1e-9 * squares[-1]
         return (design @ (axes[:, useful] / np.sqrt(squares[useful]))).astype(np.float32)
 
-    def test(self, kept: np.ndarray, candidates: np.ndarray, pairs: list[tuple[int, int]], together: bool) -> Evidence:
+    def test(
+        self, kept: np.ndarray, candidates: np.ndarray, pairs: list[tuple[int, int]], together: bool
+    ) -> DependenceTest:
         """`pairs` are known products. With `together`, candidates are also paired with each other."""
         basis, rows = self._basis(kept, pairs), len(self.plain)
 
@@ -113,7 +115,7 @@ class Tester:
         partners = np.append(others, -1)[products.argmin(axis=1)]
         best = table.argmin(axis=0)
         kinds = np.where((best == 2) & (partners == candidates), 1, best)
-        return Evidence(
+        return DependenceTest(
             np.minimum(1, 4 * table.min(axis=0)), np.array(["linear", "curve", "pair", "local"])[kinds], partners
         )
 

@@ -1,9 +1,9 @@
 """Start with nothing, and add the best column until the score stops improving."""
 
-from .engines import engine_for
-from .greedy import climb
-from .problem import Choice, Options, Problem
+from .engine_choice import engine_for
+from .greedy import greedy_search
+from .problem import SearchOptions, SearchResult, SelectionProblem
 
 
-def fit(problem: Problem, options: Options) -> Choice:
-    return climb(problem, options, engine_for(problem, options, []), adding=True)
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
+    return greedy_search(problem, options, engine_for(problem, options, []), adding=True)

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..splitting import FOLDS
+from .cross_products import standardise
 from .engine import Engine
-from .moments import standardise
-from .problem import FOLDS, Problem
+from .problem import SelectionProblem
 
 
 class GeneralEngine(Engine):
-    def __init__(self, problem: Problem, estimator: Any, chosen: list[int]) -> None:
+    def __init__(self, problem: SelectionProblem, estimator: Any, chosen: list[int]) -> None:
         self.problem, self.estimator, self.chosen = problem, estimator, list(chosen)
 
     def loss_of(self, groups: list[int]) -> float:

@@ -3,16 +3,16 @@
 import numpy as np
 
 from .engine import Engine
-from .problem import Choice, Options, Problem, Step
+from .problem import SearchOptions, SearchResult, SearchStep, SelectionProblem
 
 TIE = 1e-9
 
 
-def score_of(problem: Problem, options: Options, engine: Engine) -> float:
+def score_of(problem: SelectionProblem, options: SearchOptions, engine: Engine) -> float:
     return float(options.score(problem, engine.loss(), len(engine.chosen), problem.sizes[engine.chosen].sum()))
 
 
-def climb(problem: Problem, options: Options, engine: Engine, adding: bool) -> Choice:
+def greedy_search(problem: SelectionProblem, options: SearchOptions, engine: Engine, adding: bool) -> SearchResult:
     """Move one group at a time: until `n_features` are chosen, or else while the score improves."""
     direction, score = 1 if adding else -1, score_of(problem, options, engine)
     path, reasons = [], {}
@@ -46,5 +46,5 @@ def climb(problem: Problem, options: Options, engine: Engine, adding: bool) -> C
         )
         engine.move(candidates[best])
         score = float(scores[best])
-        path.append(Step(candidates[best], adding, score, len(engine.chosen)))
-    return Choice(list(engine.chosen), reasons, path)
+        path.append(SearchStep(candidates[best], adding, score, len(engine.chosen)))
+    return SearchResult(list(engine.chosen), reasons, path)

@@ -5,9 +5,10 @@ from copy import copy
 import numpy as np
 from scipy.linalg.blas import dger  # pyright: ignore[reportAttributeAccessIssue]
 
+from ..splitting import FOLDS
+from .cross_products import centred, cross_products
 from .engine import Engine
-from .moments import centred, cross_products
-from .problem import FOLDS, Problem
+from .problem import SelectionProblem
 
 # Added to a unit diagonal. It makes collinear columns invertible, and then free to remove.
 RIDGE = 1e-10
@@ -18,7 +19,7 @@ class LinearEngine(Engine):
     the weights on S of every other column, and the residual cross-products among the others.
     """
 
-    def __init__(self, problem: Problem, chosen: list[int], cross_validate: bool = False) -> None:
+    def __init__(self, problem: SelectionProblem, chosen: list[int], cross_validate: bool = False) -> None:
         self.problem, self.width = problem, problem.matrix.shape[1]
         self.held_out = None
         if cross_validate:

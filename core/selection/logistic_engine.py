@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..logistic import LogisticFit, curvature, fit_logistic, likelihood
+from ..numeric.logistic import LogisticFit, curvature, fit_logistic, likelihood
+from ..splitting import FOLDS
 from .engine import Engine
 from .linear_engine import LinearEngine
-from .problem import FOLDS, Problem
+from .problem import SelectionProblem
 
 REFITS = 3
 # A candidate that is promised this much less than the best is not refitted; nor any, past a gain this clear.
@@ -15,7 +16,7 @@ RIVAL_SHARE, CLEAR_GAIN = 0.5, 200
 
 
 class LogisticEngine(Engine):
-    def __init__(self, problem: Problem, chosen: list[int], cross_validate: bool, ridge: float) -> None:
+    def __init__(self, problem: SelectionProblem, chosen: list[int], cross_validate: bool, ridge: float) -> None:
         self.problem, self.cross_validate, self.ridge = problem, cross_validate, ridge
         self.classes = np.ascontiguousarray(problem.responses.T, np.float32)
         self.standardised: dict[int, np.ndarray] = {}

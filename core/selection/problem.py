@@ -10,19 +10,19 @@ import pandas as pd
 from scipy.special import gammaln
 
 from ..errors import InputError
-from ..progress import silent
-from ..sampling import sample_rows
+from ..numeric.progress import silent
+from ..numeric.sampling import sample_rows
+from ..splitting import FOLDS, unshuffled_folds
 from ..tables.dense import learn_dense
 from ..tables.encoding import learn_encoder
 from ..tables.names import sounds_like_id
 
 MAX_LABELS = 30
-FOLDS = 5
 CRITERIA = ("ebic", "bic", "aic", "cv")
 
 
 @dataclass(frozen=True)
-class Problem:
+class SelectionProblem:
     """`groups[g]` lists the columns of `matrix` that stand for the table's column `names[g]`."""
 
     matrix: np.ndarray
@@ -52,13 +52,7 @@ class Problem:
         count = len(self.target)
         if count < 2 * FOLDS:
             raise InputError(f"Cross-validation needs at least {2 * FOLDS} rows, and there are {count} sample(s).")
-        if not self.n_classes:
-            return np.repeat(np.arange(FOLDS), count // FOLDS + (np.arange(FOLDS) < count % FOLDS))
-        classes, folds = pd.factorize(self.target)[0], np.empty(count, int)
-        dealt = np.arange(count) % FOLDS
-        for label in range(classes.max() + 1):
-            folds[classes == label] = np.sort(dealt[np.sort(classes) == label])
-        return folds
+        return unshuffled_folds(count, self.target if self.n_classes else None)
 
     def columns_of(self, groups: list[int]) -> np.ndarray:
         return np.concatenate([np.empty(0, int), *(self.groups[group] for group in groups)])
@@ -68,7 +62,7 @@ class Problem:
         sizes = self.sizes if groups is None else self.sizes[groups]
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    def only(self, groups: list[int]) -> "Problem":
+    def only(self, groups: list[int]) -> "SelectionProblem":
         ends = np.cumsum(self.sizes[groups])
         return replace(
             self,
@@ -78,12 +72,12 @@ class Problem:
             categorical=frozenset(place for place, group in enumerate(groups) if group in self.categorical),
         )
 
-    def sample(self, limit: int, seed: int) -> "Problem":
+    def sample(self, limit: int, seed: int) -> "SelectionProblem":
         return self.rows(
             sample_rows(len(self.target), limit, seed, self.target.astype(int) if self.n_classes else None)
         )
 
-    def rows(self, positions: np.ndarray) -> "Problem":
+    def rows(self, positions: np.ndarray) -> "SelectionProblem":
         return (
             self
             if len(positions) == len(self.target)
@@ -92,7 +86,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Options:
+class SearchOptions:
     n_features: int | None = None
     criterion: str | float = "ebic"
     threshold: float | None = None
@@ -110,7 +104,7 @@ class Options:
         if self.n_features is not None and self.n_features < 0:
             raise InputError(f"n_features must be 0 or more, not {self.n_features}.")
 
-    def score(self, problem: Problem, loss: Any, n_groups: Any, n_columns: Any) -> Any:
+    def score(self, problem: SelectionProblem, loss: Any, n_groups: Any, n_columns: Any) -> Any:
         """The loss with its penalty; lower is better. The loss is a deviance, or else cross-validated."""
         if self.criterion == "cv" or self.estimator is not None:
             return loss
@@ -119,7 +113,7 @@ class Options:
             loss = loss / rows / 2 if problem.n_classes else np.exp(loss / rows)
         return loss + self.penalty(problem, n_groups, n_columns)
 
-    def penalty(self, problem: Problem, n_groups: Any, n_columns: Any) -> Any:
+    def penalty(self, problem: SelectionProblem, n_groups: Any, n_columns: Any) -> Any:
         if not isinstance(self.criterion, str):
             return self.criterion * n_groups
         weights, searched = n_columns * max(1, problem.n_classes - 1), problem.n_searched
@@ -132,7 +126,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Step:
+class SearchStep:
     """One move of a search: the group that went in or out, if just one did, and the score and size after it."""
 
     group: int | None
@@ -142,15 +136,15 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Choice:
+class SearchResult:
     groups: list[int]
     # A reason for each group that the method has something particular to say about.
     reasons: dict[int, str] = field(default_factory=dict)
-    path: list[Step] = field(default_factory=list)
+    path: list[SearchStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def pose(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[Problem, dict[str, str]]:
+def make_problem(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[SelectionProblem, dict[str, str]]:
     """The problem, and why each column that is not in it was left out."""
     names = list(frame.columns)
     if (frame.dtypes == np.float64).all() and not any(sounds_like_id(name) for name in names):
@@ -163,7 +157,7 @@ def pose(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[Probl
             else np.zeros(1, bool)
         )
         if ordinary.all() and np.isfinite(np.ones(len(matrix)) @ matrix).all():
-            return Problem(
+            return SelectionProblem(
                 matrix, names, list(np.arange(len(names))[:, None]), target, n_classes, n_searched=len(names)
             ), {}
     encoder, dropped = learn_encoder(frame, dates=True)
@@ -177,6 +171,6 @@ def pose(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[Probl
     dropped |= {name: "is constant" for name in encoder.columns if name not in groups}
     text = {feature.column for feature in encoder.features if feature.kind == "text"}
     categorical = frozenset(index for index, name in enumerate(names) if name in text)
-    return Problem(
+    return SelectionProblem(
         dense.transform(encoded), names, [groups[name] for name in names], target, n_classes, categorical, len(names)
     ), dropped

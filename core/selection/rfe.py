@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from .engines import engine_for
+from .engine_choice import engine_for
 from .greedy import score_of
-from .problem import Choice, Options, Problem, Step
+from .problem import SearchOptions, SearchResult, SearchStep, SelectionProblem
 from .screening import fittable
 
 
-def fit(problem: Problem, options: Options) -> Choice:
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
     """With no `n_features`, the set on the way down that has the best score is chosen."""
     start, notes = fittable(problem, options)
     weigher = engine_for(problem, replace(options, criterion="bic"), start, ridge=1.0)
@@ -31,7 +31,9 @@ def fit(problem: Problem, options: Options) -> Choice:
         for engine in {weigher, judge}:
             engine.move(group)
         scores.append(score_of(problem, options, judge) if scored else np.nan)
-        path.append(Step(group, False, scores[-1], len(weigher.chosen)))
+        path.append(SearchStep(group, False, scores[-1], len(weigher.chosen)))
     dropped = {step.group for step in path[: int(np.argmin(scores)) if scored else None]}
     kept = [group for group in start if group not in dropped]
-    return Choice(kept, reasons | dict.fromkeys(kept, f"its weight is among the {len(kept)} largest"), path, notes)
+    return SearchResult(
+        kept, reasons | dict.fromkeys(kept, f"its weight is among the {len(kept)} largest"), path, notes
+    )

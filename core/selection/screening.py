@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from ..whitening import orthonormal, whitening
-from .moments import standardise
-from .problem import Choice, Options, Problem
+from ..numeric.whitening import orthonormal, whitening
+from .cross_products import standardise
+from .problem import SearchOptions, SearchResult, SelectionProblem
 
 SIGNIFICANCE = 0.05
 CELLS_AT_ONCE = 1 << 22
 
 
-def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+def marginal_tests(problem: SelectionProblem) -> tuple[np.ndarray, np.ndarray]:
     """For each group, its correlation with the target and the chance of one that strong.
 
     For numbers that is Pearson's r or the correlation ratio, with an F test. For a category against classes it is
@@ -36,19 +36,24 @@ def marginal_tests(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return np.sqrt(share), np.where(is_table, chdtrc(freedom, rows * explained), chances)
 
 
-def ranked(problem: Problem, *merits: np.ndarray) -> list[int]:
+def ranked(problem: SelectionProblem, *merits: np.ndarray) -> list[int]:
     """Best first: by the first merit, then the next, then by name."""
     return np.lexsort((np.array(problem.names), *(-np.round(merit, 12) for merit in reversed(merits)))).tolist()
 
 
-def strongest(problem: Problem, count: int) -> list[int]:
+def strongest(problem: SelectionProblem, count: int) -> list[int]:
     strengths, chances = marginal_tests(problem)
     return ranked(problem, -np.log(np.maximum(chances, 1e-300)), strengths)[:count]
 
 
 def by_threshold(
-    problem: Problem, options: Options, sizes: np.ndarray, chances: np.ndarray, what: str, order: list[int]
-) -> Choice:
+    problem: SelectionProblem,
+    options: SearchOptions,
+    sizes: np.ndarray,
+    chances: np.ndarray,
+    what: str,
+    order: list[int],
+) -> SearchResult:
     """The first `n_features` of `order`; else those past `threshold`; else those significant by Holm's correction."""
     by_chance = np.argsort(chances, kind="stable")
     corrected = np.empty(len(chances))
@@ -63,10 +68,10 @@ def by_threshold(
     else:
         kept = [g for g in order if corrected[g] < SIGNIFICANCE]
         tests = [f"corrected p {chance:.2g}" for chance in corrected]
-    return Choice(kept, {group: f"its {what} is {sizes[group]:.3g} ({tests[group]})" for group in order})
+    return SearchResult(kept, {group: f"its {what} is {sizes[group]:.3g} ({tests[group]})" for group in order})
 
 
-def fittable(problem: Problem, options: Options) -> tuple[list[int], list[str]]:
+def fittable(problem: SelectionProblem, options: SearchOptions) -> tuple[list[int], list[str]]:
     """The groups that a search can start with: all, unless there are too few rows to fit them at once."""
     rows, per_column = len(problem.target), max(1, problem.n_classes - 1)
     if problem.sizes.sum() * per_column <= (0.3 if problem.n_classes else 0.75) * rows or options.estimator is not None:

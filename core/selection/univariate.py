@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .problem import Choice, Options, Problem
+from .problem import SearchOptions, SearchResult, SelectionProblem
 from .screening import by_threshold, marginal_tests, ranked
 
 
-def fit(problem: Problem, options: Options) -> Choice:
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
     strengths, chances = marginal_tests(problem)
     order = ranked(problem, -np.log(np.maximum(chances, 1e-300)), strengths)
     return by_threshold(problem, replace(options, threshold=None), chances, chances, "p-value alone", order)

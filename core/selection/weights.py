@@ -10,16 +10,16 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import chdtrc
 
 from ..errors import listed
-from .engines import engine_for
+from .cross_products import inverse_correlations
+from .engine_choice import engine_for
 from .logistic_engine import LogisticEngine
-from .moments import inverse_correlations
-from .problem import Choice, Options, Problem
+from .problem import SearchOptions, SearchResult, SelectionProblem
 from .screening import by_threshold, fittable, ranked
 
 INFLATION, TIED = 10, 0.5
 
 
-def collinear_sets(problem: Problem) -> list[list[int]]:
+def collinear_sets(problem: SelectionProblem) -> list[list[int]]:
     """Groups that the others all but determine, joined where their partial correlation is strong."""
     inverse = inverse_correlations(problem)
     inflation, owners = inverse.diagonal(), problem.owners()
@@ -30,7 +30,7 @@ def collinear_sets(problem: Problem) -> list[list[int]]:
     return [np.flatnonzero(labels == label).tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
 
 
-def fit(problem: Problem, options: Options) -> Choice:
+def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
     start, notes = fittable(problem, options)
     part, everything = problem.only(start), list(range(len(start)))
     plain = replace(options, criterion="bic", estimator=None)
@@ -56,4 +56,4 @@ def fit(problem: Problem, options: Options) -> Choice:
         names = listed(sorted(part.names[group] for group in members))
         notes.append(f"{names} are collinear, so their weights are arbitrary.")
         reasons |= {start[group]: f"{reasons[start[group]]}, among the collinear {names}" for group in members}
-    return Choice([start[group] for group in choice.groups], reasons, notes=notes)
+    return SearchResult([start[group] for group in choice.groups], reasons, notes=notes)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..frozen import Frozen
-from ..ordered import in_order, sorted_blocks
-from ..sampling import sample_rows
+from ..numeric.order_statistics import in_order, sorted_blocks
+from ..numeric.sampling import sample_rows
+from ..stored.form import Stored
 from .encoding import Encoder
 
 NUMBER, GAP = -1, -2
@@ -14,7 +14,7 @@ LIMIT = 1e12
 
 
 @dataclass(frozen=True, eq=False)
-class Dense(Frozen):
+class Dense(Stored):
     """Output column `j` comes from input `source[j]`: its number, a flag for its gaps, or a flag for category
     `role[j]`.
     """

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, quoted
-from ..frozen import Frozen
+from ..stored.form import Stored
 from .keys import is_identifier
 from .names import match_names, sounds_like_id
 from .values import kind_of, to_labels, to_measure
@@ -25,7 +25,7 @@ CALENDAR = {
 
 
 @dataclass(frozen=True)
-class Spelling:
+class SourceFormat:
     """By column: the numbers that stand for gaps in a source, and the order of its dates."""
 
     missing_codes: Mapping[str, Sequence[float]]
@@ -33,7 +33,7 @@ class Spelling:
 
 
 @dataclass(frozen=True, eq=False)
-class Feature(Frozen):
+class Feature(Stored):
     """One column of the matrix. A category is its position among `labels`, or `len(labels)` for any other."""
 
     column: str
@@ -76,7 +76,7 @@ def _loose(label: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder(Frozen):
+class Encoder(Stored):
     features: tuple[Feature, ...]
 
     @property
@@ -99,8 +99,8 @@ class Encoder(Frozen):
             matrix[:, index] = self.features[index].encode(frame[spelled[self.features[index].column]])
         return matrix
 
-    def reading(self, spelling: Spelling) -> "Encoder":
-        codes, orders = spelling.missing_codes, spelling.date_orders
+    def for_source(self, source: SourceFormat) -> "Encoder":
+        codes, orders = source.missing_codes, source.date_orders
         return Encoder(
             tuple(
                 replace(f, missing_codes=tuple(codes.get(f.column, ())), date_order=orders.get(f.column))

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..config.reading import ReadOptions
 from ..errors import InputError, counted, quoted
 from .arrow import Cells, as_series, blank_where, matches, pc
 from .dates import COMPACT, SERIAL, order_votes, parse_dates
@@ -18,6 +17,7 @@ from .gaps import blank_gap_words, tidy_text
 from .grid import Sheet, as_text
 from .names import find_column, match_names, sounds_like_date, sounds_like_id
 from .numbers import CURRENCY, cast_plain, decimal_votes, parse_numbers, plain_digits
+from .options import ReadOptions
 from .table import ColumnReading, Reading, Table
 from .values import Kind, kind_of, to_measure
 

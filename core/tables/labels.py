@@ -78,7 +78,7 @@ def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"{name} has {len(classes):,} different values; the limit for classes is {MAX_CLASSES}. "
-            "Is it the right column?"
+            "Is it the right column, or is it continuous and a task for regression?"
         )
     return np.array([*(classes.index(spelling[label.casefold()]) for label in labels), np.nan], dtype=float)[
         codes

@@ -8,12 +8,12 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from ..config.reading import ReadOptions
 from ..errors import InputError
 from .arrow import as_cells, as_series, matches
 from .grid import Sheet, as_text
 from .kinds import Ambiguous, type_sheet
 from .names import match_names
+from .options import ReadOptions
 from .quarantine import REPEATS, ROW_ID, decisions_in, row_ids, without_bookkeeping
 from .table import Reading, Table
 from .values import to_measure, to_text

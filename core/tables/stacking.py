@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..config.reading import ReadOptions
 from ..errors import InputError, counted, listed
 from .arrow import Cells, as_cells
 from .dates import parse_dates
@@ -14,6 +13,7 @@ from .grid import Sheet, as_text
 from .kinds import type_sheet
 from .names import match_names
 from .numbers import parse_numbers
+from .options import ReadOptions
 from .table import Reading, Table
 from .values import Kind
 from .writing import in_standard_style, text_rows

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from ..config.reading import ReadOptions
 from .arrow import Cells
+from .options import ReadOptions
 from .values import Kind
 
 

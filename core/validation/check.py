@@ -33,10 +33,37 @@ def check_contract(
     vouched: Collection[int] = (),
     supplement: bool = False,
 ) -> Outcome:
-    """Quarantine bad rows, block a broken batch and report drift. `passed` is false only when blocked.
+    """Check a batch against a contract: quarantine bad rows, block a broken batch and report drift.
 
-    `malformed` holds the rows that the reader could not line up, and `vouched` those that a person chose to keep.
-    A `supplement`, such as a corrected quarantine file, is no fair sample: only its rows are judged.
+    Parameters
+    ----------
+    batch : DataFrame
+        The batch.
+    contract : Contract
+        It is not changed.
+    now : datetime, optional
+        The present, for the limit `max_age_days`.
+    malformed : mapping of int to str, optional
+        By position, why the reader could not line a row up with the header.
+    vouched : collection of int, optional
+        The positions of rows that a person chose to keep.
+    supplement : bool, default=False
+        The batch is no fair sample, as a corrected quarantine file is not, so only its rows are judged.
+
+    Returns
+    -------
+    Outcome
+        `passed` is false only if the batch is blocked. `quarantined` has the reason for each bad row by index label,
+        `findings` everything that was found, and `frame` the batch as models see it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sluicegate.core.validation import check_contract, learn_contract
+    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
+    >>> outcome = check_contract(monday * 100, learn_contract(monday))
+    >>> outcome.passed, outcome.findings[0].check
+    (False, 'size')
     """
     from .rules import check_rules  # loads Great Expectations, which reading a contract does not need
 

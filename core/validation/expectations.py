@@ -19,7 +19,7 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from great_expectations.validator.validator import Validator
 
 from ..errors import quoted
-from ..shared import no_warnings
+from ..numeric.shared_settings import no_warnings
 from ..tables.names import match_names
 from .contract import Rule
 from .suite import COLUMN_ARGUMENTS, columns_of

@@ -21,7 +21,25 @@ def blank_contract() -> Contract:
 
 
 def learn_contract(reference: pd.DataFrame) -> Contract:
-    """Make a contract from a batch that you trust."""
+    """Make a contract from a batch that you trust.
+
+    Parameters
+    ----------
+    reference : DataFrame
+        The batch.
+
+    Returns
+    -------
+    Contract
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sluicegate.core.validation import learn_contract
+    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
+    >>> list(learn_contract(monday).terms.columns)
+    ['price']
+    """
     if not len(reference):
         raise InputError("A contract cannot be learned from a table with no rows.")
     return accept_batch(blank_contract(), reference)
@@ -31,13 +49,53 @@ def update_contract(contract: Contract, batch: pd.DataFrame) -> Contract:
     """Let the learned bounds follow a batch that passes.
 
     A blocked one moves no bound. Its rows are noted, so that later checks quarantine those that stay in the source.
+
+    Parameters
+    ----------
+    contract : Contract
+        It is not changed.
+    batch : DataFrame
+        The new batch.
+
+    Returns
+    -------
+    Contract
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sluicegate.core.validation import learn_contract, update_contract
+    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
+    >>> update_contract(learn_contract(monday), monday + 0.1).history.batches
+    2
     """
     outcome = check_contract(batch, contract)
     return follow(contract, outcome.observation) if outcome.passed else hold(contract, outcome.observation)
 
 
 def accept_batch(contract: Contract, batch: pd.DataFrame) -> Contract:
-    """Take this batch as the new normal, as `sluicegate contract accept` does."""
+    """Take a batch as the new normal, as `sluicegate contract accept` does.
+
+    Parameters
+    ----------
+    contract : Contract
+        It is not changed.
+    batch : DataFrame
+        The batch, which may be one that the contract blocks.
+
+    Returns
+    -------
+    Contract
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sluicegate.core.validation import accept_batch, check_contract, learn_contract
+    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
+    >>> in_cents = accept_batch(learn_contract(monday), monday * 100)
+    >>> check_contract(monday * 100 + 1, in_cents).passed
+    True
+    """
     return accept(contract, check_contract(batch, replace(contract, held=())).observation)
 
 

@@ -12,10 +12,10 @@ from ..tables.keys import is_among
 from ..tables.quarantine import REPEATS
 from .case import Case
 from .contract import Rule
+from .descriptions import describe_rule
 from .expectations import RuleResult, run_rules
 from .findings import Effect, Finding
 from .suite import check_of, columns_of, is_untouched, least_volume, usual_gaps, usual_range, usual_volume
-from .wording import describe_rule
 
 FEW_STRAYS, FEW_BEYOND = 0.01, 0.1
 MANY_RULES, MANY_CELLS = 60, 2_000_000

@@ -12,7 +12,7 @@ from sluicegate.core.errors import InputError
 from sluicegate.core.outliers import OutlierDetector
 from sluicegate.core.predict import Predictor
 from sluicegate.core.recommend import Recommender
-from sluicegate.core.recommend.roles import find_roles
+from sluicegate.core.recommend.columns import find_roles
 from sluicegate.core.selection import FeatureSelector
 from sluicegate.core.validation import check_contract, learn_contract
 from sluicegate.data import generate

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sluicegate.core.config.reading import ReadOptions
 from sluicegate.core.tables import keys
+from sluicegate.core.tables.options import ReadOptions
 from sluicegate.storage import read_table
 from sluicegate.storage.partitions import partitions_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
-from sluicegate.core.recommend.plausibility import likely_scale
+from sluicegate.core.recommend.invalid_rows import likely_scale
 from sluicegate.storage import load_model
 
 

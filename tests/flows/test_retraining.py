@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
+from sluicegate.core.pipelines.recipes.base import RunContext
 from sluicegate.data import generate
 from sluicegate.storage import load_model
 
@@ -72,9 +73,9 @@ def test_pure_noise_in_many_columns_is_chance(run, saved):
 
 
 def test_test_rows_teach_nothing(run, saved, customers, workspace):
-    from sluicegate.core.evaluate.splits import fifth_of, row_keys
+    from sluicegate.core.splitting import hash_folds, row_keys
 
-    held = fifth_of(row_keys(customers, ["churned"]), 0) == 0
+    held = hash_folds(row_keys(customers, ["churned"]), 0) == 0
     spoilt = customers.assign(
         churned=customers["churned"].mask(held, "no"), tickets=customers["tickets"].mask(held, 40)
     )
@@ -86,11 +87,13 @@ def test_test_rows_teach_nothing(run, saved, customers, workspace):
 
 def test_groups_stay_whole_and_a_time_holds_out_the_newest(customers):
     from sluicegate.core.config.pipelines import PredictorConfig
-    from sluicegate.core.predict.recipe import PredictorRecipe
+    from sluicegate.core.pipelines.recipes.predictor import PredictorRecipe
 
     def held(**options):
         return (
-            PredictorRecipe(PredictorConfig(source="x", target="churned", **options), customers).split(customers).part
+            PredictorRecipe.for_batch(PredictorConfig(source="x", target="churned", **options), customers, RunContext())
+            .split(customers)
+            .part
             > 0
         )
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
 from sluicegate.core.validation import check_contract, learn_contract
-from sluicegate.storage.contracts import ContractStore, accept_blocked, undo_accept
+from sluicegate.storage.contracts import ContractStore
 from sluicegate.storage.workspace import Workspace
 
 
@@ -47,14 +47,14 @@ def test_the_suite_is_one_that_great_expectations_loads(store):
 
 def test_accept_shows_what_changes_ends_the_blocks_and_can_be_undone(store):
     assert [block(store, batch(seed, 100)) for seed in (1, 2)] == [1, 2]
-    changes = accept_blocked(store.pipeline, dry_run=True)
+    changes = store.pipeline.accept(dry_run=True)
     assert changes["clean"][0].startswith('Values of "price" are typically 2,')
     assert not check_contract(batch(3, 100), store.load()).passed
-    assert accept_blocked(store.pipeline) == changes
+    assert store.pipeline.accept() == changes
     assert check_contract(batch(3, 100), store.load()).passed
     for _ in range(5):
         store.save(store.load(), "followed")
-    undo_accept(store.pipeline)
+    store.pipeline.undo_accept()
     assert not check_contract(batch(3, 100), store.load()).passed
     events = [entry["event"] for entry in store.history()]
     assert (events[0], events[2], events[-1]) == ("learned", "accepted", "accept undone")
@@ -62,12 +62,12 @@ def test_accept_shows_what_changes_ends_the_blocks_and_can_be_undone(store):
 
 def test_there_must_be_something_to_accept_or_undo(store):
     with pytest.raises(InputError, match="no blocked batch"):
-        accept_blocked(store.pipeline)
+        store.pipeline.accept()
     with pytest.raises(InputError, match="no accept to undo"):
-        undo_accept(store.pipeline)
+        store.pipeline.undo_accept()
     block(store, batch(1).head(0))
     with pytest.raises(InputError, match="empty batch cannot be accepted"):
-        accept_blocked(store.pipeline)
+        store.pipeline.accept()
 
 
 def test_a_limit_edited_by_hand_takes_effect(store):
@@ -83,7 +83,7 @@ def test_accepting_never_moves_an_edited_rule(store, label, kwargs):
     edit(store, tighten)
     block(store, batch(1))
     with pytest.raises(InputError, match="a rule that a person wrote"):
-        accept_blocked(store.pipeline)
+        store.pipeline.accept()
 
 
 @pytest.mark.parametrize(

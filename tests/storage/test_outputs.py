@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sluicegate.core.config.reading import ReadOptions
 from sluicegate.core.errors import InputError
+from sluicegate.core.tables.options import ReadOptions
 from sluicegate.storage import read_table
 from sluicegate.storage.outputs import SUFFIXES, check_destination, rows_for, write_parts, write_rows
 from sluicegate.storage.sources import read_source

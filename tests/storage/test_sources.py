@@ -11,8 +11,8 @@ import fsspec
 import pandas as pd
 import pytest
 import xlsxwriter
-from sluicegate.core.config.reading import ReadOptions
 from sluicegate.core.errors import InputError
+from sluicegate.core.tables.options import ReadOptions
 from sluicegate.storage import fetching, read_table, sources
 
 TEXT = "name,zip,price\nZoë Müller,01234,1.5\nAndré,56789,2.25\n"

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import f1_score
 from sklearn.utils.estimator_checks import check_estimator
 from sluicegate.core.anomaly import METHODS, AnomalyModel
-from sluicegate.core.frozen import flatten, restore
+from sluicegate.core.stored.form import flatten, restore
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -89,8 +89,8 @@ def test_a_precision_out_of_reach_is_said_to_be(overlapping):
     [
         ({"precision": 0.9}, None, "needs labelled anomalies"),
         ({"precision": 0.9, "recall": 0.9}, None, "only one of"),
-        ({"false_alarm_rate": 5}, None, "at most 1"),
-        ({"method": "gaussian", "epsilon": 0}, None, "above 0"),
+        ({"false_alarm_rate": 5}, None, "less than or equal to 1"),
+        ({"method": "gaussian", "epsilon": 0}, None, "greater than 0"),
         ({"method": "knn", "epsilon": 0.1}, None, "epsilon is a density"),
         ({"method": "supervised"}, None, "needs labels"),
         ({}, np.ones(50), "needs normal rows"),

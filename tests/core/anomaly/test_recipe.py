@@ -3,14 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sluicegate.core.anomaly.recipe import AnomalyRecipe
 from sluicegate.core.config.pipelines import AnomalyConfig
 from sluicegate.core.errors import InputError
-from sluicegate.core.evaluate.splits import TEST, TRAIN, VALIDATION
+from sluicegate.core.pipelines.recipes.anomaly import AnomalyRecipe
+from sluicegate.core.pipelines.recipes.base import RunContext
+from sluicegate.core.splitting import TEST, TRAIN, VALIDATION
 
 
 def recipe_for(frame, **options):
-    return AnomalyRecipe(AnomalyConfig(source="machines.csv", **options), frame)
+    return AnomalyRecipe.for_batch(AnomalyConfig(source="machines.csv", **options), frame, RunContext())
 
 
 def split(frame, **options):
@@ -41,9 +42,9 @@ def test_a_row_keeps_its_part_in_a_shuffled_longer_table_and_so_do_its_copies(ta
 def test_with_a_time_each_class_is_dealt_out_in_twenty_stretches(table):
     part = split(table.assign(step=np.arange(3000)), time="step").part
     for rows, counts in ((part[:200], {VALIDATION: 10, TEST: 10}), (part[200:], {TRAIN: 12, VALIDATION: 4, TEST: 4})):
-        stretches = rows.reshape(20, -1)
-        assert (stretches == stretches[:, :1]).all()
-        assert pd.Series(stretches[:, 0]).value_counts().to_dict() == counts
+        time_blocks = rows.reshape(20, -1)
+        assert (time_blocks == time_blocks[:, :1]).all()
+        assert pd.Series(time_blocks[:, 0]).value_counts().to_dict() == counts
 
 
 def test_only_unlabelled_training_rows_are_cleaned(machines):

@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from sluicegate.core.errors import InputError
-from sluicegate.core.frozen import flatten, restore
 from sluicegate.core.outliers import METHODS, OutlierDetector
+from sluicegate.core.stored.form import flatten, restore
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -170,7 +170,7 @@ def test_it_works_in_a_pipeline(numbers):
     [
         ({"method": "isolation_forrest"}, 'Did you mean "isolation_forest"'),
         ({"method": "supervised"}, "needs labels"),
-        ({"n_neighbors": 0}, "at least 1"),
+        ({"n_neighbors": 0}, "n_neighbors.*greater than or equal to 1"),
         ({"group_by": "plans"}, "plans"),
     ],
 )

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sluicegate.core.outliers.bags import BAG_SIZE, BAGS, fill_bags
+from sluicegate.core.numeric.nearest_neighbours import build_index
 from sluicegate.core.outliers.isolation_forest import grow
-from sluicegate.core.outliers.neighbours import build_index
+from sluicegate.core.outliers.subsample_distance import BAG_SIZE, BAGS, fit_subsample_distance
 
 
 @pytest.mark.parametrize(("rows", "width"), [(3, 1), (127, 3), (128, 4), (129, 5), (1000, 50), (4200, 2)])
@@ -35,7 +35,7 @@ def test_ties_go_to_the_lower_id_whatever_else_is_in_the_batch(rng):
 
 def test_bags_give_the_mean_distance_to_the_nearest_member(rng):
     points = rng.normal(size=(4500, 5))
-    bags = fill_bags(points, seed=0)
+    bags = fit_subsample_distance(points, seed=0)
     distances = cdist(points, bags.members.T, "cityblock").reshape(len(points), BAG_SIZE, BAGS)
     np.testing.assert_allclose(bags.score(points), distances.min(axis=1).mean(axis=1), rtol=1e-5)
 

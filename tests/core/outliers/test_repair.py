@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sluicegate.core.outliers.detection import detect_outliers
 from sluicegate.core.outliers.repair import repairs
-from sluicegate.core.outliers.survey import survey_table
 
 
 def changes(frame, action, **options):
-    log = repairs(frame, survey_table(frame, **options).outliers, action)
+    log = repairs(frame, detect_outliers(frame, **options).outliers, action)
     return dict(zip(zip(log["row"], log["column"]), log["new"]))
 
 
@@ -22,9 +22,9 @@ def test_clip_moves_to_the_range_of_the_other_rows_and_impute_to_the_median(read
 def test_every_extreme_cell_of_a_row_is_mended_and_whole_numbers_stay_whole(rng):
     frame = pd.DataFrame(rng.poisson(30, (400, 6)), columns=list("abcdef"))
     frame.loc[5, list("abcde")] = 900
-    mended = changes(frame, "impute")
-    assert set(mended) == {(5, name) for name in "abcde"}
-    assert set(mended.values()) <= {29, 30, 31}
+    apply_changes = changes(frame, "impute")
+    assert set(apply_changes) == {(5, name) for name in "abcde"}
+    assert set(apply_changes.values()) <= {29, 30, 31}
 
 
 @pytest.mark.parametrize("action", ["clip", "impute"])
@@ -47,6 +47,6 @@ def test_spikes_and_stuck_runs_take_the_values_around_them(series):
     true = series.copy()
     series.loc[80, ["level", "other"]] = 15, 20
     series.loc[300:330, "level"] = series.loc[300, "level"]
-    mended = changes(series, "impute", time="step")
-    assert set(mended) == {(80, "level"), (80, "other"), *((row, "level") for row in range(301, 331))}
-    assert mended == pytest.approx({cell: true.loc[cell] for cell in mended}, abs=1)
+    apply_changes = changes(series, "impute", time="step")
+    assert set(apply_changes) == {(80, "level"), (80, "other"), *((row, "level") for row in range(301, 331))}
+    assert apply_changes == pytest.approx({cell: true.loc[cell] for cell in apply_changes}, abs=1)

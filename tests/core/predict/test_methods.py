@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import PolynomialFeatures, scale
 from sklearn.svm import SVC, SVR, LinearSVC
 from sluicegate.core.errors import InputError
-from sluicegate.core.frozen import flatten, restore
 from sluicegate.core.predict import METHODS, Predictor
+from sluicegate.core.stored.form import flatten, restore
 
 
 def mixed(task, rows=400, seed=0):
@@ -68,9 +68,9 @@ def test_named_methods_agree_with_scikit_learn():
 def test_probabilities_are_calibrated_with_a_rare_class(method):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(12_000, 3))
-    chances = 1 / (1 + np.exp(4 - 1.5 * X[:, 0]))
-    model = Predictor(method).fit(X[:4000], (rng.random(12_000) < chances)[:4000])
-    assert np.abs(model.predict_proba(X[4000:])[:, 1] - chances[4000:]).mean() < 0.012
+    probabilities = 1 / (1 + np.exp(4 - 1.5 * X[:, 0]))
+    model = Predictor(method).fit(X[:4000], (rng.random(12_000) < probabilities)[:4000])
+    assert np.abs(model.predict_proba(X[4000:])[:, 1] - probabilities[4000:]).mean() < 0.012
 
 
 def test_a_threshold_trades_recall_for_precision():

@@ -5,22 +5,23 @@ import pandas as pd
 import pytest
 from sluicegate.core.config.pipelines import PredictorConfig
 from sluicegate.core.errors import InputError
-from sluicegate.core.evaluate.judging import Contender, judge
-from sluicegate.core.evaluate.splits import TEST
-from sluicegate.core.predict.recipe import PredictorRecipe
+from sluicegate.core.pipelines.evaluation import StoredVersion, evaluate_candidate
+from sluicegate.core.pipelines.recipes.base import RunContext
+from sluicegate.core.pipelines.recipes.predictor import PredictorRecipe
+from sluicegate.core.splitting import TEST
 
 MONTHS = pd.date_range("2023-01-01", periods=24, freq="MS")
 
 
 def recipe_for(table, **options):
     options = {"target": "y", "method": "linear", "selection": "none", "outliers": "none"} | options
-    return PredictorRecipe(PredictorConfig(source="table.csv", **options), table)
+    return PredictorRecipe.for_batch(PredictorConfig(source="table.csv", **options), table, RunContext())
 
 
 def judged(table, live=None, **options):
     recipe = recipe_for(table, **options)
     fitted = recipe.fit(parts := recipe.split(table), recipe.select(parts))
-    return judge(recipe, parts, fitted, live, None, "promote"), fitted, parts
+    return evaluate_candidate(recipe, parts, fitted, live, None, "promote"), fitted, parts
 
 
 def held_out(periods):
@@ -66,8 +67,8 @@ def test_a_live_model_is_not_tested_on_its_own_rows_when_an_unused_column_goes()
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["a", "b", "y"]).eval("y = y + a")
     _, live, before = judged(table.assign(clerk=rng.choice(["Al", "Bo"], 3000)), ignore=["clerk"])
-    judgement, _, after = judged(table, Contender(1, live.tested, live.learned, None, False, live.acquaintance))
-    assert judgement.rivals[0].count == ((before.part == TEST) & (after.part == TEST)).sum() > 0
+    evaluation, _, after = judged(table, StoredVersion(1, live.tested, live.learned, None, False, live.learned_rows))
+    assert evaluation.versions[0].count == ((before.part == TEST) & (after.part == TEST)).sum() > 0
 
 
 @pytest.mark.parametrize("options", [{"precision": 0.9, "recall": 0.9}, {"positive": "a"}], ids=str)

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
 from sluicegate.core.recommend import Recommender
-from sluicegate.core.recommend.matrix import from_matrix
-from sluicegate.core.recommend.side import in_stock
+from sluicegate.core.recommend.model import ListRequest
+from sluicegate.core.recommend.side_tables import in_stock
+from sluicegate.core.recommend.unpivot import from_matrix
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def items(model, *arguments, **options):
 
 def test_a_number_and_its_text_are_one_user_and_a_stranger_is_named(model):
     assert items(model, [42]) == items(model, ["42"]) != items(model, ["nobody"])
-    assert model.model_.strangers([42, "42", "nobody"]) == ["nobody"]
+    assert model.model_.unknown_users([42, "42", "nobody"]) == ["nobody"]
     with pytest.raises(InputError, match="Unknown item"):
         model.similar([12345])
 
@@ -146,5 +147,5 @@ def test_unusual_column_names_are_listed_with_the_flags():
 
 def test_many_users_are_served_a_block_at_a_time():
     table = pd.DataFrame({"user": np.arange(150_000), "item": np.arange(150_000) % 50})
-    sizes = [len(part) for part in Recommender("popular").fit(table).model_.recommend_in_parts()]
+    sizes = [len(part) for part in Recommender("popular").fit(table).model_.recommend_in_parts(None, ListRequest())]
     assert sum(sizes) == 1_500_000 and max(sizes) <= 200_000

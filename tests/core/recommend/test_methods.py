@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sluicegate.core.frozen import flatten, restore
 from sluicegate.core.recommend import METHODS, Recommender
+from sluicegate.core.stored.form import flatten, restore
 
 every_method = pytest.mark.parametrize("method", METHODS.names)
 UNPERSONAL = ("popular", "bias")

@@ -17,9 +17,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import scale
 from sluicegate.core.errors import InputError
-from sluicegate.core.selection import FeatureSelector, subset_tree
-from sluicegate.core.selection.choosing import choose_columns
-from sluicegate.core.selection.problem import Options
+from sluicegate.core.selection import FeatureSelector
+from sluicegate.core.selection import branch_and_bound as subset_tree
+from sluicegate.core.selection.problem import SearchOptions
+from sluicegate.core.selection.select import choose_columns
 from sluicegate.storage import read_table
 
 
@@ -93,7 +94,7 @@ def test_a_long_search_states_its_limit_shows_progress_and_says_that_it_stopped(
         noise[:, 0],
         0,
         "best_subset",
-        Options(30, progress=messages.append),
+        SearchOptions(30, progress=messages.append),
     )
     assert "limit" in messages[0] and "100% of its limit" in messages[1] and "reached its limit" in chosen.notes[0]
     with pytest.raises(InputError, match="the limit is 5,000"):

@@ -1,8 +1,8 @@
 import pytest
-from sluicegate.core.config.reading import ReadOptions
 from sluicegate.core.tables.delimited import split_text
 from sluicegate.core.tables.kinds import type_sheet
 from sluicegate.core.tables.layout import find_table
+from sluicegate.core.tables.options import ReadOptions
 
 
 @pytest.fixture(scope="session")

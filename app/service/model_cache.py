@@ -1,0 +1,66 @@
+"""The live models of a workspace, kept in step with promotions and rollbacks."""
+
+import logging
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ...core.errors import InputError
+from ...storage.registry import StoredModel
+from ...storage.workspace import Pipeline, Workspace
+
+
+@dataclass
+class CachedModel:
+    pipeline: Pipeline
+    model: StoredModel | None = None
+    # Of the file that names the live version, when `model` was loaded.
+    stamp: tuple[int, int] | None = None
+    problem: str = ""
+    loading: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def is_current(self) -> bool:
+        return self.model is not None and self.pipeline.live_stamp() == self.stamp
+
+    def current(self) -> StoredModel:
+        """While one request loads a new version, the others use the old. So do all, if the new one is damaged."""
+        if not self.is_current and self.loading.acquire(blocking=self.model is None):
+            try:
+                self._load()
+            finally:
+                self.loading.release()
+        if self.model is None:
+            raise InputError(self.problem)
+        return self.model
+
+    def _load(self) -> None:
+        if (stamp := self.pipeline.live_stamp()) == self.stamp and self.model is not None:
+            return
+        try:
+            stored = self.pipeline.load_model()
+            stored.model.warm_up()
+            self.model, self.problem = stored, ""
+        except InputError as error:
+            self.problem = str(error)
+            logging.getLogger("uvicorn.error").warning("%s", error)
+        self.stamp = stamp
+
+
+class LiveModels:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.slots = workspace, dict[str, CachedModel]()
+
+    def names(self) -> list[str]:
+        return [pipeline.name for pipeline in self.workspace.pipelines() if pipeline.live_stamp()]
+
+    def slot(self, name: str) -> CachedModel | None:
+        if name not in self.slots and name in self.names():
+            self.slots.setdefault(name, CachedModel(self.workspace.pipeline(name)))
+        return self.slots.get(name)
+
+    def refresh(self) -> dict[str, CachedModel]:
+        for slot in filter(None, map(self.slot, self.names())):
+            with suppress(InputError):
+                slot.current()
+        return dict(self.slots)

@@ -1,0 +1,64 @@
+"""The bodies of requests and answers."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
+
+MAX_ROWS, MAX_COLUMNS, MAX_LIST, MAX_IDS = 10_000, 10_000, 1000, 200_000
+
+Text = Annotated[str, Field(max_length=10_000)]
+Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Id = Whole | Text
+Knob = Annotated[float, Field(ge=0, le=1)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Rows(Request):
+    rows: list[Annotated[dict[Text, StrictBool | Whole | Number | Text | None], Field(max_length=MAX_COLUMNS)]] = Field(
+        min_length=1, max_length=MAX_ROWS, description="One object for each row, by column name. A gap is null."
+    )
+
+
+class Rating(Request):
+    item: Id
+    rating: Annotated[Number, Field(ge=-1e9, le=1e9)] | None = Field(default=None, description="Default: liked.")
+
+
+class Showing(Request):
+    item: Id
+    time: datetime | None = None
+
+
+class Question(Request):
+    """Give a user, an item, or both. A new user needs only a history."""
+
+    user: Id | None = None
+    item: Id | None = Field(default=None, description="Alone: related items. With a user: what they are looking at.")
+    n: int = Field(default=10, ge=1, le=MAX_LIST)
+    exclude: list[Id] = Field(default=[], max_length=MAX_IDS)
+    diversity: Knob = 0
+    freshness: Knob = 0
+    reasons: bool = True
+
+
+class FullQuestion(Question):
+    history: list[Rating] = Field(default=[], max_length=MAX_ROWS, description="Ratings that the model has not seen.")
+    shown: list[Showing] = Field(default=[], max_length=MAX_ROWS, description="Earlier recommendations, which fade.")
+    return_after_days: float = Field(default=14, ge=0, le=36_500)
+    in_stock: list[Id] | None = Field(default=None, max_length=MAX_IDS, description="The only items to offer.")
+
+
+class Answer(BaseModel):
+    name: str
+    version: int
+    results: list[dict[str, Any]]
+    known_user: bool | None = None
+
+
+class ErrorBody(BaseModel):
+    detail: str

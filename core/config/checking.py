@@ -1,0 +1,30 @@
+"""Turn pydantic's report on a configuration into one clear message."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import InputError, quoted, suggestion
+from ..tables.options import ReadOptions
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], data: Any, where: str = "") -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            path = ".".join(str(part) for part in problem["loc"])
+            if problem["type"] == "extra_forbidden":
+                known = ReadOptions.model_fields if path.startswith("read.") else model.model_fields
+                is_for_reading = path in ReadOptions.model_fields and "read" in known
+                hint = " Put it under `read:`." if is_for_reading else suggestion(str(problem["loc"][-1]), known)
+                problems.append(f"There is no option {quoted(path)}.{hint}")
+            elif problem["type"] == "missing":
+                problems.append(f"The option {quoted(path)} is required.")
+            else:
+                reason = problem["msg"].removeprefix("Value error, ")
+                problems.append(f"Option {quoted(path)}: {reason}." if path else f"{reason}.")
+        raise InputError((f"{where}: " if where else "") + " ".join(problems)) from None

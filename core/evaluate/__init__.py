@@ -1,1 +1,0 @@
-"""Splits, measures and the rules of promotion, shared by every kind of model."""

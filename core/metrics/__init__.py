@@ -1,0 +1,1 @@
+"""Scores of a model, their standard errors, comparisons between them, and thresholds."""

@@ -1,0 +1,94 @@
+"""Scores that can be computed again under any resampling of their units: rows, users or groups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+RESAMPLES = 200
+MAX_UNITS = 2000
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`under(weights)` gives the score for each row of `weights`, which says how often each unit was drawn."""
+
+    name: str
+    higher_is_better: bool
+    n_units: int
+    under: Callable[[np.ndarray], np.ndarray]
+
+    @property
+    def key(self) -> str:
+        """Its name among a run's metrics, such as `ndcg_at_10`."""
+        return self.name.lower().replace("@", " at ").replace("-", " ").replace(" ", "_")
+
+    @property
+    def value(self) -> float:
+        return float(self.under(np.ones((1, self.n_units)))[0])
+
+    @property
+    def standard_error(self) -> float:
+        draws = self.resampled()
+        return float(np.nanstd(draws)) if np.isfinite(draws).any() else 0.0
+
+    def resampled(self) -> np.ndarray:
+        """The same draws for all measures over the same units, so that their differences are paired."""
+        return self.under(_draws(self.n_units))
+
+
+@lru_cache(2)
+def _draws(n_units: int) -> np.ndarray:
+    return np.random.default_rng(0).multinomial(n_units, np.full(n_units, 1 / n_units), RESAMPLES).astype(float)
+
+
+def _units(units: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, int]:
+    """Very many units are drawn in bundles, which gives the same standard error for less work."""
+    codes = (np.arange(n_rows) if units is None else pd.factorize(units)[0]) % MAX_UNITS
+    return codes, int(codes.max(initial=0)) + 1
+
+
+def ratio_of(
+    name: str, top: np.ndarray, bottom: np.ndarray, units: np.ndarray | None, higher: bool, root: bool = False
+) -> Measure:
+    codes, count = _units(units, len(top))
+    tops, bottoms = np.bincount(codes, top, count), np.bincount(codes, bottom, count)
+    return Measure(
+        name,
+        higher,
+        count,
+        lambda weights: (weights @ tops / np.maximum(weights @ bottoms, 1e-12)) ** (0.5 if root else 1),
+    )
+
+
+def mean_of(name: str, values: np.ndarray, units: np.ndarray | None = None, *, higher: bool) -> Measure:
+    return ratio_of(name, values, np.ones(len(values)), units, higher)
+
+
+def rmse(errors: np.ndarray, units: np.ndarray | None = None) -> Measure:
+    return ratio_of("RMSE", errors**2, np.ones(len(errors)), units, higher=False, root=True)
+
+
+def f1(truth: np.ndarray, flagged: np.ndarray) -> Measure:
+    return ratio_of("F1", 2.0 * (truth & flagged), truth + flagged.astype(float), None, higher=True)
+
+
+def roc_auc(truth: np.ndarray, scores: np.ndarray) -> Measure:
+    """The chance that a positive row scores above a negative one; a tie counts half."""
+    codes, count = _units(None, len(truth))
+    order = np.argsort(scores[~truth])
+    negatives, negative_units, positive_units = scores[~truth][order], codes[~truth][order], codes[truth]
+    below, upto = (np.searchsorted(negatives, scores[truth], side) for side in ("left", "right"))
+
+    def once(weights: np.ndarray) -> float:
+        beaten, drawn = np.append(0, np.cumsum(weights[negative_units])), weights[positive_units]
+        pairs = beaten[-1] * drawn.sum()
+        return float(drawn @ (beaten[below] + beaten[upto]) / 2 / pairs) if pairs else np.nan
+
+    return Measure("ROC-AUC", True, count, lambda weights: np.array([once(row) for row in weights]))
+
+
+def chance_level(like: Measure) -> Measure:
+    return Measure(like.name, True, like.n_units, lambda weights: np.full(len(weights), 0.5))

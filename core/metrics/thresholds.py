@@ -1,0 +1,53 @@
+"""Choose the score above which a row is called positive, by an exact sweep."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class PrecisionRecallCurve:
+    """Precision and recall with each distinct score, highest first, as the lowest that is flagged."""
+
+    # Halfway to the next lower score, so that `score > threshold` flags the same rows.
+    thresholds: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
+
+    @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-12)
+
+    @property
+    def average_precision(self) -> float:
+        return float(np.diff(self.recall, prepend=0) @ self.precision)
+
+    def choose(self, precision: float | None = None, recall: float | None = None) -> float:
+        """The best F1; or the most recall at the wanted precision, or the most precision at the wanted recall."""
+        if precision is not None:
+            merit = np.where(self.precision >= precision, 1 + self.recall + 1e-9 * self.precision, self.precision)
+        elif recall is not None:
+            merit = np.where(self.recall >= recall, self.precision, -1)
+        else:
+            merit = self.f1
+        return float(self.thresholds[merit.argmax()])
+
+
+def sweep(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> PrecisionRecallCurve:
+    order = np.argsort(-scores, kind="stable")
+    ranked, weights = scores[order], np.ones(len(scores)) if weights is None else weights[order]
+    ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
+    hits, flagged, levels = np.cumsum(weights * truth[order])[ends], np.cumsum(weights)[ends], ranked[ends]
+    lower = np.append(levels[1:], levels[-1] - 1e-9 * (1 + abs(levels[-1])))
+    return PrecisionRecallCurve(
+        np.minimum((levels + lower) / 2, np.nextafter(levels, -np.inf)), hits / flagged, hits / max(hits[-1], 1e-12)
+    )
+
+
+def flag_metrics(truth: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
+    hits = float((truth & flagged).sum())
+    return {
+        "precision": hits / max(1, int(flagged.sum())),
+        "recall": hits / max(1, int(truth.sum())),
+        "f1": 2 * hits / max(1, int(flagged.sum() + truth.sum())),
+    }

@@ -1,0 +1,1 @@
+"""Kernels, linear algebra, sampling and threads that the families share."""

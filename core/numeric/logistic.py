@@ -1,0 +1,91 @@
+"""Logistic regression for two or more classes, by Newton's method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+MAX_STEPS = 100
+
+
+@dataclass(frozen=True)
+class LogisticFit:
+    """`weights[c, j]` is for class `c + 1` against class 0. The Hessian is over the weights, class by class."""
+
+    weights: np.ndarray
+    deviance: float
+    hessian: np.ndarray
+    residuals: np.ndarray
+
+
+def softmax(margins: np.ndarray) -> np.ndarray:
+    """Probabilities from a margin for each class, along the last axis."""
+    odds = np.exp(margins - margins.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def likelihood(weights: np.ndarray, columns: np.ndarray, classes: np.ndarray) -> tuple[float, np.ndarray]:
+    """The deviance, and the probability of each class but the first."""
+    margins = weights.astype(columns.dtype) @ columns
+    top = np.maximum(margins.max(axis=0), 0)
+    odds = np.exp(margins - top)
+    total = odds.sum(axis=0) + np.exp(-top)
+    return 2 * float((np.log(total) + top - (margins * classes).sum(axis=0)).sum(dtype=float)), odds / total
+
+
+def curvature(columns: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    count, width = len(probabilities), len(columns)
+    hessian = np.empty((count, width, count, width))
+    for a in range(count):
+        for b in range(a + 1):
+            scaled = columns * np.sqrt(probabilities[a] * (1 - probabilities[a] if a == b else probabilities[b]))
+            hessian[a, :, b] = hessian[b, :, a] = scaled @ scaled.T * (1 if a == b else -1)
+    return hessian.reshape(count * width, -1)
+
+
+def fit_logistic(
+    columns: np.ndarray,
+    classes: np.ndarray,
+    ridge: float,
+    start: np.ndarray | None = None,
+    hessian: np.ndarray | None = None,
+    tolerance: float = 1e-3,
+) -> LogisticFit:
+    """Minimise the deviance plus `ridge` times the squared weights.
+
+    `columns` has a row for each feature, the first all ones. `classes` has a 0/1 row for each class but the first.
+    A `hessian` from a nearby fit is used for as long as it gives fast progress, which saves most of the work.
+    """
+    weights = np.zeros((len(classes), len(columns))) if start is None else start
+    penalty = np.full(weights.shape, ridge)
+    penalty[:, 0] = 1e-8
+    deviance, probabilities = likelihood(weights, columns, classes)
+    factor, promised_before = None, np.inf
+    for _ in range(MAX_STEPS):
+        gradient = ((classes - probabilities) @ columns.T - penalty * weights).ravel()
+        hessian = curvature(columns, probabilities) if hessian is None else hessian
+        factor = factor or _factorise(hessian + np.diag(penalty.ravel()))
+        step = cho_solve(factor, gradient, check_finite=False)
+        promised = float(step @ gradient)
+        if promised < tolerance:
+            break
+        if promised > 0.1 * promised_before:
+            hessian, factor, promised_before = None, None, np.inf
+            continue
+        promised_before, loss = promised, deviance + (penalty * weights**2).sum()
+        for length in 0.5 ** np.arange(12):
+            moved = weights + length * step.reshape(weights.shape)
+            new_deviance, new_probabilities = likelihood(moved, columns, classes)
+            if new_deviance + (penalty * moved**2).sum() <= loss + 1e-7 * abs(loss):
+                weights, deviance, probabilities = moved, new_deviance, new_probabilities
+                break
+        else:
+            break
+    return LogisticFit(
+        weights, deviance, curvature(columns, probabilities) if hessian is None else hessian, classes - probabilities
+    )
+
+
+def _factorise(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
+    # Rounding in float32 sums can leave collinear columns a little short of positive definite.
+    return cho_factor(matrix + 1e-5 * np.diag(matrix.diagonal()), check_finite=False)

@@ -1,0 +1,76 @@
+"""Run numba kernels on every core. Plain threads, unlike numba's own, are safe to enter from several callers."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from itertools import pairwise
+from os import getpid
+from threading import current_thread
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from threadpoolctl import OpenBLASController, ThreadpoolController
+
+from .shared_settings import SharedSetting
+
+T = TypeVar("T")
+R = TypeVar("R")
+# `fastmath` without its licence to ignore NaN and infinity.
+REORDER = {"reassoc", "contract", "nsz", "arcp"}
+PIECES_PER_THREAD = 4
+POOL = "sluicegate-kernel"
+
+kernel: Any = numba.njit(cache=True, nogil=True, fastmath=REORDER, error_model="numpy")
+inline: Any = numba.njit(inline="always", fastmath=REORDER, error_model="numpy")
+
+
+def thread_count() -> int:
+    """All cores, unless NUMBA_NUM_THREADS says otherwise."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # pyright: ignore[reportAttributeAccessIssue, reportPrivateImportUsage]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_count(), POOL)
+
+
+def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    items = list(items)
+    if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(POOL):
+        return [work(item) for item in items]
+    return list(_pool(getpid()).map(work, items))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _limited_blas() -> Iterator[None]:
+    """Another thread may be the one to lift the limit, which threadpoolctl ignores while this one has control."""
+    limit = _blas().limit(limits=1)
+    OpenBLASController.clear_controlling_thread()
+    try:
+        yield
+    finally:
+        limit.restore_original_limits()
+        OpenBLASController.clear_controlling_thread()
+
+
+_one_thread = SharedSetting(_limited_blas)
+
+
+def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:
+    """For work that is spread over threads already. BLAS threads spin after each call, and take the cores from it."""
+    return _one_thread if wanted else nullcontext()
+
+
+def in_parallel(function: Callable[..., Any], count: int, *arguments: Any, least: int = 1) -> None:
+    """Call `function(start, stop, *arguments)` on pieces of `range(count)` that have at least `least` items."""
+    pieces = max(1, min(count // least, thread_count() * PIECES_PER_THREAD))
+    edges = np.linspace(0, count, pieces + 1).astype(int).tolist()
+    each_in_parallel(lambda piece: function(*piece, *arguments), pairwise(edges))

@@ -1,0 +1,1 @@
+"""What joins the families into runs: cleaning, recipes, promotion, monitoring, results and alerts."""

@@ -1,0 +1,105 @@
+"""Whether a candidate goes live, and why, in one sentence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..errors import counted
+from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The candidate against knowing nothing. Most kinds must beat it; a recommender need only match it."""
+
+    label: str
+    comparison: Comparison | None
+    must_beat: bool = True
+
+
+@dataclass(frozen=True)
+class VersionComparison:
+    """An earlier version on the rows that neither it nor the candidate learned from. The first measure leads."""
+
+    label: str
+    comparisons: tuple[Comparison, ...] = ()
+    count: int = 0
+    unit: str = "row"
+    smallest_class: int | None = None
+    # Why there is no comparison, and whether the candidate may go live without one.
+    obstacle: str = ""
+    excused: bool = False
+    # How it fares far worse on today's rows than it did, which a person should look into.
+    decay: str = ""
+
+    @property
+    def thin(self) -> bool:
+        return self.count < FEW_UNITS or (self.smallest_class is not None and self.smallest_class < FEW_OF_A_CLASS)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    promoted: bool
+    sentence: str
+    becomes_anchor: bool = False
+    needs_a_look: bool = False
+
+
+def decide(
+    baseline: Baseline,
+    live: VersionComparison | None,
+    anchor: VersionComparison | None,
+    *,
+    by_hand: str,
+    fault: str = "",
+    cautions: Sequence[str] = (),
+) -> Verdict:
+    """`anchor` is None when it is the live version. `fault` rejects outright. `by_hand` is the command to overrule."""
+
+    def verdict(promoted: bool, *clauses: str, becomes_anchor: bool = False) -> Verdict:
+        decay = [f"look into why {live.decay}"] if live and live.decay else []
+        text = "; ".join([*clauses, *cautions, *decay])
+        return Verdict(promoted, f"{'Promoted' if promoted else 'Not promoted'}: {text}.", becomes_anchor, bool(decay))
+
+    overrule = f"`{by_hand}` makes it live"
+    floor = baseline.comparison
+    if fault:
+        return verdict(False, fault)
+    if floor is None:
+        return verdict(False, "there are too few held-out rows to test it", overrule)
+    if floor.worse or (baseline.must_beat and not floor.better):
+        return verdict(
+            False,
+            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} ({floor})",
+        )
+    passes = f"it {'beats' if floor.better else 'matches'} {baseline.label} ({floor})"
+    if live is None:
+        return verdict(True, f"{passes}, and no model was live", becomes_anchor=True)
+    if live.obstacle:
+        return (
+            verdict(True, passes, live.obstacle)
+            if live.excused
+            else verdict(False, f"{passes}, but {live.obstacle}", overrule)
+        )
+    for other in (live, anchor) if anchor and not anchor.obstacle else (live,):
+        evidence = f"on {counted(other.count, other.unit)}"
+        for comparison in other.comparisons:
+            if comparison.worse:
+                doubt = ("the evidence is thin", overrule) * other.thin
+                return verdict(False, f"it is worse than {other.label} ({comparison}, {evidence})", *doubt)
+        if other is live and other.thin and other.comparisons[0].gain < -1e-9:
+            lead = other.comparisons[0]
+            return verdict(
+                False,
+                f"the evidence is thin, so it must at least equal {other.label}, and does not ({lead}, {evidence})",
+                overrule,
+            )
+    lead = live.comparisons[0]
+    if live.decay and not lead.better:
+        # Had the world moved, learning from it would have helped. With wrong labels, a tie hides a ruined model.
+        return verdict(False, f"the labels are in doubt, so it must beat {live.label}, and does not ({lead})", overrule)
+    clause = (
+        f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead}, on {counted(live.count, live.unit)})"
+    )
+    top = anchor or live
+    replaces = bool(top.obstacle) and not top.excused if not top.comparisons else top.comparisons[0].better
+    return verdict(True, clause + (", though the evidence is thin" if live.thin else ""), becomes_anchor=replaces)

@@ -1,0 +1,165 @@
+"""What each kind of model supplies to the retraining chain, and what its steps hand to each other."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ...config.pipelines import RetrainConfig
+from ...metrics.measures import Measure
+from ...numeric.progress import silent
+from ...predict.diagnosis import Diagnosis
+from ...selection.select import SelectionResult
+from ...splitting import Split
+from ...tables.encoding import SourceFormat
+from ...tables.roles import ColumnRoles
+from ...validation import Contract, Outcome
+from ...validation.entities import check_entities
+from ..fitted_model import FittedModel
+from ..learned_rows import LearnedRows
+
+IGNORED = "dropped: the option ignore names it"
+
+Config = TypeVar("Config", bound=RetrainConfig)
+Model = TypeVar("Model", bound=FittedModel)
+Parts = TypeVar("Parts", bound=Split)
+Selected = TypeVar("Selected", bound="Selection")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to learn from, and why each column was kept or dropped."""
+
+    columns: tuple[str, ...]
+    reasons: dict[str, str]
+    notes: tuple[str, ...] = ()
+    # The feature search that chose them, if there was one.
+    search: SelectionResult | None = None
+
+
+@dataclass(frozen=True)
+class Fitted(Generic[Model]):
+    """`tested` was fitted without the test rows, and only it is ever compared. `final` is what goes live."""
+
+    tested: Model
+    final: Model
+    # The keys of the rows that `tested` learned from.
+    learned: np.ndarray
+    notes: tuple[str, ...] = ()
+    learned_rows: LearnedRows | None = None
+    # What it chose from the data and callers rely on, which later versions must keep.
+    settled: dict[str, str] = field(default_factory=dict)
+    # Whether it underfits or overfits. This refits the model, so it is left until it is asked for.
+    diagnose: Callable[[], Diagnosis | None] = lambda: None
+
+    def for_source(self, source: SourceFormat) -> Self:
+        tested = self.tested.for_source(source)
+        return replace(
+            self, tested=tested, final=tested if self.final is self.tested else self.final.for_source(source)
+        )
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A model's measures on some test rows. The first one leads, and the others must hold too."""
+
+    measures: tuple[Measure, ...]
+    count: int
+    unit: str = "row"
+    smallest_class: int | None = None
+    # Set when there are no labels to compare two models by.
+    alarm_rate: float | None = None
+    # There is a column of labels, and it names no anomaly to test on.
+    lacks_anomalies: bool = False
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A candidate on all test rows. `fault` is a reason to reject it whatever the comparisons say."""
+
+    metrics: dict[str, float]
+    scores: Scores | None
+    baseline: Measure | None
+    baseline_name: str = "chance"
+    fault: str = ""
+    cautions: tuple[str, ...] = ()
+    # It gives every row the same answer, so other folds need not be tried.
+    is_constant: bool = False
+    # For the report: the baseline's metrics, and the candidate's estimate for each test row.
+    baseline_metrics: dict[str, float] = field(default_factory=dict)
+    estimates: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What a run knows besides its options and its batch."""
+
+    now: datetime = field(default=datetime.max.replace(tzinfo=UTC))
+    # The tables of items and users, by role.
+    side_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # The live model's `Fitted.settled`.
+    settled: dict[str, str] = field(default_factory=dict)
+    progress: Callable[[str], None] = silent
+
+
+@dataclass(frozen=True)
+class Recipe(ABC, Generic[Config, Model, Parts, Selected]):
+    """The steps of retraining for one kind of model. A step depends only on the recipe and its own arguments."""
+
+    must_beat_baseline: ClassVar[bool] = True
+    # A batch with a smaller share of usable rows is blocked.
+    min_usable_share: ClassVar[float] = 0.01
+    # The roles whose column may hold one value for a whole batch, and those whose number of ids must not collapse.
+    constant_roles: ClassVar[tuple[str, ...]] = ()
+    entity_roles: ClassVar[tuple[str, ...]] = ()
+
+    config: Config
+    roles: ColumnRoles
+    context: RunContext
+
+    @classmethod
+    @abstractmethod
+    def for_batch(cls, config: Config, frame: pd.DataFrame, context: RunContext) -> Self:
+        """Refuses options that do not fit the batch, such as a wrong column name."""
+
+    @property
+    def n_folds(self) -> int:
+        """The folds over which a small table must beat the baseline."""
+        return 1
+
+    def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
+        """Why a row is of no use to this kind of model, by index label."""
+        return {}
+
+    def extend_gate(self, outcome: Outcome, contract: Contract) -> Outcome:
+        """The gate's outcome with the checks of this kind of model added."""
+        named = self.roles.columns
+        outcome = check_entities(outcome, contract, tuple(named[role] for role in self.entity_roles))
+        outcome = outcome.refusing(self.unusable(outcome.frame), self.min_usable_share)
+        return outcome.allowing_constant(tuple(named[role] for role in self.constant_roles if role in named))
+
+    @abstractmethod
+    def split(self, frame: pd.DataFrame, fold: int = 0) -> Parts: ...
+
+    @abstractmethod
+    def clean(self, parts: Parts) -> Parts: ...
+
+    @abstractmethod
+    def select(self, parts: Parts) -> Selected: ...
+
+    @abstractmethod
+    def fit(self, parts: Parts, selection: Selected) -> Fitted[Model]: ...
+
+    @abstractmethod
+    def score(self, model: Model, parts: Parts, rows: np.ndarray) -> Scores | None:
+        """Measure a model on the test rows in the mask `rows`; None if they allow no measure."""
+
+    @abstractmethod
+    def assess(self, model: Model, parts: Parts) -> Assessment: ...
+
+
+AnyRecipe = Recipe[Any, Any, Any, Any]

@@ -1,0 +1,235 @@
+"""How the retraining chain splits, cleans, selects, fits and measures a predictor."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ...config.pipelines import PredictorConfig
+from ...errors import InputError, counted, quoted
+from ...metrics.measures import Measure, mean_of, rmse, roc_auc
+from ...metrics.thresholds import flag_metrics
+from ...outliers.training_rows import outliers_among
+from ...predict.diagnosis import STUDIED_ROWS, diagnose
+from ...predict.method import MIN_PROBABILITY, TrainingSet, row_losses
+from ...predict.model import FittedPredictor
+from ...predict.training import ThresholdGoal, make_training_set, train
+from ...selection.problem import SearchOptions
+from ...selection.select import choose_columns
+from ...splitting import FOLDS, TEST, TRAIN, Split, group_folds, hash_folds, newest_holdout, row_keys
+from ...tables.encoding import learn_encoder
+from ...tables.keys import hash_rows
+from ...tables.labels import to_target
+from ...tables.names import match_names
+from ...tables.periods import to_order
+from ...tables.roles import ColumnRoles
+from ..learned_rows import fingerprint_rows
+from .base import IGNORED, Assessment, Fitted, Recipe, RunContext, Scores, Selection
+
+MIN_ROWS, FEW_GROUPS = 20, 25
+MAX_WIDER_COLUMNS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class TargetSplit(Split):
+    """With each row's target as a number, or as a position among `classes`."""
+
+    target: np.ndarray
+    classes: tuple[str, ...]
+
+
+class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Selection]):
+    @classmethod
+    def for_batch(cls, config: PredictorConfig, frame: pd.DataFrame, context: RunContext) -> Self:
+        names = {"target": config.target, "group": config.group, "time": config.time}
+        recipe = cls(config, ColumnRoles.named(frame.columns, config.ignore, **names), context)
+        recipe._threshold_goal(())
+        return recipe
+
+    @property
+    def target(self) -> str:
+        return self.roles.columns["target"]
+
+    @property
+    def n_folds(self) -> int:
+        return 1 if self.roles.time else FOLDS
+
+    def _threshold_goal(self, classes: tuple[str, ...]) -> ThresholdGoal:
+        # Which class is the rarer can change from batch to batch, and a wanted recall must stay about the same one.
+        config, kept = self.config, self.context.settled.get("positive")
+        positive = config.positive or (kept if len(classes) == 2 and kept in classes else None)
+        return ThresholdGoal(config.best_f1, config.precision, config.recall, positive)
+
+    def _features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self.roles.features(frame, keeping=["time"])
+
+    def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
+        return dict.fromkeys(frame.index[frame[self.target].isna()].tolist(), f"the target {self.target} is missing")
+
+    def split(self, frame: pd.DataFrame, fold: int = 0) -> TargetSplit:
+        """A fifth of each class by hash; or whole groups, or the newest fifth."""
+        if len(frame) < MIN_ROWS:
+            raise InputError(
+                f"There are {counted(len(frame), 'row')} with a target; a predictor needs at least {MIN_ROWS}."
+            )
+        target, classes = to_target(frame[self.target], self.config.task)
+        if np.ptp(target) == 0:
+            raise InputError(f"The target {quoted(self.target)} has one value, so there is nothing to predict.")
+        keys = row_keys(frame, [self.target])
+        groups = hash_rows(frame[[self.roles.group]]) if self.roles.group else None
+        if self.roles.time:
+            held = newest_holdout(to_order(frame[self.roles.time]))
+            groups = None if groups is None or len(pd.unique(groups)) < FEW_GROUPS else groups
+        elif groups is not None:
+            held = group_folds(groups, self.config.seed) == fold
+            if held.all():
+                raise InputError(f"The column {quoted(self.roles.group)} has one value, so no group can be held out.")
+        else:
+            held = hash_folds(keys, self.config.seed) == fold
+        for label in range(len(classes) if groups is None and not self.roles.time else 0):
+            held[target == label] &= not held[target == label].all()
+        units = keys if groups is None else groups
+        return TargetSplit(frame, keys, np.where(held, TEST, TRAIN), units, target=target, classes=classes)
+
+    def clean(self, parts: TargetSplit) -> TargetSplit:
+        """Training rows only. Where outliers crowd into one class, they are that class's signal, and they stay."""
+        if self.config.outliers == "none":
+            return parts
+        target, classes, train = parts.target, parts.classes, parts.part == TRAIN
+        features = self._features(parts.frame)
+        judged = features if classes else features.assign(**{self.target: parts.frame[self.target]})
+        found, notes = outliers_among(judged, np.flatnonzero(train), self.config.outliers, self.config.seed)
+        labels, flags = target[train].astype(int), parts.frame.index[train].isin(list(found))
+        for label in range(len(classes)):
+            members, share = labels == label, np.mean(labels == label)
+            if share < 0.05 or (share < 0.5 and flags[members].mean() > 3 * flags[~members].mean() + 1 / members.sum()):
+                for row in parts.frame.index[train][members & flags]:
+                    del found[row]
+        return replace(parts, removed=found, notes=notes)
+
+    def select(self, parts: TargetSplit) -> Selection:
+        target, classes, rows, config = parts.target, parts.classes, parts.mask(TRAIN), self.config
+        features, ignored = self._features(parts.frame), dict.fromkeys(self.roles.ignored, IGNORED)
+        if config.selection == "none":
+            return Selection(
+                tuple(features.columns), dict.fromkeys(features.columns, "kept: selection is off") | ignored
+            )
+        options = SearchOptions(
+            config.n_features,
+            config.criterion,
+            config.selection_threshold,
+            seed=config.seed,
+            progress=self.context.progress,
+        )
+        chosen = choose_columns(features, np.where(rows, target, np.nan), len(classes), config.selection, options)
+        return Selection(tuple(chosen.kept), chosen.reasons | ignored, tuple(chosen.notes), chosen)
+
+    def _dataset(self, parts: TargetSplit, selection: Selection, rows: np.ndarray) -> TrainingSet:
+        target, classes = parts.target, parts.classes
+        units = None if parts.units is None else pd.factorize(parts.units[rows])[0]
+        units = units if units is not None and units.max(initial=0) < 0.98 * rows.sum() else None
+        return make_training_set(
+            parts.frame[list(selection.columns)][rows], target[rows], len(classes), self.config.seed, units
+        )
+
+    def fit(self, parts: TargetSplit, selection: Selection) -> Fitted[FittedPredictor]:
+        config, classes, rows = self.config, parts.classes, parts.mask(TRAIN)
+        options = classes, config.method, self._threshold_goal(classes), config.settings
+        dataset = self._dataset(parts, selection, rows)
+        tested, trained = train(dataset, *options)
+        final = train(self._dataset(parts, selection, parts.kept), *options)[0] if self.roles.time else tested
+        settings = ", ".join(f"{name} {value:g}" for name, value in trained.settings.items())
+        settled = {"positive": classes[tested.positive]} if len(classes) == 2 else {}
+        about = [f"Precision and recall are about the class {quoted(label)}." for label in settled.values()]
+        return Fitted(
+            tested,
+            final,
+            parts.keys[rows],
+            (f"The model is {trained.name} ({settings}).", *trained.notes, *about),
+            fingerprint_rows(parts, rows, tested.input_columns, refitted=final is not tested),
+            settled,
+            lambda: diagnose(dataset, trained, self._with_every_column(parts, selection, dataset)),
+        )
+
+    def _with_every_column(self, parts: TargetSplit, selection: Selection, dataset: TrainingSet) -> TrainingSet | None:
+        """The diagnosis's sample with the columns that selection dropped; None if there are none, or too many."""
+        columns = self._features(parts.frame).columns
+        if not len(selection.columns) < len(columns) <= MAX_WIDER_COLUMNS:
+            return None
+        frame = parts.frame[columns].iloc[np.flatnonzero(parts.mask(TRAIN))[dataset.sampled(STUDIED_ROWS)]]
+        encoder = learn_encoder(frame, dates=True)[0]
+        if len(encoder.features) <= len(dataset.encoder.features):
+            return None
+        return replace(dataset.sample(STUDIED_ROWS), encoder=encoder, matrix=encoder.transform(frame))
+
+    def _estimates(self, model: FittedPredictor, parts: TargetSplit, rows: np.ndarray) -> np.ndarray:
+        """With a column for each of today's classes, which an earlier model may not all know."""
+        read = parts.frame[list(match_names(model.encoder.columns, parts.frame.columns).values()) or [self.target]]
+        classes, estimates = parts.classes, model.estimate(read[rows])
+        if bool(classes) != bool(model.classes) or (classes and not set(classes) & set(model.classes)):
+            raise InputError("it predicts another kind of target")
+        if classes == model.classes:
+            return estimates
+        return np.stack(
+            [
+                estimates[:, model.classes.index(c)] if c in model.classes else np.full(len(estimates), MIN_PROBABILITY)
+                for c in classes
+            ],
+            axis=1,
+        )
+
+    def _measure(self, estimates: np.ndarray, parts: TargetSplit, rows: np.ndarray) -> Measure:
+        target, classes, units = parts.target, parts.classes, None if parts.units is None else parts.units[rows]
+        if classes:
+            return mean_of("log loss", row_losses(target[rows], estimates), units, higher=False)
+        return rmse(estimates[:, 0] - target[rows], units)
+
+    def score(self, model: FittedPredictor, parts: TargetSplit, rows: np.ndarray) -> Scores | None:
+        return self._scores(self._estimates(model, parts, rows), parts, rows) if rows.any() else None
+
+    def _scores(self, estimates: np.ndarray, parts: TargetSplit, rows: np.ndarray) -> Scores:
+        target, classes = parts.target, parts.classes
+        # With many classes there is always a rare one, which hardly moves the loss.
+        smallest = int(np.sort(np.bincount(target[rows].astype(int), minlength=len(classes)))[-2]) if classes else None
+        measure = self._measure(estimates, parts, rows)
+        # A few groups are as thin as a few of a class, however many rows they have.
+        fewest = measure.n_units if smallest is None else min(measure.n_units, smallest)
+        return Scores((measure,), int(rows.sum()), smallest_class=fewest)
+
+    def assess(self, model: FittedPredictor, parts: TargetSplit) -> Assessment:
+        target, classes, rows = parts.target, parts.classes, parts.part == TEST
+        if rows.sum() < 2:
+            return Assessment({}, None, None)
+        estimates, truth, known = self._estimates(model, parts, rows), target[rows], target[parts.mask(TRAIN)]
+        guess = (
+            (np.bincount(known.astype(int), minlength=len(classes)) + 0.5) / (len(known) + len(classes) / 2)
+            if classes
+            else [known.mean()]
+        )
+        scores = self._scores(estimates, parts, rows)
+        baseline = self._measure(np.tile(guess, (len(truth), 1)), parts, rows)
+        value = scores.measures[0].value
+        is_constant = not model.encoder.features
+        cautions = ("no column says anything about the target beyond chance",) * is_constant
+        name = "always guessing the class shares" if classes else "always guessing the mean"
+        found = Assessment({}, scores, baseline, name, cautions=cautions, is_constant=is_constant, estimates=estimates)
+        if not classes:
+            metrics = {
+                "rmse": value,
+                "baseline_rmse": baseline.value,
+                "mae": float(np.abs(estimates[:, 0] - truth).mean()),
+            }
+            return replace(found, metrics=metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)})
+        predicted = model.choose(estimates)
+        metrics = {
+            "log_loss": value,
+            "baseline_log_loss": baseline.value,
+            "accuracy": float(np.mean(predicted == truth)),
+        }
+        if len(classes) == 2:
+            positive = truth == model.positive
+            metrics |= {"roc_auc": roc_auc(positive, estimates[:, model.positive]).value} | flag_metrics(
+                positive, predicted == model.positive
+            )
+        return replace(found, metrics=metrics)

@@ -1,0 +1,116 @@
+"""Side tables of items and users: their ids, titles and features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..errors import InputError, listed, quoted
+from ..tables.names import fold, match_names
+from ..tables.values import as_frame, kind_of, to_measure, to_numbers, to_text
+from .columns import QUANTITIES, SUFFIXES, id_names
+from .interactions import Ids
+from .linalg import truncated_svd
+
+TITLES = ("title", "name", "productname", "itemname", "movietitle", "description")
+STOCK = ("stock", "instock", "stocklevel", "inventory", "available", "availability", "onhand", *QUANTITIES)
+GONE = ("no", "n", "false", "none", "nil", "out", "outofstock", "soldout", "unavailable", "discontinued")
+THERE = ("yes", "y", "true", "instock", "available", "low", "lowstock", "limited")
+MAX_TOKENS, COLUMN_WIDTH, MAX_WIDTH = 3000, 24, 40
+
+
+@dataclass(frozen=True)
+class SideTable:
+    ids: pd.Series
+    columns: pd.DataFrame
+
+    def only(self, names: list[str]) -> "SideTable":
+        return SideTable(self.ids, self.columns[names])
+
+    def aligned(self, known: Ids) -> pd.DataFrame:
+        """A row for each known id; the first, where the table repeats one."""
+        positions = pd.Series(known.find(self.ids))
+        first = positions[(positions >= 0) & ~positions.duplicated()]
+        return self.columns.iloc[first.index].set_axis(first.to_numpy()).reindex(range(len(known)))
+
+    def titles(self, known: Ids) -> np.ndarray | None:
+        names = {fold(name): name for name in self.columns.columns}
+        name = next((names[title] for title in TITLES if title in names), None)
+        return None if name is None else to_text(self.only([name]).aligned(known)[name]).fillna("").to_numpy(object)
+
+
+def id_column(table: pd.DataFrame, role: str, likely: str = "") -> str:
+    """The column named `likely`, else one with a usual name, else the first."""
+    folded = {fold(name): name for name in table.columns}
+    usual = [name for name in (*id_names(role), *SUFFIXES) if name in folded and not name.endswith("name")]
+    return match_names([likely], table.columns).get(likely) or (folded[usual[0]] if usual else table.columns[0])
+
+
+def in_stock(table: pd.DataFrame, likely: str = "") -> pd.Series:
+    """The table's items, less any that a column such as `stock` or `available` says there are none of."""
+    ids = table[id_column(table, "item", likely)]
+    if (name := next((name for name in table.columns if fold(name) in STOCK and name != ids.name), None)) is None:
+        return ids
+    words, (amounts, unreadable) = to_text(table[name]).fillna("").map(fold), to_numbers(table[name])
+    if (odd := unreadable & ~words.isin(GONE + THERE).to_numpy()).any():
+        raise InputError(
+            f"Column {quoted(name)} holds {listed(table[name][odd].unique(), 4)}. Write a number, or yes or no."
+        )
+    return ids[~(words.isin(GONE).to_numpy() | (amounts <= 0))]
+
+
+def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> SideTable:
+    """`used` are the ids of the ratings, and `likely` is the name of their column."""
+    table = as_frame(table)
+    name = id_column(table, role, likely)
+    sample = to_text(used.dropna().iloc[:: max(1, len(used) // 2000)])
+    if len(sample) and sample.isin(to_text(table[name])).mean() < 0.2:
+        raise InputError(
+            f"The table of {role}s does not match the ratings: "
+            f"its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3])}."
+        )
+    return SideTable(table[name], table.drop(columns=name))
+
+
+def column_features(column: pd.Series, seed: int) -> np.ndarray:
+    """A number standardised; categories, `a|b` lists and words as weighted counts, reduced by SVD."""
+    kind = kind_of(column)
+    if kind in ("number", "date"):
+        values = pd.Series(to_measure(column, kind)[0]).rank(pct=True).fillna(0.5).to_numpy()
+        return ((values - values.mean()) * 2)[:, None] if np.ptp(values) else np.empty((len(column), 0))
+    text = to_text(column).fillna("").str.lower().reset_index(drop=True)
+    is_list = text.str.contains("|", regex=False).mean() > 0.05 or text.nunique() <= max(30, len(text) / 20)
+    tokens = (text.str.split(r"\s*[|;,]\s*", regex=True) if is_list else text.str.findall(r"\w\w+")).explode().dropna()
+    counts = tokens[tokens != ""].value_counts()
+    common = counts[(counts > 1) & (counts < len(text))].head(MAX_TOKENS)
+    places = common.index.get_indexer(pd.Index(tokens))
+    weights = np.log1p(len(text) / common.to_numpy())[places[places >= 0]].astype(np.float32)
+    matrix = sparse.csr_array(
+        (weights, (tokens.index[places >= 0], places[places >= 0])), shape=(len(text), len(common))
+    )
+    return _narrowed(
+        sparse.diags_array(1 / np.maximum(np.sqrt(matrix.multiply(matrix).sum(axis=1)), 1e-9)) @ matrix,
+        COLUMN_WIDTH,
+        seed,
+    )
+
+
+def _narrowed(matrix: "sparse.csr_array | np.ndarray", width: int, seed: int) -> np.ndarray:
+    if matrix.shape[1] <= width:  # pyright: ignore[reportOptionalSubscript]
+        return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    left, values, _ = truncated_svd(matrix, width, seed)
+    return left * values
+
+
+def joined(blocks: list[np.ndarray], seed: int) -> np.ndarray | None:
+    blocks = [block for block in blocks if block.shape[1]]
+    return _narrowed(np.hstack(blocks), MAX_WIDTH, seed).astype(np.float32) if blocks else None
+
+
+def features_of(table: SideTable | None, known: Ids, seed: int) -> np.ndarray | None:
+    return (
+        None
+        if table is None
+        else joined([column_features(column, seed) for _, column in table.aligned(known).items()], seed)
+    )

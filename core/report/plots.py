@@ -1,0 +1,98 @@
+"""One look for every plot. The colours are Okabe and Ito's, and shape or dash repeats what colour says."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from PIL import Image
+
+from ..numeric.shared_settings import no_warnings
+from .blocks import Picture
+
+BLUE, RED, GREY, INK = "#0072B2", "#D55E00", "#A6ADB4", "#30363D"
+WIDTH, HEIGHT, DOTS = 3.9, 2.6, 170
+MAX_POINTS = 2000
+
+
+def short(text: object, limit: int = 34) -> str:
+    line = " ".join(str(text).split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def compact(value: float, _: Any = None) -> str:
+    for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if 10 * size <= abs(value) < 1e13:
+            return f"{value / size:.5g}{letter}"
+    return f"{value:.5g}"
+
+
+def style(axes: Any) -> Any:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(labelsize=8, colors=INK, length=2, color=GREY)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(FuncFormatter(compact))
+    return axes
+
+
+def new_figure() -> Any:
+    return Figure((WIDTH, HEIGHT), DOTS)
+
+
+def new_axes(x: str = "", y: str = "", left: float = 0.16) -> Any:
+    """Margins are fixed, since measuring the labels would draw everything twice."""
+    axes = style(new_figure().add_axes((left, 0.17, 0.96 - left, 0.73)))
+    axes.set_xlabel(short(x, 48), fontsize=8.5, color=INK, parse_math=False)
+    axes.set_ylabel(short(y), fontsize=8.5, color=INK, parse_math=False)
+    return axes
+
+
+def logarithmic(axes: Any) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.get_major_locator().set_params(numticks=6)
+    axes.xaxis.set_major_formatter(FuncFormatter(compact))
+    axes.minorticks_off()
+
+
+def paired_bars(labels: Sequence[str], sides: dict[str, Sequence[float]], x: str) -> Any:
+    """The first side is the one to look at, and the second what it is held against."""
+    axes, places = new_axes(x, left=0.3), np.arange(len(labels))
+    for (name, values), shift, colour in zip(sides.items(), (-0.19, 0.19), (BLUE, GREY)):
+        axes.barh(places + shift, values, 0.36, color=colour, label=name)
+    axes.set_yticks(places, [short(label, 15) for label in labels], parse_math=False)
+    axes.invert_yaxis()
+    return axes
+
+
+def picture(axes: Any, caption: str, key: bool = False) -> Picture:
+    if axes.get_legend_handles_labels()[0]:
+        look = {"fontsize": 8, "frameon": False, "ncols": 3, "handlelength": 1.5, "columnspacing": 1.2}
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, **look)
+    canvas, png = FigureCanvasAgg(axes.figure), io.BytesIO()
+    with no_warnings:  # a name in a script that the font lacks is still whole in the caption
+        canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    image.quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(png, "png", compress_level=3)
+    return Picture(caption, png.getvalue(), key)
+
+
+def score_histogram(scores: np.ndarray, threshold: float | None, x: str, caption: str, key: bool = False) -> Picture:
+    """Counts are on a log scale, or the few rows past the threshold would not show."""
+    axes, scores = new_axes(x, "rows"), scores[np.isfinite(scores)]
+    low, high = np.quantile(scores, [0, 0.999]) if len(scores) else (0, 1)
+    if threshold is not None:
+        low = min(low, threshold)
+        high = np.clip(
+            scores.max(initial=threshold), threshold + 0.1 * (threshold - low), threshold + 2 * (threshold - low)
+        )
+        axes.axvline(threshold, color=RED, linestyle="--", linewidth=1.2, label=f"threshold {threshold:.3g}")
+    counts, edges = np.histogram(np.clip(scores, low, high), 50, (low, high if high > low else low + 1))
+    axes.stairs(counts, edges, fill=True, color=BLUE)
+    axes.set_yscale("symlog", linthresh=1, linscale=0.4)
+    axes.yaxis.set_major_formatter(FuncFormatter(compact))
+    return picture(axes, caption, key)

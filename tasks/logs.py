@@ -1,0 +1,37 @@
+"""What a run tells while it works: its log, and its artifacts."""
+
+import logging
+import re
+import zlib
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+
+from ..core.errors import InputError
+from ..core.pipelines.result import Blocked
+
+progress = logging.getLogger("sluicegate.progress")
+
+
+def say(message: str) -> None:
+    """To the Prefect run's log, and to whoever watches the command."""
+    get_run_logger().info("%s", message)
+    progress.info("%s", message)
+
+
+def publish(pipeline: str, topic: str, markdown: str) -> None:
+    """A key may hold only lower-case letters, digits and dashes."""
+    plain = re.sub(r"[^a-z0-9]+", "-", pipeline.lower()).strip("-")
+    key = plain if pipeline.isascii() and plain else f"{plain}-{zlib.crc32(pipeline.encode()):x}".strip("-")
+    create_markdown_artifact(markdown, key=f"{key}-{topic}", description=topic.capitalize())
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A block or bad input is an answer, and its message says all."""
+    if record.exc_info and isinstance(record.exc_info[1], Blocked | InputError):
+        record.exc_info = None
+    return True
+
+
+for _name in ("task_runs", "flow_runs", "engine"):
+    logging.getLogger(f"prefect.{_name}").addFilter(_without_traceback)
