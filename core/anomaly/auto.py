@@ -1,7 +1,7 @@
 """Model the normal rows with an ensemble. With enough labelled anomalies, add a classifier on top of it.
 
-The classifier sees the features and the ensemble's scores. A row that is stranger than almost any normal row is
-flagged whatever the classifier says, which catches kinds of anomaly that the labels lack.
+The classifier sees the features and the ensemble's scores. A row that is more abnormal than almost any normal row
+is flagged whatever the classifier says, which catches kinds of anomaly that the labels lack.
 """
 
 from collections.abc import Callable
@@ -26,12 +26,15 @@ REFERENCE_ROWS, NEIGHBOURS = 8192, 3
 MANY_ANOMALIES = 5
 # With fewer rows for each feature, the rows that a model was fitted to look more ordinary than new ones.
 AMPLE_ROWS = 50
-# False-alarm rates to try for the strangest rows, and the F1 that catching unknown kinds may cost.
+# False-alarm rates to try for the novelty limit, and the F1 that catching unknown kinds may cost.
 NOVELTY_RATES, NOVELTY_COST = (0.01, 0.005, 0.002, 0.001, 0.0), 0.008
 
 
 def _views(points: np.ndarray, normal: np.ndarray, folds: np.ndarray) -> list[tuple[View, Callable[[int], np.ndarray]]]:
-    """Each view of the `normal` rows, with the points as it shows them when it has not learned from one fold."""
+    """The scaled, whitened and ranked views, fitted to the `normal` rows.
+
+    Each comes with a function from a fold to the points in that view, fitted without that fold where rows are few.
+    """
     whitened = Whitened(ellipsoid(points[normal], 1e-2))
 
     def refitted(fold: int) -> np.ndarray:
@@ -54,7 +57,7 @@ def _distances(
     k: int,
     seed: int,
 ) -> tuple[list[Scorer], list[np.ndarray]]:
-    """In each view, a scorer of the distance to the rows `among`, and every row's distance to those of other folds."""
+    """For each view, a scorer of the k-NN distance to the rows `among`, and every row's out-of-fold distance."""
     among = among[sample_rows(len(among), REFERENCE_ROWS, seed)]
     members: list[Scorer] = []
     scores = []
@@ -83,18 +86,20 @@ class SemiSupervised(Scorer):
         return np.concatenate([self._score(part) for part in np.array_split(points, len(points) // ROWS_AT_ONCE + 1)])
 
     def _score(self, points: np.ndarray) -> np.ndarray:
-        away = self.normal.each(points)
+        to_normal = self.normal.each(points)
         return _join(
-            self.votes.score(_features(points, away, self.anomalous.each(points))), away.mean(axis=1), self.limit
+            self.votes.score(_features(points, to_normal, self.anomalous.each(points))),
+            to_normal.mean(axis=1),
+            self.limit,
         )
 
 
-def _features(points: np.ndarray, away: np.ndarray, toward: np.ndarray) -> np.ndarray:
-    return np.hstack([points, away, toward, away - toward])
+def _features(points: np.ndarray, to_normal: np.ndarray, to_anomalous: np.ndarray) -> np.ndarray:
+    return np.hstack([points, to_normal, to_anomalous, to_normal - to_anomalous])
 
 
 def _join(votes: np.ndarray, novelty: np.ndarray, limit: float) -> np.ndarray:
-    # Past the limit the vote plays no part, so no threshold can let a strange row through for want of votes.
+    # Past the limit the vote plays no part, so no threshold can let a novel row through for want of votes.
     return np.where(novelty > limit, 1 + squash(novelty), 0.98 * votes + 0.02 * squash(novelty))
 
 
@@ -104,8 +109,8 @@ def fit(setup: DetectorInput) -> DetectorFit:
     truth = np.zeros(len(rows), bool) if setup.labels is None else setup.labels[rows] == 1
     folds = anomaly_folds(truth, None if setup.time_blocks is None else setup.time_blocks[rows], seed)
     views = _views(points, ~truth, folds)
-    normal, away = combine(*_distances(views, points, np.flatnonzero(~truth), folds, NEIGHBOURS, seed))
-    novelty = away.mean(axis=1)
+    normal, to_normal = combine(*_distances(views, points, np.flatnonzero(~truth), folds, NEIGHBOURS, seed))
+    novelty = to_normal.mean(axis=1)
     scorer: Scorer = normal
     if truth.sum() < MANY_ANOMALIES:
         why = (
@@ -116,8 +121,8 @@ def fit(setup: DetectorInput) -> DetectorFit:
         setup.notes.append(f"It models the normal rows alone, by their neighbours in three views, because {why}.")
         held_out = novelty
     else:
-        anomalous, toward = combine(*_distances(views, points, np.flatnonzero(truth), folds, 1, seed))
-        votes, shares = fit_votes(_features(points, away, toward), truth, folds, seed)
+        anomalous, to_anomalous = combine(*_distances(views, points, np.flatnonzero(truth), folds, 1, seed))
+        votes, shares = fit_votes(_features(points, to_normal, to_anomalous), truth, folds, seed)
         limit = _novelty_limit(truth, shares, novelty)
         scorer, held_out = SemiSupervised(normal, anomalous, votes, limit), _join(shares, novelty, limit)
         setup.notes.append(
@@ -130,7 +135,8 @@ def fit(setup: DetectorInput) -> DetectorFit:
 
 
 def _novelty_limit(truth: np.ndarray, votes: np.ndarray, novelty: np.ndarray) -> float:
+    """The lowest limit on the distance from normal rows that costs at most NOVELTY_COST of the best F1."""
     weights = np.where(truth, 1, 0.25)
     limits = np.quantile(novelty[~truth], 1 - np.array(NOVELTY_RATES), method="higher")
-    merits = [sweep(truth, _join(votes, novelty, limit), weights).f1.max() for limit in limits]
-    return float(next(limit for limit, merit in zip(limits, merits) if merit >= max(merits) - NOVELTY_COST))
+    f1_scores = [sweep(truth, _join(votes, novelty, limit), weights).f1.max() for limit in limits]
+    return float(next(limit for limit, f1 in zip(limits, f1_scores) if f1 >= max(f1_scores) - NOVELTY_COST))

@@ -1,4 +1,4 @@
-"""The features of an anomaly model: the columns made more Gaussian, and ratios that tell anomalies apart."""
+"""The features of an anomaly model: the columns made more Gaussian, and ratios that separate the anomalies."""
 
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -42,16 +42,20 @@ class DerivedFeature(Stored):
 
 
 def raw_values(space: FeatureSpace, points: np.ndarray, column: int) -> np.ndarray:
+    """One column of standardised points, back in the user's units."""
     return points[:, column] * space.dense.scale[column] + space.dense.centre[column]
 
 
 @dataclass(frozen=True, eq=False)
 class Features(Stored):
+    """The feature space of an anomaly model, with its transformed columns and added ratios."""
+
     space: FeatureSpace
     transforms: tuple[DerivedFeature, ...] = ()
     ratios: tuple[DerivedFeature, ...] = ()
 
     def expand(self, points: np.ndarray) -> np.ndarray:
+        """The points with the transforms applied and the ratios appended."""
         if not (self.transforms or self.ratios):
             return points
         expanded = np.empty((len(points), points.shape[1] + len(self.ratios)), order="F")
@@ -62,6 +66,7 @@ class Features(Stored):
         return np.clip(expanded, -1e12, 1e12, out=expanded)
 
     def describe(self) -> dict[str, str]:
+        """Why each transformed or added feature is there, by name."""
         name = self.space.name
         transformed = {
             name(f.top): f"kept, made more Gaussian by {f.transform.name}" for f in self.transforms if f.transform
@@ -73,6 +78,7 @@ class Features(Stored):
 
 
 def with_transforms(features: Features, normal: np.ndarray) -> Features:
+    """Add a transform for each numeric column that is skewed in the `normal` rows."""
     space, sample = features.space, normal[sample_rows(len(normal), 5000)]
     chosen = {
         int(column): choose_transform(raw_values(space, sample, column))
@@ -94,9 +100,9 @@ def with_ratios(features: Features, normal: np.ndarray, validation: np.ndarray, 
     positive = [column for column in least if least[column] > 1e-9 * space.dense.scale[column]]
     if truth.sum() < 3 or len(positive) < 2:
         return features
-    # A ratio is steady, and so telling, only where its two columns move together.
-    closeness = np.abs(np.corrcoef(normal[:, positive] + 1e-9 * np.arange(len(normal))[:, None], rowvar=False))
-    pairs = sorted(combinations(range(len(positive)), 2), key=lambda pair: -closeness[pair])[: MAX_RATIO_COLUMNS * 5]
+    # A ratio is stable, and so informative, only where its two columns are correlated.
+    correlations = np.abs(np.corrcoef(normal[:, positive] + 1e-9 * np.arange(len(normal))[:, None], rowvar=False))
+    pairs = sorted(combinations(range(len(positive)), 2), key=lambda pair: -correlations[pair])[: MAX_RATIO_COLUMNS * 5]
     columns = [(positive[a], positive[b]) for a, b in pairs]
     candidates = [
         DerivedFeature(a, b, floors=(least[a] / 100, least[b] / 100)).standardised(space, normal) for a, b in columns
@@ -105,9 +111,9 @@ def with_ratios(features: Features, normal: np.ndarray, validation: np.ndarray, 
     scores, chosen = (features.expand(validation) ** 2).sum(axis=1), []
     needed = max(MIN_RATIO_GAIN, 1 / truth.sum())
     for _ in range(min(MAX_RATIOS, len(candidates))):
-        merits = [sweep(truth, scores + square).average_precision for square in squares]
-        best = int(np.argmax(merits))
-        if merits[best] < sweep(truth, scores).average_precision + needed:
+        precisions = [sweep(truth, scores + square).average_precision for square in squares]
+        best = int(np.argmax(precisions))
+        if precisions[best] < sweep(truth, scores).average_precision + needed:
             break
         scores = scores + squares.pop(best)
         chosen.append(candidates.pop(best))

@@ -13,6 +13,8 @@ LEAST_VARIANCE = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Scorer):
+    """Scores -log p(x) under independent normal features."""
+
     mean: np.ndarray
     variance: np.ndarray
 

@@ -13,6 +13,8 @@ from .gaussian import LEAST_VARIANCE
 
 @dataclass(frozen=True, eq=False)
 class MultivariateGaussian(Scorer):
+    """Scores -log p(x): its value `at_centre`, plus half the squared Mahalanobis distance."""
+
     shape: Ellipsoid
     at_centre: float
 

@@ -46,7 +46,7 @@ class ThresholdTarget:
 
 
 def learn_features(examples: AnomalyData, *, gaussianize: bool, ratios: bool) -> tuple[Features, dict[str, str]]:
-    """The features, and why each other column was left out."""
+    """Learn the features from the normal rows. Also returns why each dropped column was left out."""
     space, normal, _, dropped = learn_space(examples.normal)
     if not space.encoder.features:
         raise InputError(
@@ -61,7 +61,10 @@ def learn_features(examples: AnomalyData, *, gaussianize: bool, ratios: bool) ->
 def train(
     examples: AnomalyData, features: Features, method: str, goal: ThresholdTarget, seed: int
 ) -> tuple[FittedAnomalyModel, PrecisionRecallCurve | None, list[str]]:
-    """The model, its precision and recall on validation if there are labels, and notes on what was done."""
+    """Fit a model and set its threshold.
+
+    Returns the model, its validation precision-recall curve if there are labels, and notes on what was done.
+    """
     fit, space, truth = METHODS.load(method), features.space, examples.truth
     normal, validation = (features.expand(space.points(part)) for part in (examples.normal, examples.validation))
     numeric = np.append(space.numeric, np.ones(len(features.ratios), bool))
@@ -95,7 +98,7 @@ def train(
         pool = scores if len(validation) else np.empty(0)
         # Few validation rows cannot place a rare quantile, so then the fitted rows help.
         if len(pool) * goal.false_alarm_rate < 10:
-            pool = np.append(pool, fitted.scores if method == "auto" else _as_if_new(fit, setup, fitted))
+            pool = np.append(pool, fitted.scores if method == "auto" else _out_of_fold_scores(fit, setup, fitted))
         threshold = float(np.quantile(pool, 1 - goal.false_alarm_rate, method="higher")) + offset
         basis = f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as there are no labelled anomalies"
     model = FittedAnomalyModel(method, features, fitted.scorer, threshold, offset)
@@ -105,6 +108,7 @@ def train(
 
 
 def _basis(curve: PrecisionRecallCurve, goal: ThresholdTarget, anomalies: int) -> str:
+    """How the threshold was chosen, in words."""
     evidence = f"on {anomalies:,} validation {'anomaly' if anomalies == 1 else 'anomalies'}"
     if goal.precision and (best := curve.precision.max()) < goal.precision:
         return f"for the highest precision {evidence}, {best:.3g}, as the wanted {goal.precision:g} is out of reach"
@@ -113,8 +117,10 @@ def _basis(curve: PrecisionRecallCurve, goal: ThresholdTarget, anomalies: int) -
     )
 
 
-def _as_if_new(fit: Callable[[DetectorInput], DetectorFit], setup: DetectorInput, fitted: DetectorFit) -> np.ndarray:
-    """The scores of the fitted rows. Where they are few enough to flatter the model, by fits that left them out."""
+def _out_of_fold_scores(
+    fit: Callable[[DetectorInput], DetectorFit], setup: DetectorInput, fitted: DetectorFit
+) -> np.ndarray:
+    """The scores of the training rows: out of fold, where rows are so few that in-sample scores are optimistic."""
     rows, width = setup.points.shape
     if not 10 <= rows < AMPLE_ROWS * width:
         return fitted.scores

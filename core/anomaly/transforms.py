@@ -9,11 +9,16 @@ from ..stored.form import Stored
 
 POWERS = {"log": 0.0, "cube root": 1 / 3, "square root": 0.5}
 YEO_JOHNSON_POWERS = (-0.5, 0.0, 0.5, 1.5, 2.0, 2.5)
+# From the 5% to the 95% quantile of a normal, in standard deviations.
+NORMAL_90_RANGE = 3.29
 
 
 @dataclass(frozen=True, eq=False)
 class Transform(Stored):
-    """Of `u = (x - origin) / unit`. Below `floor`, where no training value lay, it goes on as a straight line."""
+    """A power transform of `u = (x - origin) / unit`.
+
+    Below `floor`, where no training value lay, it goes on as a straight line.
+    """
 
     name: str
     power: float
@@ -43,7 +48,9 @@ def choose_transform(values: np.ndarray) -> Transform | None:
     low, median, high = np.quantile(ordered, [0.05, 0.5, 0.95])
     if abs(high + low - 2 * median) <= max(0.1, 3 / np.sqrt(len(ordered))) * (high - low):
         return None
-    candidates = [Transform("Yeo-Johnson", power, median, (high - low) / 3.29) for power in YEO_JOHNSON_POWERS]
+    candidates = [
+        Transform("Yeo-Johnson", power, median, (high - low) / NORMAL_90_RANGE) for power in YEO_JOHNSON_POWERS
+    ]
     if ordered[0] > -1e-9 * high:
         shift = 0.0 if ordered[0] > 1e-9 * high else float(np.quantile(ordered[ordered > 1e-9 * high], 0.1))
         candidates = [

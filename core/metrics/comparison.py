@@ -18,6 +18,8 @@ QUALITY_LOST = 0.1
 
 @dataclass(frozen=True)
 class Comparison:
+    """A candidate's score against another model's on the same rows, with the standard error of their difference."""
+
     name: str
     candidate: float
     other: float
@@ -42,6 +44,7 @@ class Comparison:
 
 
 def compare(candidate: Measure, other: Measure) -> Comparison:
+    """Compare two measures over the same units by a paired bootstrap."""
     differences = candidate.resampled() - other.resampled()
     error = float(np.nanstd(differences)) if np.isfinite(differences).any() else 0.0
     ours, theirs = candidate.value, other.value
@@ -49,7 +52,11 @@ def compare(candidate: Measure, other: Measure) -> Comparison:
 
 
 def pooled(folds: Sequence[Comparison], have_few_units: bool = False) -> Comparison:
-    """The mean over folds whose test rows do not overlap. A bootstrap of a few units misses how far folds differ."""
+    """Average the comparisons of folds whose test rows do not overlap.
+
+    A bootstrap of a few units misses how far folds differ, so with `have_few_units` the standard error is at least that
+    between folds.
+    """
     candidate, other, gain = (float(mean) for mean in np.mean([(c.candidate, c.other, c.gain) for c in folds], axis=0))
     error = float(np.sqrt(sum(fold.standard_error**2 for fold in folds)) / len(folds))
     if have_few_units and len(folds) > 1:
@@ -59,7 +66,7 @@ def pooled(folds: Sequence[Comparison], have_few_units: bool = False) -> Compari
 
 @dataclass(frozen=True)
 class ClaimedScore:
-    """A model's lead measure in its own test. Format 1 did not store the standard error."""
+    """The main score that a model had on its own test rows. Format 1 did not store the standard error."""
 
     name: str
     value: float

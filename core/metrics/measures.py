@@ -13,7 +13,10 @@ MAX_UNITS = 2000
 
 @dataclass(frozen=True)
 class Measure:
-    """`under(weights)` gives the score for each row of `weights`, which says how often each unit was drawn."""
+    """A metric that can be bootstrapped.
+
+    `under(weights)` gives the score for each row of `weights`, which says how often each unit was drawn.
+    """
 
     name: str
     higher_is_better: bool
@@ -35,7 +38,10 @@ class Measure:
         return float(np.nanstd(draws)) if np.isfinite(draws).any() else 0.0
 
     def resampled(self) -> np.ndarray:
-        """The same draws for all measures over the same units, so that their differences are paired."""
+        """The score under each bootstrap resample.
+
+        Measures over the same units share their resamples, so that their differences are paired.
+        """
         return self.under(_draws(self.n_units))
 
 
@@ -45,7 +51,10 @@ def _draws(n_units: int) -> np.ndarray:
 
 
 def _units(units: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, int]:
-    """Very many units are drawn in bundles, which gives the same standard error for less work."""
+    """Each row's unit code, and the number of units.
+
+    Past MAX_UNITS they are resampled in bundles, which gives the same standard error for less work.
+    """
     codes = (np.arange(n_rows) if units is None else pd.factorize(units)[0]) % MAX_UNITS
     return codes, int(codes.max(initial=0)) + 1
 
@@ -53,6 +62,7 @@ def _units(units: np.ndarray | None, n_rows: int) -> tuple[np.ndarray, int]:
 def ratio_of(
     name: str, top: np.ndarray, bottom: np.ndarray, units: np.ndarray | None, higher: bool, root: bool = False
 ) -> Measure:
+    """The measure `sum(top) / sum(bottom)`, or with `root` its square root. `higher` means that higher is better."""
     codes, count = _units(units, len(top))
     tops, bottoms = np.bincount(codes, top, count), np.bincount(codes, bottom, count)
     return Measure(
@@ -64,6 +74,7 @@ def ratio_of(
 
 
 def mean_of(name: str, values: np.ndarray, units: np.ndarray | None = None, *, higher: bool) -> Measure:
+    """The mean of per-row values, as a measure. `higher` means that higher is better."""
     return ratio_of(name, values, np.ones(len(values)), units, higher)
 
 
@@ -76,7 +87,7 @@ def f1(truth: np.ndarray, flagged: np.ndarray) -> Measure:
 
 
 def roc_auc(truth: np.ndarray, scores: np.ndarray) -> Measure:
-    """The chance that a positive row scores above a negative one; a tie counts half."""
+    """ROC-AUC: the probability that a positive row scores above a negative one. A tie counts half."""
     codes, count = _units(None, len(truth))
     order = np.argsort(scores[~truth])
     negatives, negative_units, positive_units = scores[~truth][order], codes[~truth][order], codes[truth]
@@ -91,4 +102,5 @@ def roc_auc(truth: np.ndarray, scores: np.ndarray) -> Measure:
 
 
 def chance_level(like: Measure) -> Measure:
+    """The ROC-AUC of random guessing, 0.5, over the same units as `like`."""
     return Measure(like.name, True, like.n_units, lambda weights: np.full(len(weights), 0.5))

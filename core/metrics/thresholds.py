@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class PrecisionRecallCurve:
-    """Precision and recall with each distinct score, highest first, as the lowest that is flagged."""
+    """Precision and recall at a threshold just below each distinct score, highest first."""
 
     # Halfway to the next lower score, so that `score > threshold` flags the same rows.
     thresholds: np.ndarray
@@ -23,17 +23,18 @@ class PrecisionRecallCurve:
         return float(np.diff(self.recall, prepend=0) @ self.precision)
 
     def choose(self, precision: float | None = None, recall: float | None = None) -> float:
-        """The best F1; or the most recall at the wanted precision, or the most precision at the wanted recall."""
+        """The threshold with the best F1, the most recall at `precision`, or the most precision at `recall`."""
         if precision is not None:
-            merit = np.where(self.precision >= precision, 1 + self.recall + 1e-9 * self.precision, self.precision)
+            objective = np.where(self.precision >= precision, 1 + self.recall + 1e-9 * self.precision, self.precision)
         elif recall is not None:
-            merit = np.where(self.recall >= recall, self.precision, -1)
+            objective = np.where(self.recall >= recall, self.precision, -1)
         else:
-            merit = self.f1
-        return float(self.thresholds[merit.argmax()])
+            objective = self.f1
+        return float(self.thresholds[objective.argmax()])
 
 
 def sweep(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> PrecisionRecallCurve:
+    """The exact precision-recall curve of the scores, with optional row weights."""
     order = np.argsort(-scores, kind="stable")
     ranked, weights = scores[order], np.ones(len(scores)) if weights is None else weights[order]
     ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
@@ -45,6 +46,7 @@ def sweep(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = No
 
 
 def flag_metrics(truth: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
+    """Precision, recall and F1 of the flagged rows."""
     hits = float((truth & flagged).sum())
     return {
         "precision": hits / max(1, int(flagged.sum())),

@@ -1,4 +1,4 @@
-"""Independent pieces of work, which run in turn unless the caller has lent a cluster. The results are the same."""
+"""Map over independent pieces of work: in turn, or on a cluster if the caller has set one. The results are the same."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,19 +11,23 @@ R = TypeVar("R")
 # Called with a name for the work, a function and its inputs. It yields the results in order.
 DistributedMap = Callable[[str, Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
-_lent: ContextVar[DistributedMap | None] = ContextVar("spreader", default=None)
+_active_mapper: ContextVar[DistributedMap | None] = ContextVar("distributed_map", default=None)
 
 
 def distributed_map(name: str, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`work` may run in another process, and twice if that dies, so it must change nothing that others see."""
-    spreader = _lent.get()
-    return spreader(name, work, items) if spreader else map(work, items)
+    """Apply `work` to each item, and yield the results in order.
+
+    `work` may run in another process, and twice if that dies, so it must change nothing that others see.
+    """
+    mapper = _active_mapper.get()
+    return mapper(name, work, items) if mapper else map(work, items)
 
 
 @contextmanager
-def distributed_over(spreader: DistributedMap | None) -> Iterator[None]:
-    token = _lent.set(spreader)
+def distributed_over(mapper: DistributedMap | None) -> Iterator[None]:
+    """Within the block, `distributed_map` runs through `mapper`, or locally if that is None."""
+    token = _active_mapper.set(mapper)
     try:
         yield
     finally:
-        _lent.reset(token)
+        _active_mapper.reset(token)

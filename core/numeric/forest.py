@@ -1,4 +1,4 @@
-"""One walker for every forest: isolation trees, extra trees and boosted trees."""
+"""One array layout and one prediction kernel for every forest: isolation trees, extra trees and boosted trees."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
@@ -15,9 +15,10 @@ TOP_LEVELS = 5
 
 @dataclass(frozen=True, eq=False)
 class Forest(Stored):
-    """Flat trees. A row moves from a node to `child + (value > threshold)`, and a leaf is its own child.
+    """Trees as flat arrays. A row moves from a node to `child + (value > threshold)`, and a leaf is its own child.
 
-    A gap goes left, unless the node's feature is `n_features` too high. Tree `t` adds its leaf to output `outputs[t]`.
+    A missing value goes left, unless `n_features` has been added to the node's feature.
+    Tree `t` adds its leaf to output `outputs[t]`.
     """
 
     feature: np.ndarray
@@ -65,7 +66,7 @@ def _walk(
                 block[(width + column) * ROWS_AT_ONCE + row] = np.inf if np.isnan(cell) else cell
         for tree in range(len(roots)):
             nodes[:] = roots[tree]
-            # The top levels have so few nodes that it is faster to put each one to every row, in SIMD.
+            # The top levels have so few nodes that it is faster to test every row against each one, in SIMD.
             for top in range(roots[tree], min(roots[tree] + 2**TOP_LEVELS - 1, len(child))):
                 here, left, cut, cells = np.uint32(top), child[top], threshold[top], block[feature[top] * stride :]
                 for row in range(ROWS_AT_ONCE if left != here else 0):
@@ -94,12 +95,12 @@ class Tree(NamedTuple):
 
 
 def build_forest(trees: Iterable[Tree], n_features: int, dtype: type = np.float64) -> Forest:
-    """With float32, values are rounded before comparing."""
-    return joined([_laid_out(tree, n_features, dtype) for tree in trees])
+    """Flatten trees into one `Forest`. With float32, values are rounded before they are compared."""
+    return concatenate_forests([_flatten(tree, n_features, dtype) for tree in trees])
 
 
-def _laid_out(tree: Tree, n_features: int, dtype: type) -> Forest:
-    """Level by level, with siblings side by side."""
+def _flatten(tree: Tree, n_features: int, dtype: type) -> Forest:
+    """Flatten one tree in breadth-first order, with siblings side by side."""
     levels = [np.zeros(1, int)]
     while (inner := levels[-1][tree.left[levels[-1]] >= 0]).size:
         levels.append(np.stack([tree.left[inner], tree.right[inner]], axis=1).ravel())
@@ -114,7 +115,8 @@ def _laid_out(tree: Tree, n_features: int, dtype: type) -> Forest:
     return Forest(feature.astype(np.uint32), threshold.astype(dtype), child, tree.value[order].astype(float), *counts)
 
 
-def joined(forests: Sequence[Forest]) -> Forest:
+def concatenate_forests(forests: Sequence[Forest]) -> Forest:
+    """Concatenate forests into one."""
     starts = np.cumsum([0, *(len(forest.child) for forest in forests)]).tolist()
     moved = [replace(each, child=each.child + at, roots=each.roots + at) for each, at in zip(forests, starts)]
     return Forest(*(np.concatenate([getattr(each, part.name) for each in moved]) for part in fields(Forest)))

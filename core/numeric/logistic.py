@@ -10,7 +10,10 @@ MAX_STEPS = 100
 
 @dataclass(frozen=True)
 class LogisticFit:
-    """`weights[c, j]` is for class `c + 1` against class 0. The Hessian is over the weights, class by class."""
+    """A fitted logistic regression.
+
+    `weights[c, j]` is for class `c + 1` against class 0. The Hessian is over the weights, class by class.
+    """
 
     weights: np.ndarray
     deviance: float
@@ -33,7 +36,8 @@ def likelihood(weights: np.ndarray, columns: np.ndarray, classes: np.ndarray) ->
     return 2 * float((np.log(total) + top - (margins * classes).sum(axis=0)).sum(dtype=float)), odds / total
 
 
-def curvature(columns: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+def logistic_hessian(columns: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """The Hessian of the negative log-likelihood over the flattened weights."""
     count, width = len(probabilities), len(columns)
     hessian = np.empty((count, width, count, width))
     for a in range(count):
@@ -60,19 +64,19 @@ def fit_logistic(
     penalty = np.full(weights.shape, ridge)
     penalty[:, 0] = 1e-8
     deviance, probabilities = likelihood(weights, columns, classes)
-    factor, promised_before = None, np.inf
+    factor, last_decrement = None, np.inf
     for _ in range(MAX_STEPS):
         gradient = ((classes - probabilities) @ columns.T - penalty * weights).ravel()
-        hessian = curvature(columns, probabilities) if hessian is None else hessian
+        hessian = logistic_hessian(columns, probabilities) if hessian is None else hessian
         factor = factor or _factorise(hessian + np.diag(penalty.ravel()))
         step = cho_solve(factor, gradient, check_finite=False)
-        promised = float(step @ gradient)
-        if promised < tolerance:
+        decrement = float(step @ gradient)
+        if decrement < tolerance:
             break
-        if promised > 0.1 * promised_before:
-            hessian, factor, promised_before = None, None, np.inf
+        if decrement > 0.1 * last_decrement:
+            hessian, factor, last_decrement = None, None, np.inf
             continue
-        promised_before, loss = promised, deviance + (penalty * weights**2).sum()
+        last_decrement, loss = decrement, deviance + (penalty * weights**2).sum()
         for length in 0.5 ** np.arange(12):
             moved = weights + length * step.reshape(weights.shape)
             new_deviance, new_probabilities = likelihood(moved, columns, classes)
@@ -82,7 +86,10 @@ def fit_logistic(
         else:
             break
     return LogisticFit(
-        weights, deviance, curvature(columns, probabilities) if hessian is None else hessian, classes - probabilities
+        weights,
+        deviance,
+        logistic_hessian(columns, probabilities) if hessian is None else hessian,
+        classes - probabilities,
     )
 
 

@@ -19,7 +19,10 @@ PARTS = BLOCK // LANES
 
 @dataclass(frozen=True, eq=False)
 class NeighbourIndex(Stored):
-    """`blocks[b, f, i]` is feature `f` of point `ids[b * BLOCK + i]`. The last block is padded with far points."""
+    """An index for exact Euclidean neighbour queries.
+
+    `blocks[b, f, i]` is feature `f` of point `ids[b * BLOCK + i]`. The last block is padded with far points.
+    """
 
     blocks: np.ndarray
     low: np.ndarray
@@ -35,20 +38,21 @@ class NeighbourIndex(Stored):
         return self._search(build_index(points, ordered=len(self.ids) > 32 * BLOCK), min(k, len(self.ids)))
 
     def nearest_others(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """The same for the indexed points, leaving each one itself out."""
+        """As `nearest` for the indexed points, with none as its own neighbour."""
         distances, ids = self._search(self, min(k + 1, len(self.ids)))
         # The first is the point or an exact copy of it, which comes to the same.
         return (distances[:, 1:], ids[:, 1:]) if len(self.ids) > 1 else (distances, ids)
 
     def _search(self, queries: "NeighbourIndex", k: int) -> tuple[np.ndarray, np.ndarray]:
         squares, ids = np.empty((len(queries.ids), k), np.float32), np.empty((len(queries.ids), k), np.int32)
-        mine = (self.blocks, self._rows, self.low, self.high, self.ids)
-        theirs = (queries.blocks, queries.low, queries.high, queries.ids)
-        in_parallel(_search, len(queries.blocks), *theirs, *mine, squares, ids, least=2)
+        index_arrays = (self.blocks, self._rows, self.low, self.high, self.ids)
+        query_arrays = (queries.blocks, queries.low, queries.high, queries.ids)
+        in_parallel(_search, len(queries.blocks), *query_arrays, *index_arrays, squares, ids, least=2)
         return np.sqrt(squares, out=squares), ids
 
 
 def build_index(points: np.ndarray, ordered: bool = True) -> NeighbourIndex:
+    """Index the points. `ordered` sorts them into k-d order, so that bounding boxes can prune a search."""
     count, width = points.shape
     points = np.asarray(points, np.float32, order="C")
     ids = _kd_order(points) if ordered else np.arange(count, dtype=np.int32)
@@ -61,7 +65,7 @@ def build_index(points: np.ndarray, ordered: bool = True) -> NeighbourIndex:
 
 
 def _kd_order(points: np.ndarray) -> np.ndarray:
-    """Halve the points along their widest column, again and again, at multiples of the block size."""
+    """The k-d order of the points: split recursively along the widest column, at multiples of the block size."""
     order, pending = np.arange(len(points), dtype=np.int32), [(0, len(points))]
     while pending:
         start, stop = pending.pop()
@@ -76,6 +80,7 @@ def _kd_order(points: np.ndarray) -> np.ndarray:
 
 @inline
 def _box_distances(queries: np.ndarray, low: np.ndarray, high: np.ndarray, out: np.ndarray) -> None:
+    """Write each query's squared distance to the bounding box from `low` to `high` into `out`."""
     out[:] = 0
     for feature in range(len(low)):
         for query in range(BLOCK):
@@ -85,7 +90,10 @@ def _box_distances(queries: np.ndarray, low: np.ndarray, high: np.ndarray, out: 
 
 @inline
 def _centre(block: np.ndarray, centre: np.ndarray, out: np.ndarray, halves: np.ndarray) -> None:
-    """The points about `centre`, and half of each one's squared length, kept finite and less any rounding error."""
+    """Write the points minus `centre` into `out`, and half of each one's squared norm into `halves`.
+
+    The halves are kept finite, and reduced by the largest possible rounding error.
+    """
     halves[:] = 0
     for f in range(len(centre)):
         middle = centre[f]
@@ -98,7 +106,10 @@ def _centre(block: np.ndarray, centre: np.ndarray, out: np.ndarray, halves: np.n
 
 @inline
 def _bounds(block: np.ndarray, halves: np.ndarray, negated: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
-    """`halves` less the dot products with four queries. The sums stay in registers, and each load serves all four."""
+    """Write `halves` minus the dot products with four queries into `out`.
+
+    The sums stay in registers, and each load serves all four.
+    """
     first, second, third, fourth = negated[chosen[0]], negated[chosen[1]], negated[chosen[2]], negated[chosen[3]]
     for part in range(PARTS):
         a = b = c = d = load(halves, part)
@@ -114,7 +125,7 @@ def _bounds(block: np.ndarray, halves: np.ndarray, negated: np.ndarray, chosen: 
 
 @inline
 def _any_within(bounds: np.ndarray, row: int, limit: float) -> bool:
-    """A bound that overflowed to NaN rules nothing out."""
+    """Whether any bound in the row is within `limit`. A bound that overflowed to NaN rules nothing out."""
     beyond = np.int32(0)
     for i in range(BLOCK):
         beyond = np.int32(beyond + (bounds[row, i] > limit))
@@ -122,7 +133,7 @@ def _any_within(bounds: np.ndarray, row: int, limit: float) -> bool:
 
 
 @inline
-def _square(rows: np.ndarray, block: int, row: int, points: np.ndarray, query: int) -> float:
+def _squared_distance(rows: np.ndarray, block: int, row: int, points: np.ndarray, query: int) -> float:
     square = np.float32(0)
     for f in range(points.shape[1]):
         gap = rows[block, row, f] - points[query, f]
@@ -131,17 +142,17 @@ def _square(rows: np.ndarray, block: int, row: int, points: np.ndarray, query: i
 
 
 @inline
-def _admit(square: float, name: int, best: np.ndarray, names: np.ndarray, row: int) -> None:
-    """Insert it into that row's sorted list, if it belongs there."""
+def _insert_neighbour(square: float, point_id: int, best: np.ndarray, best_ids: np.ndarray, row: int) -> None:
+    """Insert a neighbour into that row's sorted list, if it is near enough."""
     size = place = best.shape[1]
     while place and (
-        best[row, place - 1] > square or (best[row, place - 1] == square and names[row, place - 1] > name)
+        best[row, place - 1] > square or (best[row, place - 1] == square and best_ids[row, place - 1] > point_id)
     ):
         if place < size:
-            best[row, place], names[row, place] = best[row, place - 1], names[row, place - 1]
+            best[row, place], best_ids[row, place] = best[row, place - 1], best_ids[row, place - 1]
         place -= 1
     if place < size:
-        best[row, place], names[row, place] = square, name
+        best[row, place], best_ids[row, place] = square, point_id
 
 
 @kernel
@@ -206,8 +217,8 @@ def _search(
                         continue
                     for i in range(min(BLOCK, len(ids) - block * BLOCK)):
                         if not bounds[place, i] > limit:
-                            square = _square(rows, block, i, points, query)
-                            _admit(square, ids[block * BLOCK + i], best, best_ids, query)
+                            square = _squared_distance(rows, block, i, points, query)
+                            _insert_neighbour(square, ids[block * BLOCK + i], best, best_ids, query)
                             worst[query] = best[query, k - 1]
                             limit = half * worst[query] - own[query]
             reach = worst.max()

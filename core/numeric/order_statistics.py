@@ -10,16 +10,17 @@ CELLS_AT_ONCE = 1 << 17
 
 @dataclass(frozen=True)
 class SortedColumns:
-    """`read(ranks)[j, k]` is the value of rank `ranks[j, k]` in column `j`, which has `count[j, 0]` values.
+    """Sorted columns, read lazily by rank.
 
-    Whatever is said of the columns has one row for each, so that it broadcasts against their values.
+    `read(ranks)[j, k]` is the value of rank `ranks[j, k]` in column `j`, which has `count[j, 0]` values. Every
+    statistic has one row for each column, so that it broadcasts against their values.
     """
 
     read: Callable[[np.ndarray], np.ndarray]
     count: np.ndarray
 
     def at(self, ranks: np.ndarray | int) -> np.ndarray:
-        """A rank past either end reads that end."""
+        """The values at these ranks. A rank past either end reads that end."""
         return self.read(np.maximum(np.minimum(ranks, self.count - 1), 0))
 
     @property
@@ -32,22 +33,24 @@ class SortedColumns:
         return lower + (upper - lower) * (places % 1)
 
     def first(self, count: np.ndarray) -> "SortedColumns":
+        """Only the `count` smallest values of each column."""
         return SortedColumns(self.read, count)
 
-    def through(self, rising: Callable[[np.ndarray], np.ndarray]) -> "SortedColumns":
-        return SortedColumns(lambda ranks: rising(self.read(ranks)), self.count)
+    def through(self, increasing: Callable[[np.ndarray], np.ndarray]) -> "SortedColumns":
+        """The columns mapped through an increasing function."""
+        return SortedColumns(lambda ranks: increasing(self.read(ranks)), self.count)
 
     def mirrored(self, where: np.ndarray | bool = True) -> "SortedColumns":
-        """Negated, so that the lower tail is the upper one."""
+        """The columns negated where `where` is true, so that the lower tail is the upper one."""
         sign, last = np.where(where, -1, 1), np.where(where, self.count - 1, 0)
         return SortedColumns(lambda ranks: sign * self.read(np.maximum(last + sign * ranks, 0)), self.count)
 
 
 def in_order(values: np.ndarray) -> SortedColumns:
-    """Of sorted columns, one in each row of `values`, with their gaps last. A column of gaps reads as NaN."""
+    """Wrap sorted columns, one in each row of `values`, with NaN last. A column with no values reads as NaN."""
     count = np.full((len(values), 1), values.shape[1])
-    gappy = np.isnan(values[:, -1])
-    count[gappy, 0] -= np.isnan(values[gappy]).sum(axis=1)
+    has_missing = np.isnan(values[:, -1])
+    count[has_missing, 0] -= np.isnan(values[has_missing]).sum(axis=1)
     starts = np.arange(len(values))[:, None] * values.shape[1]
     return SortedColumns(lambda ranks: values.take(starts + ranks), count)
 
@@ -55,7 +58,10 @@ def in_order(values: np.ndarray) -> SortedColumns:
 def sorted_blocks(
     matrix: np.ndarray, columns: np.ndarray | None = None, rows: np.ndarray | None = None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Some of the `columns` at a time: their positions, and their values in these `rows`, as `in_order` takes them."""
+    """Sort `columns` a block at a time.
+
+    Yields their positions, and their values in these `rows` as `in_order` takes them.
+    """
     columns = np.arange(matrix.shape[1]) if columns is None else columns
     rows = None if rows is None or len(rows) == len(matrix) else rows
     step = max(1, CELLS_AT_ONCE // max(1, len(matrix if rows is None else rows)))

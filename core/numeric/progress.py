@@ -1,5 +1,6 @@
-"""The core prints nothing. A long step tells a callback, which is this one unless the caller gives another."""
+"""Progress reporting. The core prints nothing, so a long step reports to a callback."""
 
 
 def silent(message: str) -> None:
+    """The default progress callback, which discards the message."""
     pass

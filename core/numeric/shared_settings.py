@@ -1,4 +1,4 @@
-"""Settings of the whole process that several threads may want at once."""
+"""Process-wide settings, such as warning filters, that several threads may need at once."""
 
 import warnings
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from threading import Lock
 
 
 class SharedSetting:
-    """The first thread to enter makes the setting, and the last to leave takes it back."""
+    """A reference-counted context manager: the first thread to enter applies it, and the last to leave undoes it."""
 
     def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
         self._setting, self._held, self._lock, self._users = setting, ExitStack(), Lock(), 0

@@ -19,6 +19,8 @@ intrinsic: Any = numba_intrinsic
 
 
 class LanesType(types.Type):
+    """The numba type of a vector of LANES float32 values."""
+
     def __init__(self) -> None:
         super().__init__("lanes")
 
@@ -28,6 +30,8 @@ lanes = LanesType()
 
 @register_model(LanesType)
 class LanesModel(models.PrimitiveModel):
+    """How numba lowers `LanesType` to an LLVM vector."""
+
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, VECTOR)
 
@@ -63,6 +67,8 @@ def store(_: Any, table: Any, row: Any, value: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
+    """Broadcast a scalar to every lane."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(VECTOR(ir.Undefined), arguments[0], INDEX(0))
         return builder.shuffle_vector(first, first, ir.VectorType(INDEX, LANES)(None))
@@ -72,6 +78,7 @@ def splat(_: Any, value: Any) -> Any:
 
 @intrinsic
 def times(_: Any, left: Any, right: Any) -> Any:
+    """Multiply lane by lane."""
     return lanes(lanes, lanes), lambda context, builder, signature, arguments: builder.fmul(*arguments)
 
 
@@ -92,6 +99,8 @@ def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def total(_: Any, value: Any) -> Any:
+    """Sum the lanes."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), VECTOR])
         add_up = cgutils.get_or_insert_function(builder.module, kind, "llvm.vector.reduce.fadd.v16f32")

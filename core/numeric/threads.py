@@ -33,11 +33,12 @@ def thread_count() -> int:
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, as a forked child has none of its parent's threads."""
+    """The thread pool of this process. A forked child needs its own, as it has none of its parent's threads."""
     return ThreadPoolExecutor(thread_count(), POOL)
 
 
 def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map `work` over the items on the thread pool, in order. A call from within the pool runs serially."""
     items = list(items)
     if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(POOL):
         return [work(item) for item in items]
@@ -51,7 +52,10 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def _limited_blas() -> Iterator[None]:
-    """Another thread may be the one to lift the limit, which threadpoolctl ignores while this one has control."""
+    """Limit BLAS to one thread.
+
+    Another thread may be the one to lift the limit, which threadpoolctl ignores while this one has control.
+    """
     limit = _blas().limit(limits=1)
     OpenBLASController.clear_controlling_thread()
     try:
@@ -65,7 +69,10 @@ _one_thread = SharedSetting(_limited_blas)
 
 
 def one_blas_thread(wanted: bool = True) -> AbstractContextManager[Any]:
-    """For work that is spread over threads already. BLAS threads spin after each call, and take the cores from it."""
+    """Limit BLAS to one thread, for work that is spread over threads already.
+
+    BLAS threads spin after each call, and take the cores from that work.
+    """
     return _one_thread if wanted else nullcontext()
 
 

@@ -1,4 +1,4 @@
-"""Find the rows that do not belong, and say why."""
+"""Outlier detection: find the outlying rows of a table, and explain each."""
 
 from typing import TYPE_CHECKING
 

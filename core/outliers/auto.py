@@ -11,7 +11,7 @@ from .method import DetectorFit, DetectorInput, Scorer
 
 @dataclass(frozen=True, eq=False)
 class AutoScorer(Scorer):
-    """Between 0 and 1 by the ensemble's ranking; above 1 for an outlier."""
+    """Scores from 0 to 1 by the ensemble's ranking, and above 1 for a row that fails the tail tests in `evidence`."""
 
     ensemble: Ensemble
     evidence: Scorer
@@ -19,11 +19,12 @@ class AutoScorer(Scorer):
     def score(self, points: np.ndarray) -> np.ndarray:
         return _combine(self.ensemble.score(points), self.evidence.score(points))
 
-    def grounds(self, threshold: float) -> Scorer:
+    def deciding_scorer(self, threshold: float) -> Scorer:
         return self.evidence if threshold >= 1 else self
 
 
 def squash(ranking: np.ndarray) -> np.ndarray:
+    """Map any real score into (0, 1), keeping the order."""
     return 0.5 + np.arctan(ranking / 2) / np.pi
 
 

@@ -7,16 +7,17 @@ from ..numeric.sampling import sample_rows
 from ..tables.gaps import looks_like_code
 from .feature_space import FeatureSpace
 
-COMPANY = 4
+# A cluster of outliers is a row and at least this many others.
+CLUSTER_NEIGHBOURS = 4
 
 
 def clustered(points: np.ndarray, flags: np.ndarray) -> np.ndarray:
     """For each flagged row, whether other flagged rows are far nearer to it than any ordinary row is."""
-    odd, ordinary = points[flags], np.flatnonzero(~flags)
-    if len(odd) <= COMPANY or not len(ordinary):
-        return np.zeros(len(odd), bool)
-    to_others = build_index(odd).nearest_others(COMPANY)[0][:, -1]
-    to_ordinary = build_index(points[ordinary[sample_rows(len(ordinary), 5000)]]).nearest(odd, 1)[0][:, 0]
+    flagged, ordinary = points[flags], np.flatnonzero(~flags)
+    if len(flagged) <= CLUSTER_NEIGHBOURS or not len(ordinary):
+        return np.zeros(len(flagged), bool)
+    to_others = build_index(flagged).nearest_others(CLUSTER_NEIGHBOURS)[0][:, -1]
+    to_ordinary = build_index(points[ordinary[sample_rows(len(ordinary), 5000)]]).nearest(flagged, 1)[0][:, 0]
     return to_others < 0.5 * to_ordinary
 
 
@@ -24,11 +25,15 @@ def likely_cause(
     space: FeatureSpace,
     columns: list[int],
     point: np.ndarray,
-    company: bool = False,
-    lasting: bool = False,
+    in_cluster: bool = False,
+    in_run: bool = False,
     typical: float | None = None,
 ) -> str:
-    """`company`: it is one of a cluster. `lasting`: so is the row before or after. `typical`: its context's value."""
+    """The likely cause of the outlying `columns` of a point, or "" if there is no evidence for one.
+
+    `in_cluster`: the row is in a cluster of outliers. `in_run`: the row before or after it in time is an outlier too.
+    `typical`: the value that its group or time leads one to expect.
+    """
     numbers = [column for column in columns if space.numeric[column]]
     if not numbers:
         return ""
@@ -44,8 +49,8 @@ def likely_cause(
         # In a column that spans a power of ten, any value could be moved into range.
         if power and low * high > 0 and max(low / high, high / low) < 10 and low <= values[0] / 10**power <= high:
             return "a slipped decimal point"
-    if company and len(numbers) > 1:
+    if in_cluster and len(numbers) > 1:
         return "rows from another source"
-    if lasting or len(numbers) > 1:
+    if in_run or len(numbers) > 1:
         return "a real rare event"
-    return "rows from another source" if company and space.fences.spreads[numbers[0]] else ""
+    return "rows from another source" if in_cluster and space.fences.spreads[numbers[0]] else ""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from .fences import stretched
+from .fences import adaptive_threshold
 from .method import DetectorFit, DetectorInput, Scorer
 
+# The share of normally distributed rows that a method's textbook limit flags.
 FALSE_ALARMS = 0.0005
 
 
@@ -30,15 +31,18 @@ class Columnwise(Scorer):
 
 
 def measured_columns(setup: DetectorInput) -> np.ndarray:
-    """Numbers with more than two values: the rarer value of a flag is no outlier."""
+    """A mask of the numeric columns with more than two values. The rarer value of a flag is no outlier."""
     ends = setup.points.min(axis=0), setup.points.max(axis=0)
     return setup.numeric & ((setup.points != ends[0]) & (setup.points != ends[1])).any(axis=0)
 
 
 def fit_standard_scores(setup: DetectorInput, centre: np.ndarray, scale: np.ndarray) -> DetectorFit:
-    """The threshold is what normal columns would hardly ever pass, or more where the scores have a longer tail."""
+    """Fit a z-score detector with this centre and scale.
+
+    The threshold is what normal columns would hardly ever pass, or more where the scores have a longer tail.
+    """
     scale = np.where(measured_columns(setup) & (scale > 0), scale, np.inf)
     scorer = Columnwise(centre, centre, scale, scale)
     scores = scorer.score(setup.points)
     normal = -float(ndtri(FALSE_ALARMS / 2 / max(1, np.isfinite(scale).sum())))
-    return DetectorFit(scorer, scores, stretched(scores, normal, 4.0, most=0.3))
+    return DetectorFit(scorer, scores, adaptive_threshold(scores, normal, 4.0, most=0.3))

@@ -1,4 +1,4 @@
-"""Outliers that only the whole table shows: values odd for their group or their moment, and stuck sensors."""
+"""Contextual and collective outliers: values that are unusual for their group or their time, and stuck sensors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +14,13 @@ from .fences import REACH, upper_fence
 MIN_GROUP = 8
 WINDOW = 7
 MIN_RUN = 8
+# The 75% quantile of a standard normal's absolute value.
+NORMAL_ABSOLUTE_Q75 = 1.15
 
 
 @dataclass(frozen=True)
 class ContextOutlier:
-    """A cell that is odd in its context. `expected` is in the space's units, and `strength` is above 1."""
+    """A cell that is an outlier in its context. `expected` is standardised, and `strength` is above 1."""
 
     row: int
     column: int
@@ -30,21 +32,24 @@ class ContextOutlier:
 
 
 def group_deviations(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's distance from its group's median in that group's spread, and that median. NaN in a small group."""
+    """Each value's deviation from its group's median, in robust standard deviations, and that median.
+
+    The deviation is NaN in a small group.
+    """
     grouped = pd.Series(values).groupby(groups)
     median, size = grouped.transform("median").to_numpy(), grouped.transform("count").to_numpy()
-    gaps = np.abs(values - median)
-    own = pd.Series(gaps).groupby(groups).quantile(0.75).reindex(groups).to_numpy()
-    pooled = np.nanquantile(gaps, 0.75) or np.nanmean(gaps) or 1.0
+    residuals = np.abs(values - median)
+    own = pd.Series(residuals).groupby(groups).quantile(0.75).reindex(groups).to_numpy()
+    pooled = np.nanquantile(residuals, 0.75) or np.nanmean(residuals) or 1.0
     # A small group's own spread is noisy, so it borrows from the others.
-    spread = np.where(own > 0, (size * own + 5 * pooled) / (size + 5), pooled) / 1.15
+    spread = np.where(own > 0, (size * own + 5 * pooled) / (size + 5), pooled) / NORMAL_ABSOLUTE_Q75
     return np.where(size >= MIN_GROUP, (values - median) / spread, np.nan), median
 
 
-def odd_in_group(
+def group_outliers(
     space: FeatureSpace, observed: np.ndarray, groups: np.ndarray, names: np.ndarray
 ) -> tuple[list[ContextOutlier], np.ndarray]:
-    """The oddities, and the rows whose group is large enough to judge them."""
+    """The cells that are outliers within their group, and a mask of the rows whose group is large enough to test."""
     found, judged = [], np.zeros(len(observed), bool)
     for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist():
         deviations, medians = group_deviations(observed[:, column], groups)
@@ -65,14 +70,14 @@ def odd_in_group(
 
 
 def _tail_limit(deviations: np.ndarray) -> float:
-    """Residuals have long tails, so past a normal's reach the fence is set on their logarithm."""
+    """The threshold for deviations. Residuals have long tails, so far out the fence is set on their logarithm."""
     return float(np.sinh(upper_fence(np.arcsinh(deviations / 2), 4.5)) * 2)
 
 
-def odd_in_time(
+def time_outliers(
     space: FeatureSpace, observed: np.ndarray, order: np.ndarray, groups: np.ndarray, times: np.ndarray
 ) -> Iterator[ContextOutlier]:
-    """`order` sorts the rows by group, then time."""
+    """The spikes and stuck runs in each numeric column. `order` sorts the rows by group, then time."""
     for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist():
         rows = order[~np.isnan(observed[:, column][order])]
         if len(rows) < 50:
@@ -91,7 +96,7 @@ def odd_in_time(
 
 
 def _is_smooth(values: np.ndarray, breaks: np.ndarray) -> bool:
-    """Whether one value says much about the next."""
+    """Whether the series is autocorrelated: its steps are small beside its spread."""
     steps = np.abs(np.diff(values))[~breaks]
     return bool(len(steps) and np.quantile(steps, 0.8) <= np.quantile(np.abs(values - np.median(values)), 0.8) / 2**0.5)
 
@@ -99,22 +104,24 @@ def _is_smooth(values: np.ndarray, breaks: np.ndarray) -> bool:
 def _spikes(
     space: FeatureSpace, observed: np.ndarray, column: int, rows: np.ndarray, values: np.ndarray, breaks: np.ndarray
 ) -> Iterator[ContextOutlier]:
+    """The values that are far from the rolling median."""
     steps = np.abs(np.diff(values))[~breaks]
     expected = median_filter(values, WINDOW, mode="mirror")
-    gaps = np.abs(values - expected)
-    # A value is held against the steps that the series takes, both overall and just then.
+    residuals = np.abs(values - expected)
+    # A value is compared with the steps that the series takes, both overall and locally.
     overall = max(upper_fence(steps, 6.0), 4 * float(steps[steps > 0].min(initial=np.inf)))
     limit = np.maximum(overall, 6 * median_filter(np.append(np.abs(np.diff(values)), 0), 3 * WINDOW, mode="mirror"))
     near_break = np.convolve(np.append(breaks, False), np.ones(WINDOW), "same") > 0
-    for position in np.flatnonzero((gaps > limit) & ~near_break).tolist():
+    for position in np.flatnonzero((residuals > limit) & ~near_break).tolist():
         row, usual = int(rows[position]), figure(space.value(column, expected[position]))
         reason = f"{space.describe(column, observed[row])} is far from the median {usual} of the rows around it in time"
-        yield ContextOutlier(row, column, expected[position], gaps[position] / limit[position], "local", reason)
+        yield ContextOutlier(row, column, expected[position], residuals[position] / limit[position], "local", reason)
 
 
 def _stuck_runs(
     space: FeatureSpace, observed: np.ndarray, column: int, rows: np.ndarray, values: np.ndarray, breaks: np.ndarray
 ) -> Iterator[ContextOutlier]:
+    """The runs of one value that are far longer than the series' other runs."""
     starts = np.flatnonzero(np.append(True, (np.diff(values) != 0) | breaks))
     lengths = np.diff(starts, append=len(values))
     ordinary = float(np.quantile(lengths, 0.98, method="lower"))

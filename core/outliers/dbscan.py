@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .fences import distance_fence
-from .knn import NeighbourDistance, index_of, score_all
+from .knn import NeighbourDistance, reference_neighbours, score_all
 from .method import DetectorFit, DetectorInput
 
 MIN_SAMPLES = 10
@@ -17,17 +17,20 @@ MIN_SAMPLES = 10
 
 @dataclass(frozen=True, eq=False)
 class LeastRadius(NeighbourDistance):
-    """`cores` holds the radius at which each reference row becomes a core row."""
+    """Scores the least radius at which a row is in a cluster.
+
+    `cores` holds the radius at which each reference row becomes a core row.
+    """
 
     cores: np.ndarray
 
-    def judge(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    def score_neighbours(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return np.minimum(distances[:, -1], np.maximum(distances, self.cores[ids]).min(axis=1)).astype(float)
 
 
 def fit(setup: DetectorInput) -> DetectorFit:
     # A row counts itself among its `MIN_SAMPLES`.
-    reference, index, k, own = index_of(replace(setup, n_neighbors=MIN_SAMPLES - 1))
-    scorer = LeastRadius(index, k, own[0][:, -1].copy())
-    scores = score_all(scorer, setup.points, reference, own)
+    reference, index, k, neighbours = reference_neighbours(replace(setup, n_neighbors=MIN_SAMPLES - 1))
+    scorer = LeastRadius(index, k, neighbours[0][:, -1].copy())
+    scores = score_all(scorer, setup.points, reference, neighbours)
     return DetectorFit(scorer, scores, distance_fence(scores))

@@ -12,11 +12,14 @@ from .subsample_distance import fit_subsample_distance
 from .views import ViewScorer, Whitened, learn_ranks
 
 SAMPLE_ROWS, REFERENCE_ROWS, NEIGHBOURS = 10_000, 2048, 10
+# The share of the rows, the most ordinary ones, that the detectors are fitted to.
 CORE_SHARE = 0.85
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Scorer):
+    """The mean of its members' standardised log scores."""
+
     members: tuple[Scorer, ...]
     floors: np.ndarray
     means: np.ndarray
@@ -26,6 +29,7 @@ class Ensemble(Scorer):
         return (np.log(scores + self.floors) - self.means) / self.deviations
 
     def each(self, points: np.ndarray) -> np.ndarray:
+        """The standardised scores, with a column for each member."""
         return self.standardise(np.stack([member.score(points) for member in self.members], axis=1))
 
     def score(self, points: np.ndarray) -> np.ndarray:
@@ -33,7 +37,7 @@ class Ensemble(Scorer):
 
 
 def combine(members: list[Scorer], scores: list[np.ndarray]) -> tuple[Ensemble, np.ndarray]:
-    """The ensemble that standardises these scores, and those scores in a column each."""
+    """Build an ensemble from members and their training scores. Also returns those scores, standardised."""
     table = np.stack(scores, axis=1)
     floors = 0.02 * table.mean(axis=0) + 1e-12
     logs = np.log(table + floors)
@@ -53,7 +57,10 @@ def _core(points: np.ndarray, ranked: np.ndarray, seed: int) -> np.ndarray:
 
 
 def fit_ensemble(setup: DetectorInput) -> tuple[Ensemble, np.ndarray]:
-    """Every detector is fitted to the core alone, so outliers neither bend the covariance nor serve as neighbours."""
+    """Fit the ensemble, and score every row.
+
+    Every detector is fitted to the core rows alone, so outliers neither distort the covariance nor serve as neighbours.
+    """
     rows = setup.sample(SAMPLE_ROWS, "Fitted the ensemble")
     points, seed = setup.points[rows], setup.seed
     ranks = learn_ranks(points)

@@ -15,8 +15,8 @@ from .detection import detect_outliers
 class OutlierDetector(OutlierEstimator):
     """Find the rows that do not belong in a table.
 
-    `scores_` and `flags_` judge the fitted table as a whole, so only they find stuck sensors and values that are odd
-    for their group or time. `anomaly_score` and `predict` use each row alone.
+    `scores_` and `flags_` judge the fitted table as a whole, so only they find stuck sensors and values that are
+    unusual for their group or time. `anomaly_score` and `predict` use each row alone.
 
     Parameters
     ----------

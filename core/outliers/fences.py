@@ -12,16 +12,17 @@ from ..stored.form import Stored
 # Levels of the upper tail, and the standard normal's quantiles at them.
 LEVELS = np.array([0.84, 0.9, 0.95, 0.98])
 NORMAL = np.array([0.9945, 1.2816, 1.6449, 2.0537])
+# How far a fence lies from the centre, in robust standard deviations.
 REACH = 5.0
 # The fence is at most this many times the step from the 93% to the 98% point beyond the latter.
 LONGEST_TAIL = 16
-FEW, SHOWS_A_TAIL = 15, 50
+FEW, MIN_TAIL_VALUES = 15, 50
 NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf, 0.0)
 SAMPLE_VALUES = 50_000
 
 
 def _quantiles(ordered: SortedColumns, levels: np.ndarray, cut: np.ndarray | int = 0) -> np.ndarray:
-    """Never one of the two largest values, so that in a short column they cannot vouch for themselves.
+    """Quantiles that are never one of the two largest values, so that in a short column those cannot mask themselves.
 
     `cut` values have been taken off the top already, and count among those two.
     """
@@ -30,7 +31,7 @@ def _quantiles(ordered: SortedColumns, levels: np.ndarray, cut: np.ndarray | int
 
 
 def _below_gap(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> SortedColumns:
-    """Less the values past a wide empty gap, which would mask each other, if they are few or at most `most` of all."""
+    """Drop the values past a wide empty gap, which would mask each other, if they are few or at most `most` of all."""
     count = np.maximum(ordered.count, 1)
     start = np.ceil((1 - np.maximum(most, np.minimum(0.2, FEW / count))) * count).astype(int) - 1
     heights = ordered.at(start + np.arange(1 + (count - start).max())) - centre
@@ -42,18 +43,23 @@ def _tail_scale(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) 
     """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail."""
     body = _below_gap(ordered, centre, most)
     # Few values often understate their spread, and a dozen can do so several times over.
-    doubt = 1 + 6 / body.count + (13 / np.maximum(body.count, 8)) ** 3
-    return ((_quantiles(body, LEVELS, ordered.count - body.count) - centre) / NORMAL).max(axis=1, keepdims=True) * doubt
+    small_sample_factor = 1 + 6 / body.count + (13 / np.maximum(body.count, 8)) ** 3
+    return ((_quantiles(body, LEVELS, ordered.count - body.count) - centre) / NORMAL).max(
+        axis=1, keepdims=True
+    ) * small_sample_factor
 
 
 def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) -> float:
-    """Where ordinary scores end."""
+    """The threshold `reach` robust standard deviations above the median score, judged by the upper tail.
+
+    `most` is the largest share of the scores that may lie past a gap and be left out of the scale.
+    """
     ordered = in_order(np.sort(scores[sample_rows(len(scores), SAMPLE_VALUES)])[None])
     scale = _tail_scale(ordered, centre := ordered.median, most).item()
     return centre.item() + reach * scale if scale > 0 else float(scores.max())
 
 
-def stretched(scores: np.ndarray, textbook: float, reach: float, most: float) -> float:
+def adaptive_threshold(scores: np.ndarray, textbook: float, reach: float, most: float) -> float:
     """A method's own limit for normal data, raised where the scores have a longer tail, but never across a gap."""
     fence = upper_fence(scores, reach, most)
     tail = np.append(scores[scores <= textbook].max(initial=0), np.sort(scores[scores > textbook]))
@@ -62,7 +68,7 @@ def stretched(scores: np.ndarray, textbook: float, reach: float, most: float) ->
 
 
 def distance_fence(distances: np.ndarray) -> float:
-    """As `upper_fence`, for scores that spread in proportion to their size. Exact copies say nothing of spread."""
+    """As `upper_fence`, for scores that spread in proportion to their size. Zeros, from duplicates, are ignored."""
     apart = distances[distances > 1e-9]
     if len(apart) < max(3, len(distances) / 20):
         return min(float(distances.max()), 2 * REACH)
@@ -71,7 +77,7 @@ def distance_fence(distances: np.ndarray) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Fences(Stored):
-    """For each column, how far out a value is, on a scale that makes the column's two tails alike.
+    """The robust centre and scales of each column, on an axis that makes its two tails alike.
 
     The long side of a skewed column is read as `log((x - origin) / unit)`.
     """
@@ -85,30 +91,33 @@ class Fences(Stored):
     spreads: np.ndarray
 
     def deviations(self, points: np.ndarray) -> np.ndarray:
-        """In robust standard deviations, signed; 0 in a column that has no scale."""
+        """Each value's signed distance from the centre, in robust standard deviations; 0 in a column with no scale."""
         result = np.empty(points.shape, order="F")
         step = max(1, CELLS_AT_ONCE // 4 // max(1, len(points)))
         for part in (slice(start, start + step) for start in range(0, points.shape[1], step)):
             origin, unit, centre, below, above = (
                 each[part, None] for each in (self.origin, self.unit, self.centre, self.below, self.above)
             )
-            offsets = _straighten(points.T[part], origin, unit) - centre
+            offsets = _unskew(points.T[part], origin, unit) - centre
             np.divide(offsets, np.where(offsets > 0, above, below), out=result.T[part])
         return result
 
 
-def _straighten(values: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    """`values` has a row for each column. One whose `unit` is 0 stays as it is."""
-    if not (bent := unit[:, 0] != 0).any():
+def _unskew(values: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """Remove skew by a shifted logarithm.
+
+    `values` has a row for each column, and one whose `unit` is 0 is unchanged.
+    """
+    if not (is_logged := unit[:, 0] != 0).any():
         return values
     # On the short side the scale is a straight line, or a zero among positive values would be endlessly far.
-    steps, straight = (values[bent] - origin[bent]) / unit[bent], values.copy()
-    straight[bent] = np.sign(unit[bent]) * np.where(steps > 1, np.log(np.maximum(steps, 1)) + 1, steps)
-    return straight
+    steps, unskewed = (values[is_logged] - origin[is_logged]) / unit[is_logged], values.copy()
+    unskewed[is_logged] = np.sign(unit[is_logged]) * np.where(steps > 1, np.log(np.maximum(steps, 1)) + 1, steps)
+    return unskewed
 
 
 def learn_fences(points: np.ndarray, numeric: np.ndarray) -> Fences:
-    """NaN among the points is ignored."""
+    """Learn the fences of the `numeric` columns, ignoring NaN."""
     table = np.tile(NO_FENCE, (len(numeric), 1))
     for columns, values in sorted_blocks(points, np.flatnonzero(numeric), sample_rows(len(points), SAMPLE_VALUES)):
         with np.errstate(all="ignore"):  # from columns that end up with no fence
@@ -126,20 +135,22 @@ def _fences(values: np.ndarray) -> np.ndarray:
     # Where most values are one, such as zero, the others set the scale, and a handful of them set none.
     mostly_one = others < ordered.count / 2
     ordered = _thinned(ordered, lesser, np.where(mostly_one, ties - others // 4, 0))
-    origin, unit = _bend(_below_gap(_below_gap(ordered, median).mirrored(), -median).mirrored())
+    origin, unit = _log_parameters(_below_gap(_below_gap(ordered, median).mirrored(), -median).mirrored())
     origin, unit = (np.where(n_steps > 3, part, 0) for part in (origin, unit))
-    straighten = partial(_straighten, origin=origin, unit=unit)
-    straight = ordered.through(straighten)
-    centre = straight.median
-    scales = np.hstack([_tail_scale(straight.mirrored(), -centre), _tail_scale(straight, centre)])
+    unskew = partial(_unskew, origin=origin, unit=unit)
+    unskewed = ordered.through(unskew)
+    centre = unskewed.median
+    scales = np.hstack([_tail_scale(unskewed.mirrored(), -centre), _tail_scale(unskewed, centre)])
     if unit.any():
         # A logarithm is generous far out. If the values themselves stop short, as in a mixture, they set the limit.
-        reach = np.abs(straighten(np.sign(unit) * _farthest(ordered.mirrored(unit < 0))) - centre)
-        shortened = np.minimum(0.92 * scales, np.maximum(reach / REACH, 0.6 * scales * (ordered.count >= SHOWS_A_TAIL)))
+        reach = np.abs(unskew(np.sign(unit) * _tail_end(ordered.mirrored(unit < 0))) - centre)
+        shortened = np.minimum(
+            0.92 * scales, np.maximum(reach / REACH, 0.6 * scales * (ordered.count >= MIN_TAIL_VALUES))
+        )
         scales = np.where(np.hstack([unit < 0, unit > 0]), shortened, scales)
     # Counts move in whole steps, and a side with no tail of its own borrows from the other.
-    usual = straighten(median)
-    step = np.abs(straighten(median + np.where(unit < 0, -least_step, least_step)) - usual)
+    usual = unskew(median)
+    step = np.abs(unskew(median + np.where(unit < 0, -least_step, least_step)) - usual)
     scales = np.maximum(scales, np.maximum(0.5 * scales.max(axis=1, keepdims=True), 0.7 * step))
     scales = np.maximum(scales, (centre - usual) * [0.5, -0.5])
     is_flag = n_steps < 2  # its rarer value is no outlier
@@ -152,21 +163,24 @@ def _count(marks: np.ndarray) -> np.ndarray:
 
 
 def _thinned(ordered: SortedColumns, start: np.ndarray, skipped: np.ndarray) -> SortedColumns:
-    """Less `skipped` values from rank `start` on."""
+    """Drop `skipped` values from rank `start` on."""
     if not skipped.any():
         return ordered
     return SortedColumns(lambda ranks: ordered.at(ranks + (ranks >= start) * skipped), ordered.count - skipped)
 
 
-def _farthest(outward: SortedColumns) -> np.ndarray:
-    """How far the upper tail may go, in the column's own units. With too few values to show one, their range says."""
+def _tail_end(outward: SortedColumns) -> np.ndarray:
+    """How far the upper tail may go, in the column's own units. With too few values for a tail, their range decides."""
     near, end = np.hsplit(_quantiles(outward, np.array([0.93, 0.98])), 2)
     by_tail, by_range = (end - near) * (1 + 200 / outward.count), 2 * (end - outward.at(0))
-    return end + LONGEST_TAIL * np.where(outward.count >= SHOWS_A_TAIL, by_tail, by_range)
+    return end + LONGEST_TAIL * np.where(outward.count >= MIN_TAIL_VALUES, by_tail, by_range)
 
 
-def _bend(ordered: SortedColumns) -> tuple[np.ndarray, np.ndarray]:
-    """The shifted logarithm that makes the 5%, 50% and 95% points evenly spaced; (0, 0) if they nearly are."""
+def _log_parameters(ordered: SortedColumns) -> tuple[np.ndarray, np.ndarray]:
+    """The origin and unit of the shifted logarithm that spaces the 5%, 50% and 95% points evenly.
+
+    Both are 0 if the points nearly are so already.
+    """
     low, median, high = np.hsplit(ordered.at((np.array([0.05, 0.5, 0.93]) * ordered.count).astype(int)), 3)
     sides = median - low, (high - median) * 1.115
     short, long = np.minimum(*sides), np.maximum(*sides)

@@ -14,13 +14,16 @@ MAX_ROWS, SIZEABLE = 4000, 0.04
 
 @dataclass(frozen=True, eq=False)
 class JoiningHeight(NeighbourDistance):
+    """Scores the single-linkage height at which a row joins a sizeable cluster, through its nearest reference rows."""
+
     heights: np.ndarray
 
-    def judge(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    def score_neighbours(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return np.maximum(distances, self.heights[ids]).min(axis=1)
 
 
 def joining_heights(points: np.ndarray) -> np.ndarray:
+    """For each point, the single-linkage height at which its cluster first holds SIZEABLE of the points."""
     from scipy.cluster.hierarchy import linkage
 
     count = len(points)

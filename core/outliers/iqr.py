@@ -4,9 +4,10 @@ import numpy as np
 
 from ..numeric.order_statistics import column_quantiles
 from .columnwise import Columnwise, measured_columns
-from .fences import stretched
+from .fences import adaptive_threshold
 from .method import DetectorFit, DetectorInput
 
+# Tukey's limit for "far out" values, in box widths.
 FAR_OUT = 3.0
 
 
@@ -19,4 +20,4 @@ def fit(setup: DetectorInput) -> DetectorFit:
     )
     scorer = Columnwise(lower, upper, below, above)
     scores = scorer.score(setup.points)
-    return DetectorFit(scorer, scores, stretched(scores, FAR_OUT, 4.0, most=0.2))
+    return DetectorFit(scorer, scores, adaptive_threshold(scores, FAR_OUT, 4.0, most=0.2))

@@ -1,4 +1,4 @@
-"""Isolation forest (Liu, Ting and Zhou, 2008): a row that few random cuts isolate is strange."""
+"""Isolation forest (Liu, Ting and Zhou, 2008): a row that few random cuts isolate is an outlier."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ def expected_depth(size: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Isolation(Scorer):
-    """2 ** -(mean depth / expected depth); the leaves hold their share of the exponent."""
+    """Scores 2 ** -(mean depth / expected depth). The leaves hold their share of the exponent."""
 
     forest: Forest
 
@@ -36,11 +36,11 @@ def _varying_columns(
     values = rows[members, np.repeat(column, counts)]
     low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
     # Only where the first draw is constant is it worth looking at every column.
-    if (stuck := (low == high) & (counts > 1)).any():
-        block, firsts = rows[members[np.repeat(stuck, counts)]], np.cumsum(counts[stuck]) - counts[stuck]
+    if (constant := (low == high) & (counts > 1)).any():
+        block, firsts = rows[members[np.repeat(constant, counts)]], np.cumsum(counts[constant]) - counts[constant]
         lows, highs = np.minimum.reduceat(block, firsts), np.maximum.reduceat(block, firsts)
-        column[stuck] = drawn = np.where(highs > lows, rng.random(lows.shape, np.float32), -1).argmax(axis=1)
-        low[stuck], high[stuck] = (side[np.arange(len(drawn)), drawn] for side in (lows, highs))
+        column[constant] = drawn = np.where(highs > lows, rng.random(lows.shape, np.float32), -1).argmax(axis=1)
+        low[constant], high[constant] = (side[np.arange(len(drawn)), drawn] for side in (lows, highs))
     return column, low, high
 
 

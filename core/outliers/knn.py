@@ -15,35 +15,40 @@ ROWS_AT_ONCE = 250_000
 
 @dataclass(frozen=True, eq=False)
 class NeighbourDistance(Scorer):
-    """A scorer that looks at a row's nearest reference rows."""
+    """Scores a row by its `k` nearest reference rows: their mean distance, unless a subclass overrides that."""
 
     index: NeighbourIndex
     k: int
 
-    def judge(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    def score_neighbours(self, distances: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The scores of rows, from the distances and ids of their nearest neighbours."""
         return distances.mean(axis=1, dtype=float)
 
     def score(self, points: np.ndarray) -> np.ndarray:
         parts = np.array_split(points, len(points) // ROWS_AT_ONCE + 1)
-        return np.concatenate([self.judge(*self.index.nearest(part, self.k)) for part in parts])
+        return np.concatenate([self.score_neighbours(*self.index.nearest(part, self.k)) for part in parts])
 
 
 def score_all(
-    scorer: NeighbourDistance, points: np.ndarray, reference: np.ndarray, own: tuple[np.ndarray, np.ndarray]
+    scorer: NeighbourDistance, points: np.ndarray, reference: np.ndarray, neighbours: tuple[np.ndarray, np.ndarray]
 ) -> np.ndarray:
     """The scores of the fitted rows, given the neighbours of the `reference` rows among each other."""
     scores = scorer.score(points) if len(reference) < len(points) else np.empty(len(points))
-    scores[reference] = scorer.judge(*own)
+    scores[reference] = scorer.score_neighbours(*neighbours)
     return scores
 
 
 def fit_distances(points: np.ndarray, reference: np.ndarray, k: int) -> tuple[NeighbourDistance, np.ndarray]:
+    """Fit a k-NN scorer to the `reference` rows, and score every point with none as its own neighbour."""
     scorer = NeighbourDistance(build_index(points[reference]), max(1, min(k, len(reference) - 1)))
     return scorer, score_all(scorer, points, reference, scorer.index.nearest_others(scorer.k))
 
 
-def index_of(setup: DetectorInput) -> tuple[np.ndarray, NeighbourIndex, int, tuple[np.ndarray, np.ndarray]]:
-    """The reference rows, their index, k, and each one's nearest others. Exact while the work is within a budget."""
+def reference_neighbours(setup: DetectorInput) -> tuple[np.ndarray, NeighbourIndex, int, tuple[np.ndarray, np.ndarray]]:
+    """Index the rows, or a sample of them past MAX_WORK.
+
+    Returns the reference rows' positions, their index, k, and the distances and ids of each one's nearest others.
+    """
     rows, width = setup.points.shape
     limit = rows if rows * rows * width <= MAX_WORK else max(10_000, MAX_WORK // (rows * width))
     reference = setup.sample(limit, "Looked for neighbours")
@@ -53,6 +58,6 @@ def index_of(setup: DetectorInput) -> tuple[np.ndarray, NeighbourIndex, int, tup
 
 
 def fit(setup: DetectorInput) -> DetectorFit:
-    reference, index, k, own = index_of(setup)
-    scores = score_all(scorer := NeighbourDistance(index, k), setup.points, reference, own)
+    reference, index, k, neighbours = reference_neighbours(setup)
+    scores = score_all(scorer := NeighbourDistance(index, k), setup.points, reference, neighbours)
     return DetectorFit(scorer, scores, distance_fence(scores))

@@ -7,7 +7,7 @@ from scipy.special import chdtr, chdtri
 
 from ..numeric.order_statistics import column_quantiles
 from .columnwise import FALSE_ALARMS
-from .fences import stretched
+from .fences import adaptive_threshold
 from .method import DetectorFit, DetectorInput, Scorer
 
 MAX_ROWS = 20_000
@@ -18,6 +18,8 @@ LARGEST = 1e5
 
 @dataclass(frozen=True, eq=False)
 class Ellipsoid(Scorer):
+    """Scores the Mahalanobis distance: the norm of `(x - centre) @ whitening`."""
+
     centre: np.ndarray
     whitening: np.ndarray
 
@@ -28,7 +30,7 @@ class Ellipsoid(Scorer):
 
 
 def ellipsoid(points: np.ndarray, ridge: float | np.ndarray = 1e-6) -> Ellipsoid:
-    """The ridge keeps constant and collinear columns from making the covariance singular."""
+    """Fit a mean and a covariance. The ridge keeps constant and collinear columns from making it singular."""
     points = np.clip(points, -LARGEST, LARGEST)
     centre = points.mean(axis=0)
     points -= centre
@@ -38,7 +40,7 @@ def ellipsoid(points: np.ndarray, ridge: float | np.ndarray = 1e-6) -> Ellipsoid
 
 
 def trimmed(points: np.ndarray, keep: float, ridge: float | np.ndarray, steps: int = 4) -> Ellipsoid:
-    """Fit to the nearest share `keep` of the rows, again and again: the concentration steps of the MCD estimator."""
+    """Fit a robust covariance by refitting to the nearest share `keep` of the rows: the concentration steps of MCD."""
     median = column_quantiles(points, [0.5])[0]
     spread = np.abs(points - median).mean(axis=0)
     shape = Ellipsoid(median, np.diag(1 / np.where(spread > 0, spread, 1)))
@@ -66,4 +68,6 @@ def fit(setup: DetectorInput) -> DetectorFit:
         factor = np.sqrt(chdtri(width, 0.5)) / median
     scorer = Ellipsoid(shape.centre, shape.whitening * factor)
     scores = scorer.score(setup.points)
-    return DetectorFit(scorer, scores, stretched(scores, float(np.sqrt(chdtri(width, FALSE_ALARMS))), 3.5, most=0.3))
+    return DetectorFit(
+        scorer, scores, adaptive_threshold(scores, float(np.sqrt(chdtri(width, FALSE_ALARMS))), 3.5, most=0.3)
+    )

@@ -11,18 +11,23 @@ from .fences import Fences
 
 @dataclass(frozen=True, eq=False)
 class Scorer(Stored):
+    """The fitted part of an outlier method, which scores standardised points."""
+
     def score(self, points: np.ndarray) -> np.ndarray:
-        """Higher is stranger. Each score depends on its own row alone."""
+        """A score for each point, higher for a more outlying one. Each depends on its own row alone."""
         raise NotImplementedError
 
-    def grounds(self, threshold: float) -> "Scorer":
-        """The part of this scorer that takes a row past `threshold`, which is the one to ask why."""
+    def deciding_scorer(self, threshold: float) -> "Scorer":
+        """The component that decides whether a score exceeds `threshold`. Attribution probes that component."""
         return self
 
 
 @dataclass(frozen=True)
 class DetectorInput:
-    """`points` are standardised and have no gaps. `numeric` marks the columns that are not category flags."""
+    """The input of an outlier method.
+
+    `points` are standardised and have no missing values. `numeric` marks the columns that are not category flags.
+    """
 
     points: np.ndarray
     numeric: np.ndarray
@@ -46,7 +51,10 @@ class DetectorInput:
 
 @dataclass(frozen=True)
 class DetectorFit:
-    """`scores` are those of the fitted rows, none its own neighbour. Above `threshold`, a row is an outlier."""
+    """The result of an outlier method.
+
+    `scores` are those of the fitted rows, none its own neighbour. Above `threshold`, a row is an outlier.
+    """
 
     scorer: Scorer
     scores: np.ndarray

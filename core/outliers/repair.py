@@ -10,10 +10,10 @@ from .detection import Outlier
 
 
 def repairs(frame: pd.DataFrame, outliers: Sequence[Outlier], action: str) -> pd.DataFrame:
-    """The columns row, column, old, new and reason, for each cell to change.
+    """List the cells to change, in the columns row, column, old, new and reason.
 
     `impute` puts in the median, or what the context expects. `clip` moves a value to the nearest end of the range
-    of the other rows; one that is already within it, and odd only for its context, is imputed.
+    of the other rows; one that is already within it, and an outlier only in its context, is imputed.
     New values have no more decimals than the rest of their column.
     """
     numbers = {name: to_numbers(frame[name])[0] for name in {c.column for outlier in outliers for c in outlier.cells}}

@@ -9,16 +9,17 @@ from scipy.special import stdtrit
 from .columnwise import Columnwise, measured_columns
 from .method import DetectorFit, DetectorInput
 
-SIGNIFICANCE, MOST = 0.05, 0.25
+SIGNIFICANCE, MAX_OUTLIER_SHARE = 0.05, 0.25
 
 
 def critical_values(counts: np.ndarray, significance: float) -> np.ndarray:
-    """Of Grubbs's statistic, for samples of these sizes."""
+    """The critical values of Grubbs's statistic, for samples of these sizes."""
     t = stdtrit(counts - 2, 1 - significance / (2 * counts))
     return (counts - 1) * t / np.sqrt((counts - 2 + t**2) * counts)
 
 
 def without_outliers(ordered: np.ndarray, significance: float) -> np.ndarray:
+    """The sorted values that the generalised ESD test keeps."""
     values = ordered - np.median(ordered)
     middle, count = len(values) // 2, len(values)
     # Sums grow outward from the middle, so that removing a huge value leaves no rounding error behind.
@@ -26,7 +27,7 @@ def without_outliers(ordered: np.ndarray, significance: float) -> np.ndarray:
         np.concatenate([-np.cumsum(v[:middle][::-1])[::-1], [0], np.cumsum(v[middle:])]).tolist()
         for v in (values, values**2)
     )
-    steps = min(int(MOST * count), max(0, count - 3), 5000)
+    steps = min(int(MAX_OUTLIER_SHARE * count), max(0, count - 3), 5000)
     low, high, kept = 0, count, (0, count)
     for limit in critical_values(count - np.arange(steps), significance):
         size = high - low

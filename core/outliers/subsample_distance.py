@@ -15,7 +15,10 @@ BAGS, BAG_SIZE = 32, 16
 
 @dataclass(frozen=True, eq=False)
 class SubsampleDistance(Scorer):
-    """`members[f, i * BAGS + b]` is feature `f` of row `i` of bag `b`. Distances are city-block."""
+    """Scores the mean distance to the nearest member of each bag.
+
+    `members[f, i * BAGS + b]` is feature `f` of row `i` of bag `b`. Distances are city-block.
+    """
 
     members: np.ndarray
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..metrics.thresholds import sweep
-from ..numeric.forest import Forest, Tree, build_forest, joined
+from ..numeric.forest import Forest, Tree, build_forest, concatenate_forests
 from ..numeric.sampling import sample_rows
 from ..numeric.threads import each_in_parallel
 from ..splitting import FOLDS, anomaly_folds
@@ -18,6 +18,8 @@ MAX_ROWS, TREES_PER_FOLD = 50_000, 60
 
 @dataclass(frozen=True, eq=False)
 class TreeVotes(Scorer):
+    """Scores the trees' mean probability that a row is an outlier."""
+
     forest: Forest
 
     def score(self, points: np.ndarray) -> np.ndarray:
@@ -25,8 +27,8 @@ class TreeVotes(Scorer):
 
 
 def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int) -> tuple[TreeVotes, np.ndarray]:
-    """The trees of every fold together, and each row's score by the trees that did not see it."""
-    # Its forest resets the process's warning filters around each tree, which threads would leave reset.
+    """Fit extra trees for each fold. Returns the trees of all folds together, and each row's out-of-fold score."""
+    # scikit-learn's forest resets the process's warning filters around each tree, which threads would leave reset.
     from sklearn.tree import ExtraTreeClassifier
 
     single = np.asarray(points, np.float32)
@@ -42,7 +44,7 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
             expected.append(model.predict_proba(first, check_input=False) @ model.classes_)
             return _tree(model.tree_, model.classes_)
 
-        # One at a time, as its trees take four times the memory of ours.
+        # One at a time, as scikit-learn's trees take four times the memory of ours.
         forest = build_forest((next_tree() for _ in range(TREES_PER_FOLD)), points.shape[1], np.float32)
         scores = TreeVotes(forest).score(points[folds == fold])
         if not np.allclose(scores[:50], np.mean(expected, axis=0)):
@@ -54,7 +56,7 @@ def fit_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: in
     grown, scores = each_in_parallel(grow, range(FOLDS)), np.empty(len(truth))
     for fold, (_, held_out) in enumerate(grown):
         scores[folds == fold] = held_out
-    return TreeVotes(joined([forest for forest, _ in grown])), scores
+    return TreeVotes(concatenate_forests([forest for forest, _ in grown])), scores
 
 
 def _tree(tree: Any, classes: np.ndarray) -> Tree:
@@ -69,6 +71,10 @@ def _tree(tree: Any, classes: np.ndarray) -> Tree:
 
 
 def labelled_rows(setup: DetectorInput) -> np.ndarray:
+    """The positions of the rows to train a classifier on.
+
+    Unlabelled rows count as normal unless some are labelled 0.
+    """
     if setup.labels is None or not (setup.labels == 1).any() or not (setup.labels != 1).any():
         raise InputError(
             "The method supervised needs labels: 1 for each known outlier, and 0 or nothing for other rows."

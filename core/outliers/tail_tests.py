@@ -35,7 +35,7 @@ class TailTests(Scorer):
     def _score(self, points: np.ndarray) -> np.ndarray:
         deviations = self.fences.deviations(points)
         strength = np.maximum(deviations.max(axis=1), -deviations.min(axis=1)) / REACH
-        deviations = _spreading(self.fences, deviations)
+        deviations = _continuous_columns(self.fences, deviations)
         if self.shape and self.near and self.few:
             strength = np.maximum(strength, self.shape.score(deviations) / self.limits[0])
             doubtful = self.few.score(deviations) > self.limits[1]
@@ -43,19 +43,22 @@ class TailTests(Scorer):
         return strength
 
 
-def _spreading(fences: Fences, deviations: np.ndarray) -> np.ndarray:
-    """A rare mix of levels, or a rare nonzero value, is no error, so such columns are only tested alone."""
+def _continuous_columns(fences: Fences, deviations: np.ndarray) -> np.ndarray:
+    """The deviations of the continuous columns.
+
+    A rare mix of levels, or a rare nonzero value, is no error, so other columns are only tested alone.
+    """
     return deviations if fences.spreads.all() else deviations[:, fences.spreads > 0]
 
 
 def fit(setup: DetectorInput) -> DetectorFit:
     rows = sample_rows(len(setup.points), SAMPLE_ROWS, setup.seed)
-    sample = _spreading(setup.fences, setup.fences.deviations(setup.points[rows]))
-    evidence = TailTests(setup.fences)
+    sample = _continuous_columns(setup.fences, setup.fences.deviations(setup.points[rows]))
+    tests = TailTests(setup.fences)
     if sample.shape[1] > 1 and len(sample) >= max(50, 5 * sample.shape[1]):
         shape, reference = trimmed(sample, 0.9, 1e-3), sample_rows(len(sample), REFERENCE_ROWS, setup.seed)
         near, distances = fit_distances(sample, reference, NEIGHBOURS)
         few = NeighbourDistance(build_index(sample[reference[sample_rows(len(reference), BLOCK)]]), NEIGHBOURS)
         limits = tuple(max(distance_fence(scores), 1e-9) for scores in (shape.score(sample), distances))
-        evidence = TailTests(setup.fences, shape, near, few, limits)
-    return DetectorFit(evidence, evidence.score(setup.points), 1.0)
+        tests = TailTests(setup.fences, shape, near, few, limits)
+    return DetectorFit(tests, tests.score(setup.points), 1.0)

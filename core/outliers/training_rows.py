@@ -12,7 +12,10 @@ ROWS_AT_ONCE = 100_000
 def outliers_among(
     frame: pd.DataFrame, rows: np.ndarray, method: str, seed: int
 ) -> tuple[dict[int, str], tuple[str, ...]]:
-    """Of the rows at these positions: each outlier's reason by index label, and notes. Many are judged in blocks."""
+    """Detect outliers among the rows at these positions, in blocks if they are many.
+
+    Returns each outlier's reason by index label, and notes.
+    """
     blocks, detector, notes = np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE)), None, ()
     if len(blocks) > 1:
         sample = frame.iloc[rows[sample_rows(len(rows), ROWS_AT_ONCE, seed)]]

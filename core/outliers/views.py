@@ -15,15 +15,16 @@ ROWS_AT_ONCE = 100_000
 
 @dataclass(frozen=True, eq=False)
 class View(Stored):
-    """The points as they are."""
+    """A change of coordinates. This base class is the identity."""
 
     def of(self, points: np.ndarray) -> np.ndarray:
+        """The points in this view's coordinates."""
         return points
 
 
 @dataclass(frozen=True, eq=False)
 class Whitened(View):
-    """Uncorrelated, with unit variance. If `softened`, far coordinates count by their logarithm."""
+    """Coordinates that are uncorrelated, with unit variance. If `softened`, far ones count by their logarithm."""
 
     shape: Ellipsoid
     softened: bool = False
@@ -51,6 +52,7 @@ class Ranked(View):
 
 
 def learn_ranks(points: np.ndarray) -> Ranked:
+    """Fit a rank-based normal transform of each column."""
     count = len(points)
     # Evenly spaced on the normal scale, so the tails have knots too.
     targets = ndtri((np.arange(count) + 0.5) / count)
@@ -67,6 +69,8 @@ def learn_ranks(points: np.ndarray) -> Ranked:
 
 @dataclass(frozen=True, eq=False)
 class ViewScorer(Scorer):
+    """Applies a scorer to the points in a view."""
+
     view: View
     scorer: Scorer
 

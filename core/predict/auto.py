@@ -18,7 +18,7 @@ Method = Callable[[TrainingSet], TunedModel]
 
 
 def _methods(dataset: TrainingSet) -> list[Method]:
-    """Boosted trees come first."""
+    """The methods that suit the table's size and target, with boosted trees first."""
     rows, width = dataset.matrix.shape
     methods: list[Method] = [boosted_trees.fit, linear.fit]
     if log_linear.has_long_tail(dataset):
@@ -31,6 +31,7 @@ def _methods(dataset: TrainingSet) -> list[Method]:
 
 
 def _try(methods: list[Method], dataset: TrainingSet) -> list[TunedModel]:
+    """Tune and calibrate each method."""
     return list(distributed_map("try a predictor", lambda method: calibrate(method(dataset), dataset), methods))
 
 
@@ -40,7 +41,7 @@ def fit(dataset: TrainingSet) -> TunedModel:
         sample = dataset.sample(SEARCH_ROWS)
         sample = replace(sample, folds=validation_folds(sample.target, sample.n_classes, sample.seed, sample.units))
         counts = blend_counts(_try(methods, sample), sample)
-        # Trees gain the most from more rows, so they go on whatever the sample says.
+        # Trees gain the most from more rows, so they are refitted whatever their result on the sample.
         methods = [methods[0], *(method for method, count in zip(methods[1:], counts[1:]) if count >= counts.max() / 2)]
         notes.append(f"Searched on a sample of {SEARCH_ROWS:,} of the {len(dataset.target):,} rows.")
     candidates = _try(methods, dataset)

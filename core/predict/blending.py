@@ -12,6 +12,8 @@ ROUNDS = 8
 
 @dataclass(frozen=True, eq=False)
 class Blend(PredictionModel):
+    """A weighted average of its members' estimates."""
+
     members: tuple[PredictionModel, ...]
     shares: np.ndarray
 
@@ -21,7 +23,7 @@ class Blend(PredictionModel):
 
 @dataclass(frozen=True, eq=False)
 class Calibrated(PredictionModel):
-    """Log probabilities are multiplied by `sharpness`, and each class gets its `shift`."""
+    """A calibrated classifier: log probabilities are multiplied by `sharpness`, and `shifts` are added."""
 
     model: PredictionModel
     sharpness: float
@@ -35,7 +37,7 @@ class Calibrated(PredictionModel):
 
 
 def calibration(model: PredictionModel, dataset: TrainingSet, held_out: np.ndarray) -> Calibrated:
-    """Platt scaling for two classes, and temperature scaling for more."""
+    """Fit a calibration to held-out probabilities: Platt scaling for two classes, and temperature scaling for more."""
     target, logs = dataset.target[dataset.validated], np.log(np.maximum(held_out, MIN_PROBABILITY))
     if dataset.n_classes == 2 and np.ptp(target):
         odds = np.stack([np.ones(len(logs)), logs[:, 1] - logs[:, 0]])
@@ -47,7 +49,7 @@ def calibration(model: PredictionModel, dataset: TrainingSet, held_out: np.ndarr
 
 
 def calibrated_loss(dataset: TrainingSet, held_out: np.ndarray) -> float:
-    """For tuning a model whose raw probabilities mean little."""
+    """The validation loss after calibration, for tuning a model whose raw probabilities mean little."""
     return dataset.loss(
         calibration(PredictionModel(), dataset, held_out).adjust(held_out) if dataset.n_classes else held_out
     )
@@ -64,7 +66,10 @@ def calibrate(trained: TunedModel, dataset: TrainingSet) -> TunedModel:
 
 
 def blend_counts(candidates: list[TunedModel], dataset: TrainingSet) -> np.ndarray:
-    """Add the member that helps most, with repeats, eight times over (Caruana et al., 2004)."""
+    """Greedy ensemble selection with replacement (Caruana et al., 2004): how often each candidate is picked in ROUNDS.
+
+    Unless the blend beats the best single candidate, that one gets every pick.
+    """
     counts, total = np.zeros(len(candidates)), np.zeros_like(candidates[0].held_out)
     for size in range(1, ROUNDS + 1):
         best = int(np.argmin([dataset.loss((total + candidate.held_out) / size) for candidate in candidates]))
@@ -77,6 +82,7 @@ def blend_counts(candidates: list[TunedModel], dataset: TrainingSet) -> np.ndarr
 
 
 def blend(candidates: list[TunedModel], dataset: TrainingSet) -> TunedModel:
+    """The blend of the candidates that validates best, which may be one of them alone."""
     counts = blend_counts(candidates, dataset)
     if counts.max() == ROUNDS:
         return candidates[int(counts.argmax())]

@@ -22,7 +22,10 @@ THREADED_CELLS = 200_000
 
 @dataclass(frozen=True, eq=False)
 class BoostedTrees(PredictionModel):
-    """`ranks[j]` maps the categories of feature `j` to numbers. The forest's outputs are those of `classes`."""
+    """A fitted gradient-boosting model.
+
+    `ranks[j]` maps the categories of feature `j` to numbers. The forest's outputs are those of `classes`.
+    """
 
     ranks: dict[str, np.ndarray]
     forest: Forest
@@ -65,6 +68,7 @@ def _rank_categories(dataset: TrainingSet) -> dict[str, np.ndarray]:
 def learn(
     dataset: TrainingSet, validation: TrainingSet, leaves: float, rate: float, exponential: bool
 ) -> PredictionModel:
+    """Fit one model that stops early on `validation`, and convert it to plain arrays."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
     from threadpoolctl import ThreadpoolController
 
@@ -131,7 +135,7 @@ def _tree(nodes: np.ndarray, output: int) -> Tree:
 
 
 def learn_with_own_validation(dataset: TrainingSet, **settings: Any) -> PredictionModel:
-    """Stops early on a seventh of its own rows."""
+    """As `learn`, but stops early on a seventh of the training rows."""
     validation = systematic_holdout(len(dataset.target), 7)
     return learn(dataset.rows(np.flatnonzero(~validation)), dataset.rows(np.flatnonzero(validation)), **settings)
 
@@ -139,7 +143,10 @@ def learn_with_own_validation(dataset: TrainingSet, **settings: Any) -> Predicti
 def fit(
     dataset: TrainingSet, leaves: float | None = None, rate: float | None = None, exponential: bool = False
 ) -> TunedModel:
-    """`exponential` fits the logarithm of the mean, which suits counts and amounts with a long tail."""
+    """Fit a model for each fold, and average them.
+
+    `exponential` fits the logarithm of the mean, which suits counts and amounts with a long tail.
+    """
     rows, exponential = len(dataset.target), bool(exponential)
     if exponential and (dataset.n_classes or dataset.target.min() < 0):
         raise InputError("The setting exponential is for a target of numbers from zero up.")

@@ -30,7 +30,7 @@ LEAST_GAIN, WIDE_GAP = 0.02, 0.2
 
 @dataclass(frozen=True)
 class Curve:
-    """The loss on the training rows and on held-out rows, as `label` takes each of `values`."""
+    """A learning or validation curve: the training and held-out loss as the quantity `label` takes each of `values`."""
 
     label: str
     values: list[float]
@@ -41,6 +41,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Remedy:
+    """A change to the model or its data, with its measured effect."""
+
     action: str
     # "overfits" or "underfits".
     treats: str
@@ -51,7 +53,10 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`finding` is "overfits", "underfits" or "fits well". Curves and remedies were measured on `rows` rows."""
+    """A bias-variance diagnosis.
+
+    `finding` is "overfits", "underfits" or "fits well". Curves and remedies were measured on `rows` rows.
+    """
 
     finding: str
     sentence: str
@@ -87,11 +92,11 @@ def _on_best_half(learn: Learner, dataset: TrainingSet) -> PredictionModel:
         )
     columns = np.sort(list(dict.fromkeys(dense.source[list(entered)].tolist()))[:count]).astype(int)
     encoder = Encoder(tuple(dataset.encoder.features[column] for column in columns))
-    return _Narrowed(columns, learn(replace(dataset, encoder=encoder, matrix=dataset.matrix[:, columns])))
+    return _ColumnSubsetModel(columns, learn(replace(dataset, encoder=encoder, matrix=dataset.matrix[:, columns])))
 
 
 @dataclass(frozen=True, eq=False)
-class _Narrowed(PredictionModel):
+class _ColumnSubsetModel(PredictionModel):
     columns: np.ndarray
     model: PredictionModel
 
@@ -99,21 +104,24 @@ class _Narrowed(PredictionModel):
         return self.model.estimate(matrix[:, self.columns])
 
 
-def _study(dataset: TrainingSet, is_quick: bool) -> TrainingSet:
-    """A sample with one held-out third; or all three, if it is small or the method is quick."""
+def _diagnosis_sample(dataset: TrainingSet, is_quick: bool) -> TrainingSet:
+    """A sample with one of three folds held out; or each in turn, if it is small or the method is quick."""
     sample = dataset.sample(STUDIED_ROWS)
     folds = validation_folds(sample.target, sample.n_classes, sample.seed, sample.units, n_folds=3)
     return replace(sample, folds=folds if is_quick or len(folds) < 1000 else np.where(folds == 0, 0, -1))
 
 
 def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | None = None) -> Diagnosis | None:
-    """`wider` is the lesson's sample of STUDIED_ROWS, with the columns that selection dropped."""
+    """Diagnose a tuned model, or return None if there are too few rows.
+
+    `wider` is the training set's sample of STUDIED_ROWS, with the columns that selection dropped.
+    """
     if len(dataset.target) < MIN_ROWS:
         return None
-    study, settings = _study(dataset, trained.name in ("linear", "logistic")), trained.settings
+    sample_set, settings = _diagnosis_sample(dataset, trained.name in ("linear", "logistic")), trained.settings
     shown = (lambda loss: float(loss)) if dataset.n_classes else (lambda loss: float(np.sqrt(loss)))
     learn = partial(trained.learn, **settings)
-    base = _losses(study, learn)
+    base = _losses(sample_set, learn)
 
     def curve(label: str, points: dict[Any, tuple[float, np.ndarray]], chosen: float | None = None) -> Curve:
         values = sorted(points)
@@ -125,27 +133,29 @@ def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | Non
         clear = np.mean(before - after) > 2 * np.std(before - after) / np.sqrt(len(after))
         return Remedy(action, treats, gain, bool(clear and gain > LEAST_GAIN))
 
-    size = len(study.splits[0][0])
-    growth = {round(share * size): _losses(study, learn, share) for share in (0.125, 0.25, 0.5)} | {size: base}
+    size = len(sample_set.splits[0][0])
+    growth = {round(share * size): _losses(sample_set, learn, share) for share in (0.125, 0.25, 0.5)} | {size: base}
     remedies = [
         remedy("more rows (measured from half of them to all)", "overfits", base[1], growth[round(size / 2)][1])
     ]
     curves = []
     for name in settings.keys() & SETTING_STEPS.keys():
         (word, simpler, richer), value = SETTING_STEPS[name], settings[name]
-        # A penalty of next to nothing is far from where it starts to tell.
+        # A penalty of next to nothing is far from where it starts to have an effect.
         values = {f: max(value, 0.1 if name == "penalty" and f > 1 else 0) * f for f in (*simpler, *richer)}
-        points = {values[f]: _losses(study, partial(learn, **{name: values[f]})) for f in values}
+        points = {values[f]: _losses(sample_set, partial(learn, **{name: values[f]})) for f in values}
         curves.append(curve(word, points | {value: base}, value))
         for factors, treats in ((simpler, "overfits"), (richer, "underfits")):
             best = min((values[factor] for factor in factors), key=lambda each: points[each][1].mean())
             action = f"a {'larger' if best > value else 'smaller'} {word} ({name}={best:.3g})"
             remedies.append(remedy(action, treats, points[best][1]))
     if dataset.matrix.shape[1] > 1:
-        remedies.append(remedy("fewer features", "overfits", _losses(study, partial(_on_best_half, learn))[1]))
+        remedies.append(remedy("fewer features", "overfits", _losses(sample_set, partial(_on_best_half, learn))[1]))
     if wider is not None:
         remedies.append(
-            remedy("more features (selection none)", "underfits", _losses(replace(wider, folds=study.folds), learn)[1])
+            remedy(
+                "more features (selection none)", "underfits", _losses(replace(wider, folds=sample_set.folds), learn)[1]
+            )
         )
     if "boosted_trees" not in trained.name and dataset.matrix.shape[1]:
         degree = min(settings.get("degree", 1) + 1, polynomial.MAX_DEGREE)
@@ -157,8 +167,8 @@ def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | Non
                 boosted_trees.learn_with_own_validation, leaves=12, rate=0.2, exponential=False
             ),
         }
-        remedies += [remedy(action, "underfits", _losses(study, other)[1]) for action, other in richer.items()]
-    if len(study.target) < len(dataset.target):  # the real model, which a sample can only hint at
+        remedies += [remedy(action, "underfits", _losses(sample_set, other)[1]) for action, other in richer.items()]
+    if len(sample_set.target) < len(dataset.target):  # the real model, which a sample can only hint at
         learned = dataset.splits[0][0]
         seen = dataset.rows(learned[sample_rows(len(learned), 5 * STUDIED_ROWS, dataset.seed)])
         training = float(row_losses(seen.target, trained.model.estimate(seen.matrix)).mean())
@@ -174,7 +184,7 @@ def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | Non
         finding,
         f"The model {finding}: {losses}.{advice}",
         dataset.loss_name,
-        len(study.target),
+        len(sample_set.target),
         learning,
         curves,
         remedies,
@@ -182,6 +192,7 @@ def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | Non
 
 
 def _finding(learning: Curve, remedies: list[Remedy], baseline: float) -> tuple[str, str]:
+    """Whether the model overfits, underfits or fits well, and a sentence of advice."""
     training, validation = learning.training[-1], learning.validation[-1]
     gap = (validation - training) / max(validation, 0.05 * baseline, 1e-300)
     # What cures a sample's overfitting is no cure for a model that has none.

@@ -17,6 +17,7 @@ CELLS_AT_ONCE = 1 << 21
 
 
 def kernel(left: np.ndarray, right: np.ndarray, sigma: float) -> np.ndarray:
+    """The Gaussian (RBF) kernel between each row of `left` and each of `right`."""
     exponents = left @ right.T
     exponents -= (left**2).sum(axis=1)[:, None] / 2
     exponents -= (right**2).sum(axis=1) / 2
@@ -25,6 +26,8 @@ def kernel(left: np.ndarray, right: np.ndarray, sigma: float) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class KernelMachine(PredictionModel):
+    """A fitted kernel SVM: its support vectors, and their dual weights for each output."""
+
     dense: Dense
     supports: np.ndarray
     sigma: float
@@ -33,8 +36,8 @@ class KernelMachine(PredictionModel):
 
     def estimate(self, matrix: np.ndarray) -> np.ndarray:
         parts = np.array_split(matrix, len(matrix) * len(self.supports) // CELLS_AT_ONCE + 1)
-        closeness = (kernel(self.dense.transform(part), self.supports, self.sigma) for part in parts)
-        margins = np.vstack([part @ self.weights for part in closeness]) + self.intercepts
+        similarities = (kernel(self.dense.transform(part), self.supports, self.sigma) for part in parts)
+        margins = np.vstack([part @ self.weights for part in similarities]) + self.intercepts
         return margins if margins.shape[1] == 1 else softmax(margins)
 
 
@@ -43,6 +46,7 @@ def _dense(dataset: TrainingSet) -> Dense:
 
 
 def learn(dataset: TrainingSet, C: float, sigma: float) -> PredictionModel:
+    """Fit an SVR, or one SVC for each class against the rest, on at most MAX_ROWS rows."""
     from sklearn.svm import SVC, SVR
 
     dataset = dataset.sample(MAX_ROWS)
@@ -61,8 +65,8 @@ def learn(dataset: TrainingSet, C: float, sigma: float) -> PredictionModel:
     for place in places:
         model: Any = (SVC if dataset.n_classes else SVR)(kernel=kind, C=C, gamma=0.5 / sigma**2)  # pyright: ignore[reportArgumentType]
         model.fit(inputs, target == place if dataset.n_classes else (target - target.mean()) / scale)
-        closeness = kernel(features[:50], features[model.support_], sigma)
-        verify(closeness @ model.dual_coef_[0] + model.intercept_, model, inputs[:50])
+        similarities = kernel(features[:50], features[model.support_], sigma)
+        verify(similarities @ model.dual_coef_[0] + model.intercept_, model, inputs[:50])
         weights[model.support_, place] = scale * model.dual_coef_[0]
         intercepts[place] += scale * model.intercept_[0]
     used = weights.any(axis=1)
@@ -70,7 +74,7 @@ def learn(dataset: TrainingSet, C: float, sigma: float) -> PredictionModel:
 
 
 def fit(dataset: TrainingSet, C: float | None = None, sigma: float | None = None) -> TunedModel:
-    """Unless they are given, sigma is tuned first, from wide to narrow, and then C."""
+    """Tune sigma from wide to narrow, and then C, unless they are given."""
     sample = dataset.sample(MAX_TUNING_ROWS)
     spread = float(np.sqrt(_dense(sample).transform(sample.matrix).var(axis=0).sum() / 2)) or 1.0
     if sigma is None:
@@ -78,9 +82,9 @@ def fit(dataset: TrainingSet, C: float | None = None, sigma: float | None = None
         quick = (
             replace(sample, folds=np.where(sample.folds < 2, sample.folds, -1)) if len(sample.target) > 500 else sample
         )
-        sigma = tune("", quick, learn, grid, patience=1, judge=calibrated_loss).settings["sigma"]
+        sigma = tune("", quick, learn, grid, patience=1, loss_function=calibrated_loss).settings["sigma"]
     grid = [{"C": value, "sigma": sigma} for value in ((0.5, 2.0, 10.0, 50.0) if C is None else [C])]
-    trained = tune("gaussian_svm", dataset, learn, grid, MAX_TUNING_ROWS, patience=1, judge=calibrated_loss)
+    trained = tune("gaussian_svm", dataset, learn, grid, MAX_TUNING_ROWS, patience=1, loss_function=calibrated_loss)
     rows = len(dataset.target)
     notes = (f"The machine learned from a sample of {MAX_ROWS:,} of the {rows:,} rows.",) if rows > MAX_ROWS else ()
     return replace(trained, notes=notes)

@@ -18,7 +18,10 @@ ROWS_AT_ONCE = 50_000
 
 @dataclass(frozen=True, eq=False)
 class LinearModel(PredictionModel):
-    """Each row of `pairs` lists features whose product is a feature too; -1 fills a shorter row."""
+    """A fitted linear or logistic model.
+
+    Each row of `pairs` lists features whose product is a feature too; -1 fills a shorter row.
+    """
 
     dense: Dense
     pairs: np.ndarray
@@ -32,6 +35,7 @@ class LinearModel(PredictionModel):
 
 
 def expand(dense: Dense, pairs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The dense features, followed by the products that `pairs` lists."""
     features = dense.transform(matrix)
     if not len(pairs):
         return features
@@ -45,12 +49,14 @@ def expand(dense: Dense, pairs: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def dense_for(dataset: TrainingSet) -> Dense:
+    """Learn the standardised, one-hot encoding that the linear models use."""
     return learn_dense(dataset.matrix, dataset.encoder, max_labels=MAX_LABELS, for_weights=True)
 
 
 def learn(
     dataset: TrainingSet, penalty: float, pairs: np.ndarray | None = None, dense: Dense | None = None
 ) -> LinearModel:
+    """Fit a ridge or logistic regression with one penalty."""
     penalty = max(penalty, 1e-8)
     dense, pairs = dense or dense_for(dataset), np.empty((0, 2), int) if pairs is None else pairs
     features = expand(dense, pairs, dataset.matrix)

@@ -14,6 +14,7 @@ MAX_ROWS = 200_000
 
 
 def learn(dataset: TrainingSet, C: float) -> linear.LinearModel:
+    """Fit a linear SVM with one `C`, on at most MAX_ROWS rows."""
     from sklearn.svm import LinearSVC, LinearSVR
 
     dataset = dataset.sample(MAX_ROWS)
@@ -41,4 +42,4 @@ def learn(dataset: TrainingSet, C: float) -> linear.LinearModel:
 
 def fit(dataset: TrainingSet, C: float | None = None) -> TunedModel:
     grid = [{"C": value} for value in ((0.001, 0.01, 0.1, 1.0, 10.0) if C is None else [C])]
-    return tune("linear_svm", dataset, learn, grid, judge=calibrated_loss)
+    return tune("linear_svm", dataset, learn, grid, loss_function=calibrated_loss)

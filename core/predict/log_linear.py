@@ -10,7 +10,10 @@ from .method import PredictionModel, TrainingSet, TunedModel, tune
 
 @dataclass(frozen=True, eq=False)
 class LogLinear(PredictionModel):
-    """`factor` turns the median that a logarithm predicts into the mean. `top` stops it from running away."""
+    """A model of `log(target + shift)`.
+
+    `factor` turns the median that it predicts into the mean, and `top` caps the predicted logarithm.
+    """
 
     model: PredictionModel
     shift: float
@@ -22,6 +25,7 @@ class LogLinear(PredictionModel):
 
 
 def has_long_tail(dataset: TrainingSet) -> bool:
+    """Whether the target is a non-negative number with a skewness above 1.5."""
     offsets = dataset.target - dataset.target.mean()
     return not dataset.n_classes and dataset.target.min() >= 0 and np.mean(offsets**3) > 1.5 * offsets.std() ** 3
 

@@ -17,6 +17,8 @@ MIN_PROBABILITY = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class PredictionModel(Stored):
+    """The fitted part of a predictor method, which works on the encoded matrix."""
+
     def estimate(self, matrix: np.ndarray) -> np.ndarray:
         """One column of predictions, or a column of probabilities for each class."""
         raise NotImplementedError
@@ -37,6 +39,7 @@ class TrainingSet:
 
     @cached_property
     def validated(self) -> np.ndarray:
+        """A mask of the rows that some fold holds out."""
         return self.folds >= 0
 
     @property
@@ -57,13 +60,14 @@ class TrainingSet:
         )
 
     def sampled(self, limit: int) -> np.ndarray:
+        """The positions of a seeded sample of about `limit` rows, which keeps rare classes."""
         return sample_rows(len(self.target), limit, self.seed, self.target.astype(int) if self.n_classes else None)
 
     def sample(self, limit: int) -> "TrainingSet":
         return self.rows(self.sampled(limit))
 
     def held_out(self, models: Sequence[PredictionModel]) -> np.ndarray:
-        """The estimates for the validated rows, each by the model of its fold."""
+        """The out-of-fold estimates of the validated rows, given a model for each fold."""
         estimates = np.zeros((len(self.target), self.n_classes or 1))
         for model, (_, held) in zip(models, self.splits):
             estimates[held] = model.estimate(self.matrix[held])
@@ -75,17 +79,18 @@ class TrainingSet:
 
     @property
     def baseline_loss(self) -> float:
-        """Of always predicting the mean, or the shares of the classes."""
+        """The loss of always predicting the mean, or the shares of the classes."""
         if not self.n_classes:
             return float(self.target.var())
         return float(entr(np.bincount(self.target.astype(int)) / len(self.target)).sum())
 
     def loss(self, held_out: np.ndarray) -> float:
+        """The mean squared error or log loss of out-of-fold estimates."""
         return float(row_losses(self.target[self.validated], held_out).mean())
 
 
 def row_losses(target: np.ndarray, estimates: np.ndarray) -> np.ndarray:
-    """Squared errors, or log losses."""
+    """Each row's squared error, or its log loss for classes."""
     if estimates.shape[1] == 1:
         return (estimates[:, 0] - target) ** 2
     return -np.log(np.maximum(estimates[np.arange(len(target)), target.astype(int)], MIN_PROBABILITY))
@@ -96,7 +101,7 @@ Learner = Callable[..., PredictionModel]
 
 @dataclass(frozen=True)
 class TunedModel:
-    """`held_out` are estimates for the validated rows by models that did not see them."""
+    """A model with its tuned settings. `held_out` are its out-of-fold estimates of the validated rows."""
 
     name: str
     model: PredictionModel
@@ -114,7 +119,7 @@ def tune(
     grid: Sequence[dict[str, float]],
     max_rows: int = 50_000,
     patience: int = 2,
-    judge: Callable[[TrainingSet, np.ndarray], float] = TrainingSet.loss,
+    loss_function: Callable[[TrainingSet, np.ndarray], float] = TrainingSet.loss,
 ) -> TunedModel:
     """Validate each setting until `patience` in a row are no better, and refit the best on all rows."""
     from ..numeric.threads import each_in_parallel, one_blas_thread  # scoring a linear model does without numba
@@ -124,7 +129,7 @@ def tune(
     for settings in grid:
         with one_blas_thread(len(trainings) > 1), no_warnings:
             held_out = dataset.held_out(each_in_parallel(partial(learn, **settings), trainings))
-            tried.append((judge(dataset, held_out), settings, held_out))
+            tried.append((loss_function(dataset, held_out), settings, held_out))
         if len(tried) - int(np.argmin([loss for loss, *_ in tried])) > patience:
             break
     _, settings, held_out = min(tried, key=lambda attempt: attempt[0])

@@ -13,7 +13,10 @@ from .method import PredictionModel
 
 @dataclass(frozen=True, eq=False)
 class FittedPredictor(Stored):
-    """With two classes, the one at `positive` is predicted when its probability is above `threshold`."""
+    """An encoder and a model.
+
+    With two classes, the one at `positive` is predicted when its probability is above `threshold`.
+    """
 
     method: str
     encoder: Encoder

@@ -15,7 +15,10 @@ PENALTIES = (300.0, 30.0, 3.0, 0.3, 0.01)
 
 
 def learn(dataset: TrainingSet, penalty: float, degree: float) -> linear.LinearModel:
-    """Where there would be too many terms, the features that say most about the target get them."""
+    """Fit with one penalty and degree.
+
+    Where there would be too many terms, only the features most associated with the target get them.
+    """
     dataset, degree = dataset.sample(MAX_ROWS), int(degree)
     dense, sample = linear.dense_for(dataset), dataset.sample(MAX_TUNING_ROWS)
     features = dense.transform(sample.matrix)

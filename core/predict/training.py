@@ -37,6 +37,7 @@ class ThresholdGoal:
 def make_training_set(
     frame: pd.DataFrame, target: np.ndarray, n_classes: int, seed: int, units: np.ndarray | None = None
 ) -> TrainingSet:
+    """Encode a raw table and assign its validation folds. `n_classes` is 0 for a regression."""
     if len(frame) < MIN_ROWS:
         raise InputError(
             f"A predictor needs at least {MIN_ROWS} training rows with a target, and has {len(frame)} sample(s)."
@@ -58,9 +59,10 @@ def make_training_set(
 def train(
     dataset: TrainingSet, classes: tuple[str, ...], method: str, cutoff: ThresholdGoal, settings: dict[str, float]
 ) -> tuple[FittedPredictor, TunedModel]:
+    """Fit and calibrate `method`, and set its threshold. Returns the predictor, and the tuned model behind it."""
     fit = METHODS.load(method)
-    if strange := [name for name in settings if name not in inspect.signature(fit).parameters]:
-        raise InputError(f"The method {method} has no setting {listed(strange)}.")
+    if unknown := [name for name in settings if name not in inspect.signature(fit).parameters]:
+        raise InputError(f"The method {method} has no setting {listed(unknown)}.")
     if bad := [
         name for name, value in settings.items() if not (0 < value < np.inf or (value == 0 and name in MAY_BE_ZERO))
     ]:

@@ -19,6 +19,7 @@ ROWS_PER_PIECE = 200
 
 
 def fit_ratings(data: Interactions, seed: int, penalty: float = 12.0, sweeps: int = 10) -> Factors:
+    """Explicit ALS: factorise the residuals of the bias model."""
     biases = fit_biases(data)
     residuals = biases.residuals(data)
     spread = float(residuals.std()) or 1.0
@@ -35,7 +36,8 @@ def fit_ratings(data: Interactions, seed: int, penalty: float = 12.0, sweeps: in
     return assemble(users, items, biases.mean + biases.items, penalty, biases.mean, biased=True)
 
 
-def usual_penalty(data: Interactions) -> float:
+def default_penalty(data: Interactions) -> float:
+    """The default ridge penalty, which grows with the number of interactions."""
     return float(np.sqrt(len(data.item)) / 10)
 
 
@@ -47,10 +49,11 @@ def fit_events(
     confidence: float = 4.0,
     sweeps: int = 10,
 ) -> Factors:
+    """Implicit ALS, in which an entry has the weight `1 + confidence * strength`."""
     extra, (item_starts, raters, order) = np.float32(confidence) * data.strength, data.by_item
     rng, width = np.random.default_rng(seed), -(-int(factors) // LANES) * LANES
     users, items = (0.05 * rng.standard_normal((count, width), np.float32) for count in data.shape)
-    ridge = (penalty or usual_penalty(data)) * np.eye(width, dtype=np.float32)
+    ridge = (penalty or default_penalty(data)) * np.eye(width, dtype=np.float32)
     sides = [(data.starts, data.item, extra, items, users), (item_starts, raters, extra[order], users, items)]
     for starts, others, weights, fixed, solved in [*sides * int(sweeps), sides[0]]:
         gram = (fixed.T @ fixed + ridge).astype(np.float32)

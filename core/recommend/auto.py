@@ -27,21 +27,25 @@ Candidate = tuple[str, tuple[float, ...]]
 
 
 def _ranker(setup: RecommenderInput, name: str, settings: tuple[float, ...]) -> RecommenderModel:
-    """Settings are relative to the size of the data, so that they carry over from a sample."""
+    """Fit one candidate ranker.
+
+    Settings are relative to the size of the data, so that they carry over from a sample.
+    """
     data = setup.data
     if name == "ease":
-        return ease.fit_ease(data, settings[0] * ease.usual_penalty(data))
+        return ease.fit_ease(data, settings[0] * ease.default_penalty(data))
     if name == "als":
         with one_blas_thread():
             return als.fit_events(
-                data, setup.seed, penalty=settings[0] * als.usual_penalty(data), confidence=settings[1]
+                data, setup.seed, penalty=settings[0] * als.default_penalty(data), confidence=settings[1]
             )
     if name == "item_knn":
         return item_knn.rank_by_items(setup)
     return BuyAgain(popular.popularity(data)) if name == "buy again" else popular.fit(setup).ranker
 
 
-def _families(data: Interactions) -> Iterator[list[Candidate]]:
+def _candidates(data: Interactions) -> Iterator[list[Candidate]]:
+    """The candidate rankers that suit the data, as a list of settings for each method."""
     yield [("popular", ())]
     yield [("als", settings) for settings in ALS_SETTINGS]
     yield [("ease", (strength,)) for strength in (0.4, 1.0)]
@@ -51,26 +55,27 @@ def _families(data: Interactions) -> Iterator[list[Candidate]]:
         yield [("buy again", ())]
 
 
-def _unit(scores: np.ndarray) -> float:
-    """The weight that puts the head of a model's lists on one scale with the others'."""
+def _score_scale(scores: np.ndarray) -> float:
+    """The weight that puts the top scores of a model's lists on one scale with other models'."""
     head = np.sort(scores[:100], axis=1)[:, -20:]
     return 1 / max(float(np.mean(head[:, -5:] - head[:, :1])), 1e-9)
 
 
-def _leader(holdout: ValidationSet, family: list[Candidate]) -> tuple[Candidate, tuple[float, np.ndarray]]:
-    """The best of a family on validation, with its NDCG and its scaled scores."""
-    tried = ((candidate, _ranker(holdout.setup, *candidate).scores(holdout.audience)) for candidate in family)
-    quality, candidate, scores = max(((holdout.ndcg(s.copy()), c, s) for c, s in tried), key=lambda trial: trial[0])
-    return candidate, (quality, np.multiply(scores, np.float32(_unit(scores)), out=scores))
+def _best_candidate(holdout: ValidationSet, candidates: list[Candidate]) -> tuple[Candidate, tuple[float, np.ndarray]]:
+    """The candidate of one method that validates best, with its NDCG and its scaled scores."""
+    tried = ((candidate, _ranker(holdout.setup, *candidate).scores(holdout.user_batch)) for candidate in candidates)
+    ndcg, candidate, scores = max(((holdout.ndcg(s.copy()), c, s) for c, s in tried), key=lambda trial: trial[0])
+    return candidate, (ndcg, np.multiply(scores, np.float32(_score_scale(scores)), out=scores))
 
 
 def _choose_rankers(holdout: ValidationSet, notes: list[str]) -> dict[Candidate, float]:
-    best = dict(distributed_map("try a ranker", partial(_leader, holdout), _families(holdout.setup.data)))
+    """The share of each member in a greedy mixture of up to three rankers."""
+    best = dict(distributed_map("try a ranker", partial(_best_candidate, holdout), _candidates(holdout.setup.data)))
     notes.append(
-        "Validation NDCG@20: " + ", ".join(f"{name} {quality:.3f}" for (name, _), (quality, _) in best.items()) + "."
+        "Validation NDCG@20: " + ", ".join(f"{name} {ndcg:.3f}" for (name, _), (ndcg, _) in best.items()) + "."
     )
     first = max(best, key=lambda candidate: best[candidate][0])
-    shares, (quality, total) = {first: 1.0}, best[first]
+    shares, (ndcg, total) = {first: 1.0}, best[first]
     for _ in range(2):
         trials = {
             (other, share): holdout.ndcg((1 - share) * total + share * best[other][1])
@@ -78,9 +83,9 @@ def _choose_rankers(holdout: ValidationSet, notes: list[str]) -> dict[Candidate,
             if other not in shares
             for share in SHARES
         }
-        if not trials or max(trials.values()) < LEAST_GAIN * quality:
+        if not trials or max(trials.values()) < LEAST_GAIN * ndcg:
             break
-        (other, share), quality = max(trials.items(), key=lambda trial: trial[1])
+        (other, share), ndcg = max(trials.items(), key=lambda trial: trial[1])
         shares = {name: (1 - share) * part for name, part in shares.items()} | {other: share}
         total = (1 - share) * total + share * best[other][1]
     return shares
@@ -111,8 +116,10 @@ def fit(setup: RecommenderInput, chosen: dict[str, Any] | None = None) -> Recomm
     ranker, name = members[0], " + ".join(name for name, _ in chosen["rankers"])
     if len(members) > 1:
         users = np.linspace(0, data.shape[0] - 1, 100).astype(int)
-        units = [_unit(member.scores(UserBatch(users, data.rows(users)))) for member in members]
-        ranker = Mixture(tuple(members), tuple(unit * share for unit, share in zip(units, chosen["rankers"].values())))
+        scales = [_score_scale(member.scores(UserBatch(users, data.rows(users)))) for member in members]
+        ranker = Mixture(
+            tuple(members), tuple(scale * share for scale, share in zip(scales, chosen["rankers"].values()))
+        )
     if not data.scale:
         return RecommenderFit(name, ranker, ranker, {"chosen": chosen})
     sweeps = int(np.clip(20_000_000 // len(data.item), 40, 200))

@@ -17,30 +17,33 @@ from .linalg import truncated_svd
 from .method import RecommenderFit, RecommenderInput
 from .solvers import solve_rows
 
-HINT_RANK, NOISE_SAMPLE, SNAPSHOTS = 48, 100_000, 4
+COVARIATE_RANK, NOISE_SAMPLE, SNAPSHOTS = 48, 100_000, 4
 
 
 @dataclass
 class FactorSide:
-    """The users or the items. Lane 0 of a vector is its bias."""
+    """The sampler's state for the users or the items. Lane 0 of a vector is its bias."""
 
     starts: np.ndarray
     others: np.ndarray
     targets: np.ndarray
-    hints: np.ndarray
+    covariates: np.ndarray
     vectors: np.ndarray
 
     def __post_init__(self) -> None:
         self.rated = np.flatnonzero(np.diff(self.starts))
-        self.known_hints = self.hints[self.rated]
-        self.spectrum, self.axes = np.linalg.eigh(self.known_hints.T.astype(float) @ self.known_hints)
+        self.rated_covariates = self.covariates[self.rated]
+        self.spectrum, self.axes = np.linalg.eigh(self.rated_covariates.T.astype(float) @ self.rated_covariates)
         self.shrinkage, self.precision, self.means = 5.0, np.eye(LANES), np.zeros_like(self.vectors)
 
     def draw_prior(self, rng: np.random.Generator) -> None:
-        """The regression of the vectors on the hints, its penalty, and a Wishart precision (Simm et al., 2017)."""
+        """Sample the regression of the vectors on `covariates`, its penalty and a Wishart precision.
+
+        After Simm et al. (2017).
+        """
         vectors, scales = self.vectors[self.rated], 1 / (np.maximum(self.spectrum, 0) + self.shrinkage)
-        centre = scales[:, None] * (self.axes.T @ (self.known_hints.T @ vectors))
-        residuals = vectors - self.known_hints @ (self.axes @ centre).astype(np.float32)
+        centre = scales[:, None] * (self.axes.T @ (self.rated_covariates.T @ vectors))
+        residuals = vectors - self.rated_covariates @ (self.axes @ centre).astype(np.float32)
         scatter = 2 * np.eye(LANES) + residuals.T @ residuals + self.shrinkage * centre.T @ centre
         bartlett = np.tril(rng.standard_normal((LANES, LANES)), -1) + np.diag(
             np.sqrt(rng.chisquare(LANES + len(vectors) - np.arange(LANES)))
@@ -49,9 +52,10 @@ class FactorSide:
         self.precision = root @ root.T
         weights = centre + np.sqrt(scales)[:, None] * rng.standard_normal(centre.shape) @ np.linalg.inv(root)
         self.shrinkage = rng.gamma(1 + weights.size / 2, 1 / (0.1 + np.sum((weights @ root) ** 2) / 2))
-        self.means = self.hints @ (self.axes @ weights).astype(np.float32)
+        self.means = self.covariates @ (self.axes @ weights).astype(np.float32)
 
     def draw_vectors(self, other: "FactorSide", noise_precision: float, rng: np.random.Generator) -> None:
+        """Sample every vector from its posterior, given the other side."""
         fixed, offsets = aligned(other.vectors), other.vectors[:, 0].copy()
         fixed[:, 0] = 1
         precision = (self.precision / noise_precision).astype(np.float32)
@@ -61,21 +65,27 @@ class FactorSide:
         in_parallel(solve_rows, len(self.vectors), *arguments, least=ROWS_PER_PIECE)
 
 
-def _hints(data: Interactions, setup: RecommenderInput) -> list[np.ndarray]:
-    """For users, then items, each with a last row for an unknown one."""
+def _prior_covariates(data: Interactions, setup: RecommenderInput) -> list[np.ndarray]:
+    """The covariates of the prior means: activity, an SVD of who rated what, and any side features.
+
+    For users, then items, each with a last row for an unknown one.
+    """
     counts = np.diff(data.starts), np.bincount(data.item, minlength=data.shape[1])
     rated = data.matrix(((counts[0][data.user] ** 0.5 * counts[1][data.item] ** 0.1) ** -1).astype(np.float32))
-    left, _, right = truncated_svd(sparse.csr_array(rated), min(HINT_RANK, min(data.shape) // 10), setup.seed, passes=4)
-    hints = []
+    left, _, right = truncated_svd(
+        sparse.csr_array(rated), min(COVARIATE_RANK, min(data.shape) // 10), setup.seed, passes=4
+    )
+    covariates = []
     for vectors, count, features in zip((left, right), counts, (setup.user_features, setup.item_features)):
         directions = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
         sizes = (np.log1p(count) - np.log1p(count).mean())[:, None] / 2
         table = np.hstack([np.full_like(sizes, 3), sizes, directions, *([] if features is None else [features])])
-        hints.append(np.vstack([table, [3, sizes.min(), *np.zeros(table.shape[1] - 2)]]).astype(np.float32))
-    return hints
+        covariates.append(np.vstack([table, [3, sizes.min(), *np.zeros(table.shape[1] - 2)]]).astype(np.float32))
+    return covariates
 
 
 def sample(setup: RecommenderInput, sweeps: int) -> Factors:
+    """Run the Gibbs sampler, and return the factors averaged after burn-in."""
     data, rng = setup.data, np.random.default_rng(setup.seed)
     mean, spread = float(data.value.mean(dtype=float)), float(data.value.std(dtype=float)) or 1.0
     targets, (item_starts, raters, order) = ((data.value - mean) / spread).astype(np.float32), data.by_item
@@ -85,35 +95,43 @@ def sample(setup: RecommenderInput, sweeps: int) -> Factors:
             np.append(starts, starts[-1]),
             others,
             values,
-            hints,
-            np.float32(0.1) * rng.standard_normal((len(hints), LANES), np.float32),
+            covariates,
+            np.float32(0.1) * rng.standard_normal((len(covariates), LANES), np.float32),
         )
-        for (starts, others, values), hints in zip(layouts, _hints(data, setup))
+        for (starts, others, values), covariates in zip(layouts, _prior_covariates(data, setup))
     )
     checked = (
         rng.permutation(len(targets))[:NOISE_SAMPLE]
         if len(targets) <= NOISE_SAMPLE
         else np.sort(rng.integers(len(targets), size=NOISE_SAMPLE))
     )
-    who, what, truth = data.user[checked], data.item[checked], targets[checked]
-    # Factors turn slowly as the chain runs, so they are averaged over short stretches, which are then set side by side.
-    stretch_of = np.arange(-(sweeps // 5), sweeps - sweeps // 5) * SNAPSHOTS // (sweeps - sweeps // 5)
+    checked_users, checked_items, truth = data.user[checked], data.item[checked], targets[checked]
+    # Factors rotate slowly as the chain runs, so they are averaged over short blocks, which are then set side by side.
+    block_of = np.arange(-(sweeps // 5), sweeps - sweeps // 5) * SNAPSHOTS // (sweeps - sweeps // 5)
     sums = [np.zeros((SNAPSHOTS, *side.vectors.shape), np.float32) for side in (users, items)]
     noise_precision = 2.0
-    for stretch in stretch_of:
+    for block in block_of:
         for side, other, total in ((users, items, sums[0]), (items, users, sums[1])):
             side.draw_prior(rng)
             side.draw_vectors(other, noise_precision, rng)
-            if stretch >= 0:
-                total[stretch] += np.where(np.diff(side.starts)[:, None] > 0, side.vectors, side.means) / np.sum(
-                    stretch_of == stretch
+            if block >= 0:
+                total[block] += np.where(np.diff(side.starts)[:, None] > 0, side.vectors, side.means) / np.sum(
+                    block_of == block
                 )
-        mine, its = users.vectors.take(who, axis=0), items.vectors.take(what, axis=0)
-        errors = truth - mine[:, 0] - its[:, 0] - np.einsum("ij,ij->i", mine[:, 1:], its[:, 1:])
+        user_vectors, item_vectors = (
+            users.vectors.take(checked_users, axis=0),
+            items.vectors.take(checked_items, axis=0),
+        )
+        errors = (
+            truth
+            - user_vectors[:, 0]
+            - item_vectors[:, 0]
+            - np.einsum("ij,ij->i", user_vectors[:, 1:], item_vectors[:, 1:])
+        )
         noise_precision = min(100.0, rng.gamma(1 + len(errors) / 2, 1 / (1 + float(errors @ errors) / 2)))
-    user_tastes, item_tastes = (np.hstack(list(total[:, :, 1:])) / np.sqrt(SNAPSHOTS) for total in sums)
-    user_table = spread * np.column_stack([sums[0][:, :, 0].mean(axis=0), user_tastes])
-    item_table = np.column_stack([np.ones(len(item_tastes)), item_tastes])
+    user_factors, item_factors = (np.hstack(list(total[:, :, 1:])) / np.sqrt(SNAPSHOTS) for total in sums)
+    user_table = spread * np.column_stack([sums[0][:, :, 0].mean(axis=0), user_factors])
+    item_table = np.column_stack([np.ones(len(item_factors)), item_factors])
     # A new user's prior is the spread of the known ones.
     covariance = np.atleast_2d(np.cov(user_table.T / spread)) * 1.5 + 0.002 * np.eye(user_table.shape[1])
     offsets = mean + spread * sums[1][:, :, 0].mean(axis=0)

@@ -14,6 +14,8 @@ USER_DAMPING, ITEM_DAMPING, SWEEPS = 8.0, 5.0, 6
 
 @dataclass(frozen=True)
 class Biases:
+    """The global mean rating, and an offset for each user and item."""
+
     mean: float
     users: np.ndarray
     items: np.ndarray
@@ -23,6 +25,7 @@ class Biases:
 
 
 def fit_biases(data: Interactions) -> Biases:
+    """Fit damped user and item offsets by alternating updates."""
     mean, (n_users, n_items) = float(data.value.mean(dtype=float)), data.shape
     offsets, users, items = data.value - mean, np.zeros(n_users), np.zeros(n_items)
     user_counts = np.diff(data.starts) + USER_DAMPING

@@ -1,4 +1,4 @@
-"""Users who do not act like people: bots, and groups that push or bury one item."""
+"""Detect bots, and shilling attacks: groups of fake profiles that push or nuke one item."""
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,10 @@ from ..outliers.fences import distance_fence
 from .interactions import Interactions
 from .linalg import truncated_svd
 
-MIN_USERS, MIN_GANG = 100, 6
-# The shares of the users who count as odd in each way, and the share of those that a gang must make up.
-ODD_SHARES, GANG_SHARE, CHANCE = (0.03, 0.08), 0.12, 1e-5
-BANDS = 8
+MIN_USERS, MIN_ATTACKERS = 100, 6
+# The shares of the users who count as atypical by each signal, and the share of those that an attack needs.
+ATYPICAL_SHARES, ATTACKER_SHARE, SIGNIFICANCE = (0.03, 0.08), 0.12, 1e-5
+POPULARITY_BANDS = 8
 
 
 def find_bots_and_shills(data: Interactions, seed: int) -> dict[int, str]:
@@ -21,11 +21,12 @@ def find_bots_and_shills(data: Interactions, seed: int) -> dict[int, str]:
 
 
 def _per_user(data: Interactions, values: np.ndarray) -> np.ndarray:
+    """The mean of `values` over each user's entries."""
     return np.bincount(data.user, values, data.shape[0]) / np.maximum(np.diff(data.starts), 1)
 
 
 def _bots(data: Interactions) -> dict[int, str]:
-    """Far more active than people are; or very active, and without taste or without pause."""
+    """Users who are far more active than others; or very active, with one rating throughout or over one a second."""
     counts = np.diff(data.starts)
     usual, active = float(np.median(counts)), counts >= np.quantile(counts, 0.9)
     busy = active & (counts >= 50)
@@ -49,8 +50,8 @@ def _bots(data: Interactions) -> dict[int, str]:
     }
 
 
-def _oddness(data: Interactions, seed: int) -> list[np.ndarray]:
-    """Ways in which a made-up profile stands out, each as a rank from 0, the oddest, allowing for profile size."""
+def _profile_signals(data: Interactions, seed: int) -> list[np.ndarray]:
+    """Signals of a fake profile, adjusted for profile size. Each is a rank from 0, the most atypical, to 1."""
     counts, sizes = np.bincount(data.item, minlength=data.shape[1]), np.maximum(np.diff(data.starts), 1)
     left, values, _ = truncated_svd(
         data.matrix((sizes[data.user] * np.sqrt(counts[data.item])).astype(np.float32) ** -0.5), 16, seed, passes=1
@@ -61,16 +62,16 @@ def _oddness(data: Interactions, seed: int) -> list[np.ndarray]:
         others = (np.bincount(data.item, data.value - mean)[data.item] - (data.value - mean)) / (
             counts[data.item] + 2
         ) + mean
-        gaps = data.value - others
+        deviations = data.value - others
         # Made-up ratings copy each item's mean too well, or ignore it.
         signs += [
-            np.log(_per_user(data, gaps**2) + 1e-9),
+            np.log(_per_user(data, deviations**2) + 1e-9),
             _per_user(data, (data.value - _per_user(data, data.value)[data.user]) * (others - mean)),
         ]
     trend = np.vander(np.log(sizes) - np.log(sizes).mean(), 3)
-    ways = [_ranks(sign - trend @ np.linalg.lstsq(trend, sign)[0]) for sign in signs]
-    # A careful fake is only a little odd in any one way, but so in its items, its taste and its ratings at once.
-    return [*ways, _ranks(sum(ways[:3], np.zeros(len(sizes))))]
+    signals = [_ranks(sign - trend @ np.linalg.lstsq(trend, sign)[0]) for sign in signs]
+    # A careful fake is only a little atypical by any one signal, but so in its items, factors and ratings at once.
+    return [*signals, _ranks(sum(signals[:3], np.zeros(len(sizes))))]
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -78,10 +79,13 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _shills(data: Interactions, seed: int) -> dict[int, str]:
-    """An item whose top ratings come from odd users far more than those of equally popular items do."""
-    ways, found = _oddness(data, seed), {}
+    """The atypical users behind an item whose extreme ratings come from such users far more than is usual.
+
+    The comparison is with equally popular items, by a binomial test.
+    """
+    signals, found = _profile_signals(data, seed), {}
     counts = np.bincount(data.item, minlength=data.shape[1])
-    bands = (np.log(np.maximum(counts, 1)) / np.log(counts.max() + 1) * BANDS).astype(int)
+    bands = (np.log(np.maximum(counts, 1)) / np.log(counts.max() + 1) * POPULARITY_BANDS).astype(int)
     extremes = {"chose": np.ones(len(data.item), bool)}
     if data.scale:
         extremes = {
@@ -90,26 +94,28 @@ def _shills(data: Interactions, seed: int) -> dict[int, str]:
         }
     for verb, entries in extremes.items():
         user, item = data.user[entries], data.item[entries]
-        total, gangs = np.bincount(item, minlength=len(counts)), {}
-        for way in ways:
-            for share in ODD_SHARES:
-                odd = np.bincount(item[way[user] < share], minlength=len(counts))
-                usual = (np.bincount(bands, odd)[bands] - odd + 2 * share) / (
+        total, attacks = np.bincount(item, minlength=len(counts)), {}
+        for signal in signals:
+            for share in ATYPICAL_SHARES:
+                atypical = np.bincount(item[signal[user] < share], minlength=len(counts))
+                usual = (np.bincount(bands, atypical)[bands] - atypical + 2 * share) / (
                     np.bincount(bands, total)[bands] - total + 2
                 )
-                chances = bdtrc(odd - 1, total, np.clip(1.5 * usual, share / 2, 1)) * np.sum(total >= MIN_GANG)
+                p_values = bdtrc(atypical - 1, total, np.clip(1.5 * usual, share / 2, 1)) * np.sum(
+                    total >= MIN_ATTACKERS
+                )
                 pushed = (
-                    (odd >= max(MIN_GANG, GANG_SHARE * share * len(way)))
-                    & (chances < CHANCE * 100)
-                    & (odd >= 0.3 * total)
+                    (atypical >= max(MIN_ATTACKERS, ATTACKER_SHARE * share * len(signal)))
+                    & (p_values < SIGNIFICANCE * 100)
+                    & (atypical >= 0.3 * total)
                 )
                 for target in np.flatnonzero(pushed).tolist():
-                    gangs[target] = min(
-                        gangs.get(target, (np.inf, way)), (chances[target], way), key=lambda gang: gang[0]
+                    attacks[target] = min(
+                        attacks.get(target, (np.inf, signal)), (p_values[target], signal), key=lambda attack: attack[0]
                     )
-        for target, (_, way) in gangs.items():
-            members = user[(item == target) & (way[user] < 0.25)]
-            if not _share_a_taste(data, members, target):
+        for target, (_, signal) in attacks.items():
+            members = user[(item == target) & (signal[user] < 0.25)]
+            if not _share_a_niche(data, members, target):
                 reason = (
                     f"is one of {len(members):,} users with unnatural profiles who {verb} item "
                     f"{data.items.values[target]}: likely shilling"
@@ -118,8 +124,8 @@ def _shills(data: Interactions, seed: int) -> dict[int, str]:
     return found
 
 
-def _share_a_taste(data: Interactions, members: np.ndarray, target: int) -> bool:
-    """Fans of a niche are odd too, but they have more in common than one item, and it is not what everyone has."""
+def _share_a_niche(data: Interactions, members: np.ndarray, target: int) -> bool:
+    """Whether the users share several otherwise uncommon items, as fans of a niche do and shills do not."""
     theirs = np.bincount(data.rows(members).item, minlength=data.shape[1])
     others = (np.bincount(data.item, minlength=data.shape[1]) - theirs) / data.shape[0]
     theirs[target] = 0

@@ -39,7 +39,10 @@ def id_names(role: str) -> list[str]:
 
 
 def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
-    """A role that is not given is found by its usual names. Give "none" for a rating or time to go without."""
+    """Find the user, item, rating and time columns.
+
+    A role that is not given is found by its usual names. Give "none" for a rating or time to go without.
+    """
     found: dict[str, str | None] = {
         role: find_column(str(name), frame.columns, f"--{role}")
         for role, name in given.items()

@@ -20,8 +20,8 @@ def _ridge(features: np.ndarray, targets: np.ndarray, weights: np.ndarray, penal
     return np.linalg.solve(weighted @ features + penalty * np.eye(features.shape[1]), weighted @ targets)
 
 
-def pooled(user_features: np.ndarray | None, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """What each user's vector is expected to be, before their own history is read."""
+def prior_means(user_features: np.ndarray | None, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The prior mean of each user's vector: a regression on user features, or else the overall mean."""
     features = (
         np.ones((len(vectors), 1)) if user_features is None else np.column_stack([np.ones(len(vectors)), user_features])
     )
@@ -29,30 +29,31 @@ def pooled(user_features: np.ndarray | None, vectors: np.ndarray, weights: np.nd
 
 
 def rank_by_features(setup: RecommenderInput) -> Factors:
-    """Each user's choices, as ones among zeros over the whole catalogue, regressed on the features."""
+    """Fit a ranker: each user's items, as ones among zeros over the whole catalogue, regressed on item features."""
     data, features = setup.data, setup.item_features - setup.item_features.mean(axis=0)
     precision = features.T.astype(float) @ features
     precision += (0.5 * np.trace(precision) / len(precision) + 1e-6) * np.eye(len(precision))
     counts = np.diff(data.starts)[:, None]
-    tastes = np.linalg.solve(precision, (data.matrix(data.strength) @ features).T).T
-    expected = pooled(setup.user_features, tastes / np.maximum(counts, 1), counts[:, 0] / (counts[:, 0] + 3))
-    return replace(assemble(tastes + 3 * expected, features, np.zeros(len(features)), precision), confidence=1e-6)
+    profiles = np.linalg.solve(precision, (data.matrix(data.strength) @ features).T).T
+    expected = prior_means(setup.user_features, profiles / np.maximum(counts, 1), counts[:, 0] / (counts[:, 0] + 3))
+    return replace(assemble(profiles + 3 * expected, features, np.zeros(len(features)), precision), confidence=1e-6)
 
 
 def _solve_users(data: Interactions, features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     width, solved = features.shape[1], []
     rows, columns = np.triu_indices(width)
     products, rated = features[:, rows] * features[:, columns], data.matrix(np.ones(len(targets), np.float32))
-    pulls = np.asarray(data.matrix(targets) @ features)
+    right_sides = np.asarray(data.matrix(targets) @ features)
     for start in range(0, data.shape[0], USERS_AT_ONCE):
         part = slice(start, start + USERS_AT_ONCE)
-        grams = np.empty((len(pulls[part]), width, width))
+        grams = np.empty((len(right_sides[part]), width, width))
         grams[:, rows, columns] = grams[:, columns, rows] = rated[part] @ products
-        solved.append(np.linalg.solve(grams + PENALTY * np.eye(width), pulls[part][:, :, None])[:, :, 0])
+        solved.append(np.linalg.solve(grams + PENALTY * np.eye(width), right_sides[part][:, :, None])[:, :, 0])
     return np.vstack(solved)
 
 
 def rate_by_features(setup: RecommenderInput) -> Factors:
+    """Fit a rating model: item offsets, plus each user's ridge regression on item features."""
     data, mean = setup.data, float(setup.data.value.mean(dtype=float))
     features = np.column_stack([np.ones(data.shape[1]), setup.item_features]).astype(np.float32)
     counts = np.bincount(data.item, minlength=len(features))
@@ -62,7 +63,7 @@ def rate_by_features(setup: RecommenderInput) -> Factors:
     offsets = mean + (sums + 5 * predicted) / (counts + 5)
     targets = data.value - offsets[data.item]
     rated = np.diff(data.starts)
-    expected = pooled(setup.user_features, _solve_users(data, features, targets), rated / (rated + 10))
+    expected = prior_means(setup.user_features, _solve_users(data, features, targets), rated / (rated + 10))
     for part in np.array_split(np.arange(len(targets)), len(targets) // 200_000 + 1):
         targets[part] -= np.einsum("ij,ij->i", expected[data.user[part]], features[data.item[part]])
     return assemble(

@@ -16,12 +16,15 @@ from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatc
 
 MAX_ITEMS = 4000
 # Scores are divided by this power of an item's count: a ridge shrinks the rarer items' scores the most.
-EVENNESS = 0.05
+POPULARITY_DISCOUNT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Ease(RecommenderModel):
-    """`weights[a, b]` is the vote of item `head[a]` for item `head[b]`, stored at half precision."""
+    """A fitted EASE model over the most chosen items, `head`.
+
+    `weights[a, b]` is the weight from item `head[a]` to item `head[b]`, stored at half precision.
+    """
 
     head: np.ndarray
     weights: np.ndarray
@@ -31,8 +34,8 @@ class Ease(RecommenderModel):
     def _weights(self) -> np.ndarray:
         return self.weights.astype(np.float32, order="C")  # SciPy would copy any other order in every product
 
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        history, scores = audience.history, np.tile(self.tie_break, (len(audience.positions), 1))
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        history, scores = user_batch.history, np.tile(self.tie_break, (len(user_batch.positions), 1))
         scores[:, self.head] += history.matrix(history.strength)[:, self.head] @ self._weights
         return scores
 
@@ -49,8 +52,8 @@ class Ease(RecommenderModel):
         return near
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
-        (mine, votes), (theirs, is_linked) = self._places(history.item), self._places(items)
-        return self.weights[np.ix_(mine, theirs)].T * is_linked[:, None] * votes * history.strength
+        (sources, votes), (targets, is_linked) = self._places(history.item), self._places(items)
+        return self.weights[np.ix_(sources, targets)].T * is_linked[:, None] * votes * history.strength
 
 
 def _hat(matrix: Sparse, gram: np.ndarray, penalty: float) -> np.ndarray:
@@ -71,6 +74,7 @@ def _hat(matrix: Sparse, gram: np.ndarray, penalty: float) -> np.ndarray:
 
 
 def fit_ease(data: Interactions, penalty: float) -> Ease:
+    """Fit EASE to the MAX_ITEMS most chosen items."""
     counts = np.bincount(data.item, minlength=data.shape[1])
     head = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])
     matrix = data.matrix(data.strength)[:, head]
@@ -85,12 +89,15 @@ def fit_ease(data: Interactions, penalty: float) -> Ease:
             else (block.T @ block).toarray()
         )
     weights = _hat(matrix, gram, penalty)
-    weights /= np.maximum(1 - weights.diagonal(), 1e-6) * (np.maximum(counts[head], 1) ** EVENNESS).astype(np.float32)
+    weights /= np.maximum(1 - weights.diagonal(), 1e-6) * (np.maximum(counts[head], 1) ** POPULARITY_DISCOUNT).astype(
+        np.float32
+    )
     np.fill_diagonal(weights, 0)
     return Ease(head, weights.astype(np.float16, order="C"), tie_break(data))
 
 
-def usual_penalty(data: Interactions) -> float:
+def default_penalty(data: Interactions) -> float:
+    """The default ridge penalty, which grows with the number of interactions."""
     return float(np.sqrt(len(data.item)))
 
 
@@ -98,5 +105,5 @@ def fit(setup: RecommenderInput, penalty: float | None = None) -> RecommenderFit
     data = setup.data
     if data.shape[1] > MAX_ITEMS:
         setup.notes.append(f"EASE links the {MAX_ITEMS:,} most chosen of the {data.shape[1]:,} items.")
-    ranker = fit_ease(data, penalty or usual_penalty(data))
+    ranker = fit_ease(data, penalty or default_penalty(data))
     return RecommenderFit("ease", ranker, fit_bias(setup).rater if data.scale else ranker)

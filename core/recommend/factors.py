@@ -17,7 +17,7 @@ class Factors(RecommenderModel):
 
     A new user's vector solves (precision + sum of w v v') (u - usual) = sum of w (target - score for usual) v
     over the item vectors v of their history. With `confidence` the target is 1, as in implicit ALS.
-    The first `n_biases` columns are not tastes, and play no part in which items are related.
+    The first `n_biases` columns are biases, and play no part in which items are related.
     """
 
     users: np.ndarray
@@ -28,33 +28,34 @@ class Factors(RecommenderModel):
     confidence: float = 0.0
 
     def _system(self, history: Interactions, row: int) -> tuple[np.ndarray, np.ndarray]:
-        """The matrix of that equation, and each entry's share of its right side."""
+        """The matrix of the fold-in equation for one user, and each entry's term of its right side."""
         entries = slice(history.starts[row], history.starts[row + 1])
         vectors = self.items[history.item[entries]].astype(float)
         if self.confidence:
             extra = self.confidence * history.strength[entries]
             return self.precision + (vectors.T * extra) @ vectors, vectors * (1 + extra)[:, None]
         targets = history.value[entries] if history.scale else history.strength[entries]
-        surprise = targets - self.offsets[history.item[entries]] - vectors @ self.users[-1]
-        return self.precision + vectors.T @ vectors, vectors * surprise[:, None]
+        residuals = targets - self.offsets[history.item[entries]] - vectors @ self.users[-1]
+        return self.precision + vectors.T @ vectors, vectors * residuals[:, None]
 
-    def vectors(self, audience: UserBatch) -> np.ndarray:
-        vectors = self.users[audience.positions]
-        for row in np.flatnonzero((audience.positions < 0) & (np.diff(audience.history.starts) > 0)).tolist():
-            matrix, pulls = self._system(audience.history, row)
-            vectors[row] += np.linalg.solve(matrix, pulls.sum(axis=0))
+    def vectors(self, user_batch: UserBatch) -> np.ndarray:
+        """Each user's vector: the fitted one, or for a new user one folded in from their history."""
+        vectors = self.users[user_batch.positions]
+        for row in np.flatnonzero((user_batch.positions < 0) & (np.diff(user_batch.history.starts) > 0)).tolist():
+            matrix, terms = self._system(user_batch.history, row)
+            vectors[row] += np.linalg.solve(matrix, terms.sum(axis=0))
         return vectors
 
     @cached_property
     def _has_offsets(self) -> bool:
         return bool(self.offsets.any())
 
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        scores = self.vectors(audience) @ self.items[:-1].T
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        scores = self.vectors(user_batch) @ self.items[:-1].T
         return np.add(scores, self.offsets[:-1], out=scores) if self._has_offsets else scores
 
-    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        vectors, ratings = self.vectors(audience), self.offsets[items].astype(float)
+    def ratings(self, user_batch: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        vectors, ratings = self.vectors(user_batch), self.offsets[items].astype(float)
         for start in range(0, len(rows), PAIRS_AT_ONCE):
             part = slice(start, start + PAIRS_AT_ONCE)
             ratings[part] += np.einsum("ij,ij->i", vectors[rows[part]], self.items[items[part]], dtype=float)
@@ -62,10 +63,13 @@ class Factors(RecommenderModel):
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        """Unit vectors, less for an item with a short vector: few ratings leave its direction to chance."""
-        tastes = self.items[:-1, self.n_biases :]
-        lengths = np.linalg.norm(tastes, axis=1, keepdims=True)
-        return tastes / np.sqrt(lengths**2 + 0.5 * np.quantile(lengths, 0.75) ** 2 + 1e-12).astype(np.float32)
+        """Item vectors scaled to about unit length.
+
+        A short one stays shorter, as few ratings leave its direction noisy.
+        """
+        factors = self.items[:-1, self.n_biases :]
+        lengths = np.linalg.norm(factors, axis=1, keepdims=True)
+        return factors / np.sqrt(lengths**2 + 0.5 * np.quantile(lengths, 0.75) ** 2 + 1e-12).astype(np.float32)
 
     def related(self, items: np.ndarray) -> np.ndarray | None:
         return self._directions[items] @ self._directions.T if self.items.shape[1] > self.n_biases else None
@@ -74,8 +78,8 @@ class Factors(RecommenderModel):
         """The score is linear in the history, so each entry's part in it is exact (Hu, Koren and Volinsky, 2008)."""
         if self.items.shape[1] == self.n_biases:
             return None
-        matrix, pulls = self._system(history, 0)
-        return np.linalg.solve(matrix, self.items[items].T).T[:, self.n_biases :] @ pulls[:, self.n_biases :].T
+        matrix, terms = self._system(history, 0)
+        return np.linalg.solve(matrix, self.items[items].T).T[:, self.n_biases :] @ terms[:, self.n_biases :].T
 
 
 def assemble(
@@ -86,7 +90,10 @@ def assemble(
     cold_offset: float = 0.0,
     biased: bool = False,
 ) -> Factors:
-    """Add the rows for the unknown. If `biased`, the first column of `users` is their bias, and `items` lacks it."""
+    """Build `Factors`, adding the rows for an unknown user and item.
+
+    If `biased`, the first column of `users` is their bias, and `items` lacks it.
+    """
     users, items = (np.vstack([side, np.zeros(side.shape[1])]) for side in (users, items))
     items = np.column_stack([np.ones(len(items)), items]) if biased else items
     precision = penalty if isinstance(penalty, np.ndarray) else penalty * np.eye(items.shape[1])

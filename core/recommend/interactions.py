@@ -13,7 +13,9 @@ from ..stored.form import Stored
 from ..tables.periods import to_order
 from ..tables.values import kind_of, to_labels, to_measure, to_numbers
 
+# Seen items may be recommended once over this share of the events repeat a pair.
 REPEAT_SHARE = 0.05
+# A rating counts as liked from this far up the scale.
 LIKED = 0.75
 FEW_IDS = 50
 # A `csr_array`. SciPy has no annotations, and what a type checker infers of its products is wrong.
@@ -52,7 +54,7 @@ class Ids(Stored):
 
 
 def number_ids(column: pd.Series) -> tuple[np.ndarray, Ids]:
-    """In sorted order, so that the order of the rows does not matter."""
+    """Each row's position among the distinct ids, and those ids, sorted so that row order does not matter."""
     if column.dtype.kind == "f" and (column % 1 == 0).all():
         column = column.astype("int64")
     if column.dtype.kind in "iu" and column.abs().max() < 10**18:
@@ -69,7 +71,10 @@ def number_ids(column: pd.Series) -> tuple[np.ndarray, Ids]:
 
 @dataclass(frozen=True, eq=False)
 class Interactions(Stored):
-    """One entry for each pair, sorted by user and item. `value` is a rating if there is a `scale`, else a count."""
+    """A user-item matrix in CSR form.
+
+    One entry for each pair, sorted by user and item. `value` is a rating if there is a `scale`, else a count.
+    """
 
     users: Ids
     items: Ids
@@ -91,6 +96,7 @@ class Interactions(Stored):
 
     @cached_property
     def user(self) -> np.ndarray:
+        """The user of each entry, by position."""
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.starts))
 
     @cached_property
@@ -99,7 +105,7 @@ class Interactions(Stored):
 
     @cached_property
     def strength(self) -> np.ndarray:
-        """How much each entry says that its user wants such items, about 1 on average."""
+        """Each entry's strength as implicit feedback, about 1 on average."""
         if self.scale:
             strength = 0.25 + np.clip((self.value - self.scale[0]) / (self.scale[1] - self.scale[0]), 0, 1) ** 2 * 1.5
         else:
@@ -107,21 +113,24 @@ class Interactions(Stored):
         return (strength if self.weight is None else strength * self.weight).astype(np.float32)
 
     def matrix(self, values: np.ndarray) -> Sparse:
+        """A sparse user-item matrix that holds one of `values` for each entry."""
         return sparse.csr_array((values, self.item, self.starts), shape=self.shape)
 
     @cached_property
     def by_item(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each item's start, and its users and their entries' positions."""
+        """The CSC layout: each item's start, then the user and the position of each entry."""
         flipped = self.matrix(np.arange(len(self.item), dtype=np.int32)).tocsc()
         return flipped.indptr.astype(np.int64), flipped.indices.astype(np.int32), flipped.data
 
     def entries(self, positions: np.ndarray, starts: np.ndarray) -> "Interactions":
+        """The entries at `positions`, divided into rows by `starts`."""
         time, weight = (None if part is None else part[positions] for part in (self.time, self.weight))
         return replace(
             self, starts=starts, item=self.item[positions], value=self.value[positions], time=time, weight=weight
         )
 
     def where(self, mask: np.ndarray) -> "Interactions":
+        """Only the entries in the mask, with every user's row kept."""
         return self.entries(np.flatnonzero(mask), starts_of(self.user[mask], self.shape[0]))
 
     def rows(self, users: np.ndarray) -> "Interactions":
@@ -131,7 +140,7 @@ class Interactions(Stored):
         return self.entries(np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1]), starts)
 
     def like(self, frame: pd.DataFrame, user: np.ndarray, n_rows: int) -> "Interactions":
-        """Other events, in row `user[event]` each, over this catalogue. Unknown items are left out."""
+        """Other events as interactions over this catalogue, each in row `user[event]`. Unknown items are left out."""
         item = self.items.find(frame["item"])
         known = (item >= 0) & (user >= 0)
         default = self.scale[1] if self.scale else np.expm1(self.reference)
@@ -147,11 +156,12 @@ class Interactions(Stored):
 
 
 def is_liked(values: np.ndarray, scale: tuple[float, float] | None) -> np.ndarray:
-    """A rating in the top quarter of the scale, or any event."""
+    """Whether each value is a rating in the top quarter of the scale, or with no scale a positive count."""
     return values >= scale[0] + LIKED * (scale[1] - scale[0]) - 1e-6 if scale else values > 0
 
 
 def starts_of(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """The CSR row pointers for entries in these sorted rows."""
     return np.append(0, np.cumsum(np.bincount(rows, minlength=n_rows)))
 
 
@@ -167,12 +177,15 @@ def seconds_of(column: pd.Series) -> np.ndarray:
 
 
 def oldest_first(seconds: np.ndarray) -> np.ndarray:
-    """Positions, with those that have no time first, and ties as they stand."""
+    """The positions in order of time, with missing times first and ties in their original order."""
     return np.argsort(np.nan_to_num(seconds, nan=-np.inf), kind="stable")
 
 
 def _stable_order(keys: np.ndarray, limit: int) -> np.ndarray:
-    """Of keys below `limit`. Sorting them with their positions in the low bits is several times faster than argsort."""
+    """A stable argsort of keys below `limit`.
+
+    Sorting them with their positions in the low bits is several times faster than `np.argsort`.
+    """
     bits = len(keys).bit_length()
     if limit.bit_length() + bits > 63:
         return np.argsort(keys, kind="stable")
@@ -187,7 +200,7 @@ def _merge(
     shape: tuple[int, int],
     explicit: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
-    """Of a repeated pair, the latest rating stands; counts add up."""
+    """Sort events into CSR arrays with one entry for each pair. The latest rating stands, and counts add up."""
     pairs = user.astype(np.int64) * shape[1] + item
     order = _stable_order(pairs, shape[0] * shape[1])
     is_last = np.append(np.diff(pairs[order]) != 0, True)[: len(pairs)]
@@ -211,7 +224,10 @@ def to_interactions(
     more_items: pd.Series | None = None,
     half_life_days: float | None = None,
 ) -> Interactions:
-    """From the columns user, item, and optionally rating and time. `more_items` are in the catalogue, rated or not."""
+    """Build interactions from the columns user, item, and optionally rating and time.
+
+    `more_items` are in the catalogue, rated or not.
+    """
     usable = frame["user"].notna() & frame["item"].notna() & (frame["rating"].notna() if scale else True)
     frame = frame if usable.all() else frame[usable]
     if frame.empty:

@@ -19,7 +19,11 @@ YEAR = 31_557_600
 
 
 def likely_scale(ratings: pd.Series) -> tuple[float, float]:
-    """The levels that adjoin the middle 90% of the ratings, less rare ones above 5, 10 or 100, or below zero."""
+    """Infer the lowest and highest valid rating.
+
+    The scale has the levels that adjoin the middle 90% of the ratings, less rare ones above 5, 10 or 100, or below
+    zero.
+    """
     values = to_numbers(ratings)[0]
     levels = np.sort(pd.unique(values[~np.isnan(values)]))
     sample = values[sample_rows(len(values), 200_000)]
@@ -40,7 +44,10 @@ def likely_scale(ratings: pd.Series) -> tuple[float, float]:
 
 
 def impossible_ratings(ratings: pd.Series, scale: tuple[float, float] | None) -> dict[int, str]:
-    """By index label. With no scale the numbers are counts, which cannot be negative."""
+    """The reason for each rating outside the scale, by index label.
+
+    With no scale the numbers are counts, which cannot be negative.
+    """
     values = to_numbers(ratings)[0]
     low, high = scale or (0, np.inf)
     rule = f"outside the scale of {figure(low)} to {figure(high)}" if scale else "a negative count"
@@ -49,7 +56,10 @@ def impossible_ratings(ratings: pd.Series, scale: tuple[float, float] | None) ->
 
 
 def returns(frame: pd.DataFrame, roles: ColumnRoles) -> dict[int, str]:
-    """By index label: rows with a negative quantity, and the purchases of a user who kept none of the item."""
+    """The reason for each return, by index label.
+
+    Those are rows with a negative quantity, and the purchases of a user who kept none of the item.
+    """
     name = next((name for name in frame.columns if fold(name) in QUANTITIES), None)
     if name is None or not (back := (amounts := to_numbers(frame[name])[0]) < 0).any():
         return {}
@@ -62,7 +72,10 @@ def returns(frame: pd.DataFrame, roles: ColumnRoles) -> dict[int, str]:
 
 
 def implausible_times(times: pd.Series, now: float) -> dict[int, str]:
-    """By index label: in the future, or decades before the rest, as a zero date is. Only dates and Unix times."""
+    """The reason for each implausible time, by index label.
+
+    Such a time is in the future, or decades before the rest, as a zero date is. Only dates and Unix times are checked.
+    """
     seconds = seconds_of(times)
     sample = seconds[sample_rows(len(seconds), 200_000)]
     if np.isnan(sample).all() or (middle := np.nanmedian(sample)) < 10 * YEAR:

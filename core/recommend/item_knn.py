@@ -1,4 +1,7 @@
-"""Items are alike when the same users choose them, or rate them alike. A user is offered what is like their own."""
+"""Item-based nearest neighbours: recommend items similar to the user's own.
+
+Items are similar when the same users choose them, or rate them alike.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from .bias import fit as fit_bias
 from .bias import fit_biases
-from .item_similarities import ItemSimilarities, link
+from .item_similarities import ItemSimilarities, similarity_model
 from .linalg import nearest_rows
 from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatch
 
@@ -19,19 +22,22 @@ class NeighbourRatings(RecommenderModel):
 
     baseline: RecommenderModel
 
-    def errors(self, audience: UserBatch) -> np.ndarray:
-        history = audience.history
-        return (history.value - self.baseline.ratings(audience, history.user, history.item)).astype(np.float32)
+    def errors(self, user_batch: UserBatch) -> np.ndarray:
+        """The baseline's residual on each entry of the users' histories."""
+        history = user_batch.history
+        return (history.value - self.baseline.ratings(user_batch, history.user, history.item)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class ItemKnnRatings(NeighbourRatings):
+    """Predicts a rating from the user's residuals on similar items."""
+
     links: ItemSimilarities
 
-    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        history = audience.history
-        errors, rated = history.matrix(self.errors(audience)), history.matrix(np.ones(len(history.item), np.float32))
-        ratings = self.baseline.ratings(audience, rows, items)
+    def ratings(self, user_batch: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        history = user_batch.history
+        errors, rated = history.matrix(self.errors(user_batch)), history.matrix(np.ones(len(history.item), np.float32))
+        ratings = self.baseline.ratings(user_batch, rows, items)
         for part in np.array_split(np.flatnonzero(items >= 0), len(rows) // 20_000 + 1):
             near = self.links.matrix[items[part]]
             ratings[part] += near.multiply(errors[rows[part]]).sum(axis=1) / (
@@ -41,10 +47,13 @@ class ItemKnnRatings(NeighbourRatings):
 
 
 def rank_by_items(setup: RecommenderInput, neighbours: int = 100, shrink: float = 10.0) -> ItemSimilarities:
+    """Fit the ranker: the shrunk cosine similarity of each item to its nearest items."""
     data = setup.data
     by_item = data.matrix(data.strength).T.tocsr()
-    # Each item listens to its own nearest, so a popular one cannot be everyone's neighbour.
-    return link(nearest_rows(by_item, by_item, int(neighbours), shrink, np.arange(data.shape[1])).T.tocsr(), data)
+    # Each item is scored from its own nearest, so a popular one cannot be everyone's neighbour.
+    return similarity_model(
+        nearest_rows(by_item, by_item, int(neighbours), shrink, np.arange(data.shape[1])).T.tocsr(), data
+    )
 
 
 def fit(setup: RecommenderInput, neighbours: int = 100, shrink: float = 10.0) -> RecommenderFit:
@@ -53,5 +62,7 @@ def fit(setup: RecommenderInput, neighbours: int = 100, shrink: float = 10.0) ->
         return RecommenderFit("item_knn", ranker, ranker)
     residuals = fit_biases(data).residuals(data)
     by_item = data.matrix(residuals / (residuals.std() or 1)).T.tocsr()
-    links = link(nearest_rows(by_item, by_item, 3 * int(neighbours), 3 * shrink, np.arange(data.shape[1])), data)
+    links = similarity_model(
+        nearest_rows(by_item, by_item, 3 * int(neighbours), 3 * shrink, np.arange(data.shape[1])), data
+    )
     return RecommenderFit("item_knn", ranker, ItemKnnRatings(fit_bias(setup).rater, links))

@@ -24,8 +24,8 @@ class ItemSimilarities(RecommenderModel):
     def matrix(self) -> sparse.csr_array:
         return sparse.csr_array((self.weights, self.targets, self.starts), shape=(len(self.tie_break),) * 2)
 
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        history = audience.history
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        history = user_batch.history
         return (history.matrix(history.strength) @ self.matrix).toarray() + self.tie_break
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
@@ -33,11 +33,13 @@ class ItemSimilarities(RecommenderModel):
 
 
 def tie_break(data: Interactions) -> np.ndarray:
+    """A tiny score in proportion to each item's count, which orders items that would otherwise tie."""
     counts = np.bincount(data.item, minlength=data.shape[1])
     return (1e-6 * counts / counts.max()).astype(np.float32)
 
 
-def link(weights: sparse.csr_array, data: Interactions) -> ItemSimilarities:
+def similarity_model(weights: sparse.csr_array, data: Interactions) -> ItemSimilarities:
+    """Wrap a sparse item-by-item matrix as a model."""
     return ItemSimilarities(
         weights.indptr.astype(np.int64), weights.indices.astype(np.int32), weights.data, tie_break(data)
     )

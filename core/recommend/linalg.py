@@ -54,7 +54,7 @@ def _nearest(
     found: np.ndarray,
     cosines: np.ndarray,
 ) -> None:
-    """Of rows that tie for the last place, the first get it."""
+    """The kernel of `nearest_rows`. Ties for the last place go to the lower rows."""
     sums, positive, count = np.empty(len(norms), np.float32), np.empty(len(norms) + 1, np.int32), found.shape[1]
     for query in range(start, stop):
         sums[:] = 0

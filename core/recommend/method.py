@@ -24,30 +24,37 @@ class UserBatch:
 
 @dataclass(frozen=True, eq=False)
 class RecommenderModel(Stored):
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        """A float32 for each user and item; higher is better."""
+    """The fitted part of a recommender method, which works on positions of users and items."""
+
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        """A float32 matrix of scores, users by items; higher is better."""
         raise NotImplementedError
 
-    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """For pairs of a row of the audience and an item, which is -1 if unknown. By default, its score."""
-        ratings, step = np.zeros(len(rows)), max(1, SCORES_AT_ONCE // audience.history.shape[1])
+    def ratings(self, user_batch: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The predicted rating of each pair of a row of `user_batch` and an item, which is -1 if unknown.
+
+        By default it is the pair's score.
+        """
+        ratings, step = np.zeros(len(rows)), max(1, SCORES_AT_ONCE // user_batch.history.shape[1])
         order = np.argsort(rows, kind="stable")
         for pairs in np.split(order, np.flatnonzero(np.diff(rows[order] // step)) + 1):
             users, places = np.unique(rows[pairs], return_inverse=True)
-            ratings[pairs] = self.scores(audience.rows(users))[places, items[pairs]] * (items[pairs] >= 0)
+            ratings[pairs] = self.scores(user_batch.rows(users))[places, items[pairs]] * (items[pairs] >= 0)
         return ratings
 
     def related(self, items: np.ndarray) -> np.ndarray | None:
-        """How near every item is to each of these; None if the model has no view of that."""
+        """The similarity of each of `items` to every item; None if the model has no such measure."""
         return None
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray | None:
-        """How much each entry of one user's history speaks for each of `items`; None if the list is not personal."""
+        """How much each entry of one user's history adds to each of `items`; None if scores are not personalised."""
         return None
 
 
 @dataclass(frozen=True)
 class RecommenderInput:
+    """The input of a recommender method: the interactions, and any side features."""
+
     data: Interactions
     seed: int = 0
     # Features with a row for each item or user.
@@ -58,7 +65,7 @@ class RecommenderInput:
 
 @dataclass(frozen=True)
 class RecommenderFit:
-    """The model that orders lists, and the one that predicts ratings, if there are any."""
+    """The result of a recommender method: `ranker` orders lists, and `rater` predicts ratings, if there are any."""
 
     name: str
     ranker: RecommenderModel

@@ -10,12 +10,12 @@ from .method import RecommenderModel, UserBatch
 
 @dataclass(frozen=True, eq=False)
 class BuyAgain(RecommenderModel):
-    """What the user chose before, the more often the higher."""
+    """Scores the items that the user chose before: the more often, the higher."""
 
     popularity: np.ndarray
 
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        history = audience.history
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        history = user_batch.history
         return history.matrix(
             history.strength * (1 + 0.5 * self.popularity[history.item] / self.popularity.max())
         ).toarray()
@@ -28,10 +28,10 @@ class Mixture(RecommenderModel):
     members: tuple[RecommenderModel, ...]
     weights: tuple[float, ...]
 
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        total = self.members[0].scores(audience) * np.float32(self.weights[0])
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        total = self.members[0].scores(user_batch) * np.float32(self.weights[0])
         for member, weight in zip(self.members[1:], self.weights[1:]):
-            total += member.scores(audience) * np.float32(weight)
+            total += member.scores(user_batch) * np.float32(weight)
         return total
 
     def related(self, items: np.ndarray) -> np.ndarray | None:

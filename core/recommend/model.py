@@ -21,11 +21,12 @@ from .related_items import related_items
 from .top_n import ListOptions, make_lists
 
 USERS_AT_ONCE = 20_000
-# A smaller time only puts showings in order, and does not say how old they are.
+# A smaller time only puts impressions in order, and does not say how old they are.
 EARLIEST = 1e8
 
 
 def as_ids(ids: Any) -> pd.Series:
+    """One id, or any collection of ids, as a series."""
     many = list(ids) if isinstance(ids, set) else ids if pd.api.types.is_list_like(ids) else [ids]
     return many.reset_index(drop=True) if isinstance(many, pd.Series) else pd.Series(many)
 
@@ -53,6 +54,8 @@ class ListRequest:
 
 @dataclass(frozen=True, eq=False)
 class FittedRecommender(Stored):
+    """A ranking model and a rating model, with the interactions that they were fitted to."""
+
     method: str
     data: Interactions
     ranker: RecommenderModel
@@ -71,15 +74,19 @@ class FittedRecommender(Stored):
 
     @cached_property
     def counts(self) -> np.ndarray:
+        """The number of users who rated or chose each item."""
         return np.bincount(self.data.item, minlength=self.data.shape[1])
 
-    def audience(self, users: pd.Series, history: pd.DataFrame | None = None) -> UserBatch:
-        """A user with rows in `history` is served from those and their fitted ones, with no retraining."""
+    def user_batch(self, users: pd.Series, history: pd.DataFrame | None = None) -> UserBatch:
+        """Look up these users and their histories.
+
+        A user with rows in `history` is served from those and their fitted ones, with no retraining.
+        """
         positions = self.data.users.find(users)
         known = self.data.rows(positions)
         if history is None or history.empty:
             return UserBatch(positions, known)
-        rows, events = _rows_for(users, self._named(history, ("rating", "time")))
+        rows, events = _rows_for(users, self._with_role_names(history, ("rating", "time")))
         if "time" in events:  # of two ratings of one item, the later row stands
             order = oldest_first(seconds_of(events["time"]))
             rows, events = rows[order], events.iloc[order]
@@ -89,23 +96,24 @@ class FittedRecommender(Stored):
 
     def predict(self, pairs: pd.DataFrame, history: pd.DataFrame | None = None) -> np.ndarray:
         """A finite rating within the scale for each pair, in order. With no ratings, the ranking score."""
-        pairs = self._named(pairs)
+        pairs = self._with_role_names(pairs)
         rows, users = pd.factorize(pairs["user"], use_na_sentinel=False)
-        audience, items = self.audience(pd.Series(users), history), self.data.items.find(pairs["item"])
-        ratings = self.rater.ratings(audience, rows, items)
+        user_batch, items = self.user_batch(pd.Series(users), history), self.data.items.find(pairs["item"])
+        ratings = self.rater.ratings(user_batch, rows, items)
         if (
             self.content_rater is not None
             and self.data.scale
             and (unrated := (items >= 0) & (self.counts[items] == 0)).any()
         ):
-            ratings[unrated] = self.content_rater.ratings(audience, rows[unrated], items[unrated])
-        is_unknown = (np.diff(audience.history.starts) == 0)[rows]
+            ratings[unrated] = self.content_rater.ratings(user_batch, rows[unrated], items[unrated])
+        is_unknown = (np.diff(user_batch.history.starts) == 0)[rows]
         usual = self.item_means if self.data.scale else np.append(self.popularity, 0)
         ratings = np.where(is_unknown, usual[items], ratings)
         return np.clip(ratings, *self.data.scale) if self.data.scale else ratings
 
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
-        pairs = self._named(data)
+        """Each pair's prediction, and whether its user and its item are known."""
+        pairs = self._with_role_names(data)
         known = {
             f"known_{role}": ids.find(pairs[role]) >= 0
             for role, ids in (("user", self.data.users), ("item", self.data.items))
@@ -139,15 +147,17 @@ class FittedRecommender(Stored):
     ) -> Iterator[Any]:
         """Lists for a block of users at a time, in bounded memory. `shape` makes each block from its columns."""
         ids = pd.Series(self.data.users.values) if users is None else as_ids(users)
-        looked_at = None if request.viewing is None else int(self.known_items(as_ids(request.viewing))[0])
+        viewed = None if request.viewing is None else int(self.known_items(as_ids(request.viewing))[0])
         allowed = self._allowed(request.exclude, request.in_stock)
-        options = ListOptions(request.n, allowed, looked_at, request.diversity, request.freshness)
+        options = ListOptions(request.n, allowed, viewed, request.diversity, request.freshness)
 
         def lists_for(part: pd.Series) -> Any:
-            audience, shown = self.audience(part, request.history), request.shown
-            faded = None if shown is None else self._faded(part, shown, request.now, request.return_after_days)
-            items, scores = make_lists(self, audience, replace(options, faded=faded))
-            why = {"reason": reasons_for(self, audience, items, looked_at)} if request.reasons else {}
+            user_batch, shown = self.user_batch(part, request.history), request.shown
+            impressions = (
+                None if shown is None else self._impressions(part, shown, request.now, request.return_after_days)
+            )
+            items, scores = make_lists(self, user_batch, replace(options, impressions=impressions))
+            why = {"reason": reasons_for(self, user_batch, items, viewed)} if request.reasons else {}
             return shape(self._columns({"user": part.to_numpy()}, "item", items, scores) | why)
 
         step = max(1, USERS_AT_ONCE * 10 // request.n)
@@ -155,17 +165,18 @@ class FittedRecommender(Stored):
         return distributed_map("recommend", lists_for, [ids] if len(ids) <= step else blocks)
 
     def similar(self, items: Any, n: int = 10, *, exclude: Any = None, in_stock: Any = None) -> pd.DataFrame:
-        """The columns item, similar, rank and score: the items related to each of these."""
+        """The items most related to each of `items`, in the columns item, similar, rank and score."""
         ids = as_ids(items)
         found, scores = related_items(self, self.known_items(ids), n, self._allowed(exclude, in_stock))
         return pd.DataFrame(self._columns({"item": ids.to_numpy()}, "similar", found, scores))
 
     def unknown_users(self, users: Any, history: pd.DataFrame | None = None) -> list[Any]:
-        """Those of whom nothing is known, and who are therefore offered the most liked items."""
+        """The users with no fitted or given history, who are therefore offered the most liked items."""
         ids = as_ids(users)
-        return ids[np.diff(self.audience(ids, history).history.starts) == 0].tolist()
+        return ids[np.diff(self.user_batch(ids, history).history.starts) == 0].tolist()
 
     def known_items(self, ids: pd.Series) -> np.ndarray:
+        """The positions of these items. An unknown one is an `InputError`."""
         positions = self.data.items.find(ids)
         if (positions < 0).any():
             raise InputError(
@@ -175,7 +186,7 @@ class FittedRecommender(Stored):
         return positions
 
     def typed_items(self, typed: list[Any]) -> list[Any]:
-        """In a flag or a query string, `A,B` is two items, unless one has that id."""
+        """Split the items of a flag or a query string at commas: `A,B` is two items, unless one has that id."""
         known = self.data.items.find(typed) >= 0 if typed else []
         return [one for each, is_id in zip(typed, known) for one in ([each] if is_id else str(each).split(","))]
 
@@ -188,9 +199,9 @@ class FittedRecommender(Stored):
                 allowed[self.data.items.find(as_ids(ids))] = value
         return allowed[:-1]
 
-    def _faded(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
+    def _impressions(self, users: pd.Series, shown: pd.DataFrame, now: Any, days: float) -> Interactions:
         """How often each item was shown to each user in the last `days`."""
-        rows, events = _rows_for(users, shown := self._named(shown, ("time",)))
+        rows, events = _rows_for(users, shown := self._with_role_names(shown, ("time",)))
         recent = np.ones(len(events), bool)
         if "time" in events:
             times = seconds_of(events["time"])
@@ -207,9 +218,10 @@ class FittedRecommender(Stored):
         table |= {column: self.data.items.values[found], "rank": ranks + 1, "score": scores[rows, ranks].astype(float)}
         return table | ({} if self.titles is None else {"title": self.titles[found]})
 
-    def _named(self, pairs: Any, optional: tuple[str, ...] = ()) -> pd.DataFrame:
-        """With the columns user and item, and any `optional` ones: from those names, the ones that it learned from, or
-        any usual ones.
+    def _with_role_names(self, pairs: Any, optional: tuple[str, ...] = ()) -> pd.DataFrame:
+        """The table with its columns named user, item and any `optional` roles.
+
+        They are found under those names, the names that the model was trained with, or any usual ones.
         """
         frame = pairs if isinstance(pairs, pd.DataFrame) else pd.DataFrame(list(pairs), columns=["user", "item"])
         frame = frame.rename(columns=str)

@@ -16,18 +16,19 @@ def popularity(data: Interactions) -> np.ndarray:
 
 
 def item_means(data: Interactions, damping: float) -> np.ndarray:
-    """With a last entry for an unknown item."""
+    """Each item's mean rating, damped toward the overall mean, with a last entry for an unknown item."""
     mean, size = data.value.mean(dtype=float), data.shape[1] + 1
     return mean + np.bincount(data.item, data.value - mean, size) / np.maximum(
         np.bincount(data.item, minlength=size) + damping, 1
     )
 
 
-def same_for_all(data: Interactions, scores: np.ndarray, cold: float = 0.0) -> Factors:
+def non_personalised(data: Interactions, scores: np.ndarray, cold: float = 0.0) -> Factors:
+    """A model that gives every user the same item scores, and `cold` for an unknown item."""
     return assemble(np.zeros((data.shape[0], 0)), np.zeros((data.shape[1], 0)), scores, 1.0, cold)
 
 
 def fit(setup: RecommenderInput) -> RecommenderFit:
     data = setup.data
-    ranker, means = same_for_all(data, popularity(data)), item_means(data, DAMPING)
-    return RecommenderFit("popular", ranker, same_for_all(data, means[:-1], means[-1]) if data.scale else ranker)
+    ranker, means = non_personalised(data, popularity(data)), item_means(data, DAMPING)
+    return RecommenderFit("popular", ranker, non_personalised(data, means[:-1], means[-1]) if data.scale else ranker)

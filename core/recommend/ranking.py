@@ -1,4 +1,4 @@
-"""The best few items of each row of scores, and how good such lists are."""
+"""Top-n selection from rows of scores, and the NDCG and recall of the lists."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ STRIDE = 64
 
 
 def top_items(scores: np.ndarray, n: int, hidden: Interactions | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Items and scores, best first, ties to the lower position; -1 where too few are left. `scores` is changed."""
+    """The top `n` items of each row and their scores, best first, leaving out the `hidden` ones.
+
+    Ties go to the lower position, and the item is -1 where too few are left. `scores` is changed in place.
+    """
     if hidden is not None:
         scores[hidden.user, hidden.item] = -np.inf
     n = min(n, scores.shape[1])
@@ -20,15 +23,18 @@ def top_items(scores: np.ndarray, n: int, hidden: Interactions | None = None) ->
 
 @kernel
 def _select(scores: np.ndarray, items: np.ndarray, best: np.ndarray) -> None:
-    """Few stretches of a row hold anything above the worst of the list so far, and counting finds them fast."""
+    """Fill each row's top list by insertion.
+
+    Few blocks of a row hold anything above the worst of the list so far, and counting finds them fast.
+    """
     last = items.shape[1] - 1
     for row in range(len(scores)):
         for first in range(0, scores.shape[1], STRIDE):
-            stretch, worst, above = scores[row, first : first + STRIDE], best[row, last], np.int32(0)
-            for index in range(len(stretch)):
-                above += np.int32(stretch[index] > worst)
-            for index in range(len(stretch) if above else 0):
-                score, place = stretch[index], last
+            block, worst, above = scores[row, first : first + STRIDE], best[row, last], np.int32(0)
+            for index in range(len(block)):
+                above += np.int32(block[index] > worst)
+            for index in range(len(block) if above else 0):
+                score, place = block[index], last
                 if score > best[row, last]:
                     while place and best[row, place - 1] < score:
                         best[row, place], items[row, place] = best[row, place - 1], items[row, place - 1]

@@ -1,4 +1,4 @@
-"""Which items are related to which."""
+"""Item-to-item recommendations: the items most similar to a given one."""
 
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 SHRINK = 10
 
 
-def closeness(model: "FittedRecommender", items: np.ndarray) -> np.ndarray:
-    """By the ranking model, else the rating model, else shared users; by features for an item that nobody has rated."""
+def item_similarity(model: "FittedRecommender", items: np.ndarray) -> np.ndarray:
+    """The similarity of each of `items` to every item.
+
+    It comes from the ranking model, else the rating model, else shared users; and from features for an item that nobody
+    has rated.
+    """
     near = np.zeros((len(items), len(model.counts)), np.float32)
     for part in (model.ranker, model.rater):
         if (blank := ~near.any(axis=1)).any() and (found := part.related(items[blank])) is not None:
@@ -32,9 +36,10 @@ def closeness(model: "FittedRecommender", items: np.ndarray) -> np.ndarray:
 def related_items(
     model: "FittedRecommender", items: np.ndarray, n: int, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The `n` allowed items most similar to each of `items`, and their similarities."""
     lists = []
     for part in np.array_split(items, len(items) * len(model.counts) // (1 << 22) + 1):
-        near = closeness(model, part)
+        near = item_similarity(model, part)
         near[np.arange(len(part)), part] = -np.inf
         if allowed is not None:
             near[:, ~allowed] = -np.inf

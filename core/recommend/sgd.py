@@ -12,6 +12,7 @@ from .factors import assemble
 from .method import RecommenderFit, RecommenderInput
 
 GROUPS = 4
+# Negative samples for each event.
 NEGATIVES = 3
 
 
@@ -29,7 +30,10 @@ def _descend(
     rate: np.float32,
     penalty: np.float32,
 ) -> None:
-    """Lane 0 is the user's bias and lane 1 the item's. Each faces a constant 1, which never moves."""
+    """One pass of SGD over the blocks of a stratum.
+
+    Lane 0 is the user's bias and lane 1 the item's. Each faces a constant 1, which never moves.
+    """
     rates = np.full((2, LANES), rate, np.float32)
     rates[0, 1] = rates[1, 0] = 0
     keeps = np.float32(1) - penalty * rates
@@ -37,10 +41,10 @@ def _descend(
     for group in range(start, stop):
         block = group * GROUPS + (group + stratum) % GROUPS
         for entry in range(np.uint64(edges[block]), np.uint64(edges[block + 1])):
-            mine, its = load(users, user[entry]), load(items, item[entry])
-            error = splat(target[entry] - total(times(mine, its)))
-            store(users, user[entry], fma(error, times(user_rate, its), times(user_keep, mine)))
-            store(items, item[entry], fma(error, times(item_rate, mine), times(item_keep, its)))
+            user_vector, item_vector = load(users, user[entry]), load(items, item[entry])
+            error = splat(target[entry] - total(times(user_vector, item_vector)))
+            store(users, user[entry], fma(error, times(user_rate, item_vector), times(user_keep, user_vector)))
+            store(items, item[entry], fma(error, times(item_rate, user_vector), times(item_keep, item_vector)))
 
 
 @kernel
@@ -65,7 +69,7 @@ def _into_blocks(
 
 
 def fit(setup: RecommenderInput, epochs: int = 20, rate: float = 0.03, penalty: float = 0.08) -> RecommenderFit:
-    """Events are fitted as ones, against sampled pairs as zeros."""
+    """Fit biased factors. Events are fitted as ones, against sampled pairs as zeros."""
     data, rng = setup.data, np.random.default_rng(setup.seed)
     user, item, values = data.user, data.item, data.value
     if not data.scale:
@@ -80,7 +84,7 @@ def fit(setup: RecommenderInput, epochs: int = 20, rate: float = 0.03, penalty: 
     users, items = (aligned(np.float32(0.1) * rng.standard_normal((count, LANES), np.float32)) for count in data.shape)
     users[:, :2], items[:, :2] = (0, 1), (1, 0)
     for epoch in range(int(epochs)):
-        pace = np.float32(rate * (1 - 0.9 * epoch / epochs))
+        epoch_rate = np.float32(rate * (1 - 0.9 * epoch / epochs))
         for stratum in range(GROUPS):
             in_parallel(
                 _descend,
@@ -89,7 +93,7 @@ def fit(setup: RecommenderInput, epochs: int = 20, rate: float = 0.03, penalty: 
                 *blocks,
                 users,
                 items,
-                pace,
+                epoch_rate,
                 np.float32(penalty),
                 least=1 if len(user) > 50_000 else GROUPS,
             )

@@ -14,14 +14,16 @@ from .interactions import Ids
 from .linalg import truncated_svd
 
 TITLES = ("title", "name", "productname", "itemname", "movietitle", "description")
-STOCK = ("stock", "instock", "stocklevel", "inventory", "available", "availability", "onhand", *QUANTITIES)
-GONE = ("no", "n", "false", "none", "nil", "out", "outofstock", "soldout", "unavailable", "discontinued")
-THERE = ("yes", "y", "true", "instock", "available", "low", "lowstock", "limited")
+STOCK_COLUMNS = ("stock", "instock", "stocklevel", "inventory", "available", "availability", "onhand", *QUANTITIES)
+OUT_OF_STOCK = ("no", "n", "false", "none", "nil", "out", "outofstock", "soldout", "unavailable", "discontinued")
+IN_STOCK = ("yes", "y", "true", "instock", "available", "low", "lowstock", "limited")
 MAX_TOKENS, COLUMN_WIDTH, MAX_WIDTH = 3000, 24, 40
 
 
 @dataclass(frozen=True)
 class SideTable:
+    """Side information on items or users: their ids, and their other columns."""
+
     ids: pd.Series
     columns: pd.DataFrame
 
@@ -35,6 +37,7 @@ class SideTable:
         return self.columns.iloc[first.index].set_axis(first.to_numpy()).reindex(range(len(known)))
 
     def titles(self, known: Ids) -> np.ndarray | None:
+        """The title of each known id, if a column has a name such as `title` or `name`."""
         names = {fold(name): name for name in self.columns.columns}
         name = next((names[title] for title in TITLES if title in names), None)
         return None if name is None else to_text(self.only([name]).aligned(known)[name]).fillna("").to_numpy(object)
@@ -50,18 +53,23 @@ def id_column(table: pd.DataFrame, role: str, likely: str = "") -> str:
 def in_stock(table: pd.DataFrame, likely: str = "") -> pd.Series:
     """The table's items, less any that a column such as `stock` or `available` says there are none of."""
     ids = table[id_column(table, "item", likely)]
-    if (name := next((name for name in table.columns if fold(name) in STOCK and name != ids.name), None)) is None:
+    if (
+        name := next((name for name in table.columns if fold(name) in STOCK_COLUMNS and name != ids.name), None)
+    ) is None:
         return ids
     words, (amounts, unreadable) = to_text(table[name]).fillna("").map(fold), to_numbers(table[name])
-    if (odd := unreadable & ~words.isin(GONE + THERE).to_numpy()).any():
+    if (unknown := unreadable & ~words.isin(OUT_OF_STOCK + IN_STOCK).to_numpy()).any():
         raise InputError(
-            f"Column {quoted(name)} holds {listed(table[name][odd].unique(), 4)}. Write a number, or yes or no."
+            f"Column {quoted(name)} holds {listed(table[name][unknown].unique(), 4)}. Write a number, or yes or no."
         )
-    return ids[~(words.isin(GONE).to_numpy() | (amounts <= 0))]
+    return ids[~(words.isin(OUT_OF_STOCK).to_numpy() | (amounts <= 0))]
 
 
 def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> SideTable:
-    """`used` are the ids of the ratings, and `likely` is the name of their column."""
+    """Split a table into ids and other columns, and check that it matches the ratings.
+
+    `used` are the ids of the ratings, and `likely` is the name of their column.
+    """
     table = as_frame(table)
     name = id_column(table, role, likely)
     sample = to_text(used.dropna().iloc[:: max(1, len(used) // 2000)])
@@ -74,7 +82,10 @@ def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> 
 
 
 def column_features(column: pd.Series, seed: int) -> np.ndarray:
-    """A number standardised; categories, `a|b` lists and words as weighted counts, reduced by SVD."""
+    """Encode one side column.
+
+    A number becomes its centred rank; categories, `a|b` lists and words become weighted counts, reduced by SVD.
+    """
     kind = kind_of(column)
     if kind in ("number", "date"):
         values = pd.Series(to_measure(column, kind)[0]).rank(pct=True).fillna(0.5).to_numpy()
@@ -89,28 +100,30 @@ def column_features(column: pd.Series, seed: int) -> np.ndarray:
     matrix = sparse.csr_array(
         (weights, (tokens.index[places >= 0], places[places >= 0])), shape=(len(text), len(common))
     )
-    return _narrowed(
+    return _reduce_width(
         sparse.diags_array(1 / np.maximum(np.sqrt(matrix.multiply(matrix).sum(axis=1)), 1e-9)) @ matrix,
         COLUMN_WIDTH,
         seed,
     )
 
 
-def _narrowed(matrix: "sparse.csr_array | np.ndarray", width: int, seed: int) -> np.ndarray:
+def _reduce_width(matrix: "sparse.csr_array | np.ndarray", width: int, seed: int) -> np.ndarray:
     if matrix.shape[1] <= width:  # pyright: ignore[reportOptionalSubscript]
         return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     left, values, _ = truncated_svd(matrix, width, seed)
     return left * values
 
 
-def joined(blocks: list[np.ndarray], seed: int) -> np.ndarray | None:
+def stack_features(blocks: list[np.ndarray], seed: int) -> np.ndarray | None:
+    """Stack feature blocks, reduced by SVD to at most MAX_WIDTH columns; None if there are no features."""
     blocks = [block for block in blocks if block.shape[1]]
-    return _narrowed(np.hstack(blocks), MAX_WIDTH, seed).astype(np.float32) if blocks else None
+    return _reduce_width(np.hstack(blocks), MAX_WIDTH, seed).astype(np.float32) if blocks else None
 
 
 def features_of(table: SideTable | None, known: Ids, seed: int) -> np.ndarray | None:
+    """The feature matrix of a side table, with a row for each known id; None if there are no features."""
     return (
         None
         if table is None
-        else joined([column_features(column, seed) for _, column in table.aligned(known).items()], seed)
+        else stack_features([column_features(column, seed) for _, column in table.aligned(known).items()], seed)
     )

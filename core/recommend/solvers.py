@@ -22,12 +22,12 @@ def solve_rows(
 ) -> None:
     """A ridge regression of each row's `targets - offsets` on the `fixed` vectors, which have LANES columns.
 
-    With A = precision + per_entry * count * I + F'F = LL', and the prior's pull given in `vectors`, this leaves
-    there A⁻¹(pull + F't) + L'⁻¹ noise: the solution, or with standard normal noise a draw from the posterior.
+    With A = precision + per_entry * count * I + F'F = LL', and the prior's term b given in `vectors`, this leaves
+    there A⁻¹(b + F't) + L'⁻¹ noise: the solution, or with standard normal noise a draw from the posterior.
     """
     matrix, side = np.empty((LANES, LANES), np.float32), np.empty((1, LANES), np.float32)
     for row in range(start, stop):
-        first, last, pull = starts[row], starts[row + 1], load(vectors, row)
+        first, last, right_side = starts[row], starts[row + 1], load(vectors, row)
         for a in range(LANES):
             store(matrix, a, load(precision, a))
         # Four entries at a time, which quarters the traffic to the matrix.
@@ -40,23 +40,30 @@ def solve_rows(
             for a in range(LANES):
                 line = fma(splat(fixed[i, a]), p, fma(splat(fixed[j, a]), q, load(matrix, a)))
                 store(matrix, a, fma(splat(fixed[k, a]), r, fma(splat(fixed[m, a]), s, line)))
-            pull = fma(splat(targets[entry] - offsets[i]), p, fma(splat(targets[entry + 1] - offsets[j]), q, pull))
-            pull = fma(splat(targets[entry + 2] - offsets[k]), r, fma(splat(targets[entry + 3] - offsets[m]), s, pull))
+            right_side = fma(
+                splat(targets[entry] - offsets[i]), p, fma(splat(targets[entry + 1] - offsets[j]), q, right_side)
+            )
+            right_side = fma(
+                splat(targets[entry + 2] - offsets[k]), r, fma(splat(targets[entry + 3] - offsets[m]), s, right_side)
+            )
         for entry in range(last - (last - first) % 4, last):
             i = np.uint32(others[entry])
             for a in range(LANES):
                 store(matrix, a, fma(splat(fixed[i, a]), load(fixed, i), load(matrix, a)))
-            pull = fma(splat(targets[entry] - offsets[i]), load(fixed, i), pull)
+            right_side = fma(splat(targets[entry] - offsets[i]), load(fixed, i), right_side)
         for a in range(LANES):
             matrix[a, a] += per_entry * (last - first)
-        store(side, 0, pull)
+        store(side, 0, right_side)
         _cholesky_solve(matrix, side[0], noise[row])
         store(vectors, row, load(side, 0))
 
 
 @inline
 def _cholesky_solve(matrix: np.ndarray, side: np.ndarray, noise: np.ndarray) -> None:
-    """Leaves L' in the upper triangle. Whole rows are updated, which is faster than the half that matters."""
+    """Solve for `side` in place, adding `noise` between the two substitutions.
+
+    Leaves L' in the upper triangle. Whole rows are updated, which is faster than the half that matters.
+    """
     for a in range(LANES):
         scale = np.float32(1) / np.sqrt(max(matrix[a, a], np.float32(1e-12)))
         line = times(load(matrix, a), splat(scale))
@@ -131,6 +138,6 @@ def _apply(
             out[b] += vector[a] * gram[a, b]
     for entry in range(len(others)):
         other = fixed[np.uint32(others[entry])]
-        pull = extra[entry] * _dot(other, vector) - target * (np.float32(1) + extra[entry])
+        weight = extra[entry] * _dot(other, vector) - target * (np.float32(1) + extra[entry])
         for b in range(len(out)):
-            out[b] += pull * other[b]
+            out[b] += weight * other[b]

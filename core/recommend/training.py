@@ -19,6 +19,8 @@ from .side_tables import SideTable, features_of
 
 @dataclass(frozen=True)
 class TrainingOptions:
+    """The method to fit, and how to read the interactions and side tables."""
+
     method: str = "auto"
     # The lowest and highest rating, or None for events.
     scale: tuple[float, float] | None = None
@@ -33,7 +35,10 @@ class TrainingOptions:
     columns: dict[str, str] = field(default_factory=dict)
 
     def interactions(self, ratings: pd.DataFrame) -> Interactions:
-        """Items that nobody has rated are in the catalogue only where features can serve them."""
+        """The table as interactions.
+
+        Items that nobody has rated are in the catalogue only where features can serve them.
+        """
         serves_new = (
             self.method in ("auto", "content")
             and "item" in self.features
@@ -46,6 +51,7 @@ class TrainingOptions:
 
 
 def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float, float] | None:
+    """The lowest and highest rating, or None if the feedback is implicit."""
     if ratings is None or feedback == "implicit" or (feedback == "auto" and not is_explicit(ratings)):
         return None
     values = to_numbers(ratings)[0]
@@ -54,7 +60,10 @@ def find_scale(ratings: pd.Series | None, feedback: str = "auto") -> tuple[float
 
 
 def train(ratings: pd.DataFrame, plan: TrainingOptions) -> tuple[FittedRecommender, RecommenderFit, list[str]]:
-    """`ratings` has the columns user, item, and optionally rating and time."""
+    """Fit a recommender to the columns user, item, and optionally rating and time.
+
+    Returns the model, the method's own result, and notes.
+    """
     fit, data = METHODS.load(plan.method), plan.interactions(ratings)
     item_features, user_features = [
         features_of(plan.features.get(role), ids, plan.seed)
@@ -88,7 +97,7 @@ def train(ratings: pd.DataFrame, plan: TrainingOptions) -> tuple[FittedRecommend
 
 
 def novelty(data: Interactions) -> np.ndarray:
-    """Half for being little known, and half for having first appeared lately, where there are times."""
+    """Each item's novelty from 0 to 1: half for being little known, and half for being recent, if there are times."""
     counts = np.bincount(data.item, minlength=data.shape[1])
     obscure = 1 - np.log1p(counts) / np.log1p(counts.max())
     if data.time is None:

@@ -14,7 +14,10 @@ FEW_USERS = 20
 
 
 def from_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
-    """Users are its first column if that is ids, else its index. The result's index is each cell's row position."""
+    """Unpivot a frame with a column for each item.
+
+    Users are its first column if that is ids, else its index. The result's index is each cell's row position.
+    """
     first = matrix.iloc[:, 0]
     names = {stem + suffix for stem in (*USUAL["user"], "", "col0", "column1") for suffix in SUFFIXES}
     numbers_rows = len(first) > FEW_USERS and first.dtype.kind in "iu" and first.is_unique
@@ -30,14 +33,14 @@ def from_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
             raise InputError(
                 f"Column {quoted(name)}: {quoted(cell)} is not a number. A matrix holds ratings or counts."
             )
-    # With no empty cell, a zero is what marks a pair that never met.
+    # With no empty cell, a zero is what marks an unobserved pair.
     users, items = np.nonzero(~np.isnan(values) if np.isnan(values).any() else values)
     cells = {"user": matrix.index[users], "item": matrix.columns[items], "rating": values[users, items]}
     return pd.DataFrame(cells).set_axis(users)
 
 
 def unpivot(table: Table) -> Table:
-    """Each filled cell becomes a row, which keeps the number of its line in the source."""
+    """Unpivot a table: each filled cell becomes a row, which keeps the number of its line in the source."""
     if table.malformed:
         row, why = next(iter(table.malformed.items()))
         raise InputError(f"Row {table.rows[row]} of the matrix cannot be read: {why}.")

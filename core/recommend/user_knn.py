@@ -1,4 +1,7 @@
-"""Users are alike when they choose the same items, or rate them alike. A user is offered what those like them chose."""
+"""User-based nearest neighbours: recommend what similar users chose.
+
+Users are similar when they choose the same items, or rate them alike.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +20,8 @@ USERS_AT_ONCE = 256
 
 @dataclass(frozen=True, eq=False)
 class UserNeighbours(RecommenderModel):
+    """Scores items by the similarity-weighted interactions of the nearest users."""
+
     data: Interactions
     neighbours: int
     shrink: float
@@ -30,8 +35,8 @@ class UserNeighbours(RecommenderModel):
             positions,
         )
 
-    def scores(self, audience: UserBatch) -> np.ndarray:
-        return (self._peers(audience.history, audience.positions) @ self.data.matrix(self.data.strength)).toarray()
+    def scores(self, user_batch: UserBatch) -> np.ndarray:
+        return (self._peers(user_batch.history, user_batch.positions) @ self.data.matrix(self.data.strength)).toarray()
 
     def influence(self, history: Interactions, items: np.ndarray) -> np.ndarray:
         """How much of each item's score comes from peers who share that entry of the history."""
@@ -42,6 +47,8 @@ class UserNeighbours(RecommenderModel):
 
 @dataclass(frozen=True, eq=False)
 class UserKnnRatings(NeighbourRatings):
+    """Predicts a rating from similar users' residuals on the item."""
+
     peers: UserNeighbours
 
     @cached_property
@@ -49,17 +56,20 @@ class UserKnnRatings(NeighbourRatings):
         data = self.peers.data
         return data.matrix(self.errors(UserBatch(np.arange(data.shape[0]), data)))
 
-    def ratings(self, audience: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def ratings(self, user_batch: UserBatch, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         theirs, data = self._fitted_errors, self.peers.data
         shrink = 3 * self.peers.shrink * float(theirs.data.var() or 1)
         near = nearest_rows(
-            audience.history.matrix(self.errors(audience)),
+            user_batch.history.matrix(self.errors(user_batch)),
             theirs,
             4 * self.peers.neighbours,
             shrink,
-            audience.positions,
+            user_batch.positions,
         )
-        ratings, rated = self.baseline.ratings(audience, rows, items), data.matrix(np.ones(len(data.item), np.float32))
+        ratings, rated = (
+            self.baseline.ratings(user_batch, rows, items),
+            data.matrix(np.ones(len(data.item), np.float32)),
+        )
         for start in range(0, near.shape[0], USERS_AT_ONCE):
             pairs = np.flatnonzero((rows // USERS_AT_ONCE == start // USERS_AT_ONCE) & (items >= 0))
             block = near[start : start + USERS_AT_ONCE]

@@ -16,28 +16,31 @@ MAX_ENTRIES, MAX_SCORES, MAX_USERS = 400_000, 20_000_000, 2000
 
 @dataclass(frozen=True)
 class ValidationSet:
+    """The training part of the interactions in `setup`, and the `held` out part."""
+
     setup: RecommenderInput
     held: Interactions
 
     @cached_property
     def users(self) -> np.ndarray:
-        """A sample of those who liked a held-out item."""
+        """A sample of the users who liked a held-out item."""
         users = np.flatnonzero(np.bincount(self.held.user[self.held.liked]))
         return users[
             sample_rows(len(users), int(np.clip(MAX_SCORES // self.held.shape[1], 200, MAX_USERS)), self.setup.seed)
         ]
 
     @cached_property
-    def audience(self) -> UserBatch:
+    def user_batch(self) -> UserBatch:
         return UserBatch(self.users, self.setup.data.rows(self.users))
 
     @cached_property
     def relevant(self) -> Interactions:
+        """The liked held-out items of `users`."""
         return self.held.where(self.held.liked).rows(self.users)
 
     def ndcg(self, scores: np.ndarray) -> float:
-        """At 20, which is steadier than at 10. Seen items in `scores` are overwritten."""
-        lists, _ = top_items(scores, 20, None if self.held.repeats else self.audience.history)
+        """The mean NDCG@20, which is steadier than at 10. Seen items in `scores` are overwritten."""
+        lists, _ = top_items(scores, 20, None if self.held.repeats else self.user_batch.history)
         return float(list_quality(lists, self.relevant, np.diff(self.relevant.starts))[0].mean())
 
     def rmse(self, model: RecommenderModel) -> float:
@@ -47,7 +50,10 @@ class ValidationSet:
 
 
 def hold_out(setup: RecommenderInput) -> ValidationSet:
-    """The latest fifth of each user's entries, or a random fifth; of a sample of the users, if there are many."""
+    """Hold out the latest fifth of each user's entries, or with no times a random fifth.
+
+    If there are many entries, only a sample of the users is used.
+    """
     data, rng = setup.data, np.random.default_rng(setup.seed)
     if len(data.item) > MAX_ENTRIES:
         users = sample_rows(data.shape[0], max(100, data.shape[0] * MAX_ENTRIES // len(data.item)), setup.seed)

@@ -1,1 +1,1 @@
-"""What a run tells people: a self-contained page, and Markdown for Prefect."""
+"""The report of a run: a self-contained HTML page, and Markdown for Prefect."""

@@ -1,4 +1,4 @@
-"""An anomaly model on its test rows."""
+"""Report sections for an anomaly model, on its test rows."""
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,10 @@ def anomaly_sections(evidence: RetrainingEvidence[AnomalyRecipe, Split]) -> list
 def _model_section(
     model: FittedAnomalyModel, frame: pd.DataFrame, truth: np.ndarray | None, lines: np.ndarray
 ) -> Section:
-    """`truth` marks the labelled anomalies among the rows of `frame`, and `lines` are their rows in the source."""
+    """Plots of the model, and its highest-scoring rows.
+
+    `truth` marks the labelled anomalies among the rows of `frame`, and `lines` are their rows in the source.
+    """
     rows = sample_rows(len(frame), MAX_ROWS)
     frame, lines, truth = frame.iloc[rows], lines[rows], None if truth is None or not truth[rows].any() else truth[rows]
     points = model.features.space.points(frame)
@@ -39,15 +42,17 @@ def _model_section(
     pictures += [score_histogram(scores, model.threshold, "anomaly score", "Scores of the test rows", key=True)]
     pictures += _contours(model, points, scores, truth) + _transforms(model, points[scores <= model.threshold])
     top = np.argsort(-scores, kind="stable")[:TOP]
-    told = model.score(frame.iloc[top])
+    scored = model.score(frame.iloc[top])
     table = {
         "Source row": lines[top],
-        "Score": told["anomaly_score"],
-        "Flagged": np.where(told["is_anomaly"], "yes", "no"),
+        "Score": scored["anomaly_score"],
+        "Flagged": np.where(scored["is_anomaly"], "yes", "no"),
     }
     table |= {} if truth is None else {"Label": np.where(truth[top], "anomaly", "normal")}
-    table |= {"Drivers": told["drivers"], "Reason": told["reason"]}
-    grid = DataTable(list(table), list(zip(*(column.tolist() for column in table.values()))), "The strangest test rows")
+    table |= {"Drivers": scored["drivers"], "Reason": scored["reason"]}
+    grid = DataTable(
+        list(table), list(zip(*(column.tolist() for column in table.values()))), "The most abnormal test rows"
+    )
     return Section("Anomaly model", (), pictures, [grid])
 
 
@@ -65,29 +70,31 @@ def _precision_and_recall(model: FittedAnomalyModel, truth: np.ndarray, scores: 
 def _contours(
     model: FittedAnomalyModel, points: np.ndarray, scores: np.ndarray, truth: np.ndarray | None
 ) -> list[Picture]:
-    """Over the two columns that drive the strangest rows most, with the others at their medians."""
+    """Score contours over the two columns that drive the highest scores most, with the others at their medians."""
     space = model.features.space
     numbers = [column for column in np.flatnonzero(space.numeric).tolist() if np.ptp(points[:, column]) > 0]
     if len(numbers) < 2:
         return []
-    blamed = drivers(space, model.score_points, points[np.argsort(-scores)[:30]])
-    blame = np.bincount([column for row in blamed for column in row], minlength=points.shape[1])
-    pair = sorted(numbers, key=lambda column: -blame[column])[:2]
+    row_drivers = drivers(space, model.score_points, points[np.argsort(-scores)[:30]])
+    driver_counts = np.bincount([column for row in row_drivers for column in row], minlength=points.shape[1])
+    pair = sorted(numbers, key=lambda column: -driver_counts[column])[:2]
     sample, grid = sample_rows(len(points), MAX_POINTS // 2), np.tile(space.quantiles[2], (GRID**2, 1))
     ends = [np.quantile(points[:, column], [0.001, 0.999]) + np.array([-0.5, 0.5]) for column in pair]
     grid[:, pair] = np.reshape(np.meshgrid(*(np.linspace(low, high, GRID) for low, high in ends)), (2, -1)).T
     heights = model.score_points(grid).reshape(GRID, GRID)
     x, y = (raw_values(space, grid, column).reshape(GRID, GRID) for column in pair)
     axes = new_axes(space.name(pair[0]), space.name(pair[1]))
-    odd = (scores > model.threshold if truth is None else truth)[sample]
+    anomalous = (scores > model.threshold if truth is None else truth)[sample]
     if len(levels := np.unique(np.quantile(heights, [0.03, 0.1, 0.25, 0.5, 0.75]))) > 1:
         axes.contour(x, y, heights, levels, colors=GREY, linewidths=0.7)
     if heights.min() < model.threshold < heights.max():
         axes.contour(x, y, heights, [model.threshold], colors=INK, linewidths=1.2, linestyles="--")
         axes.plot([], [], "--", color=INK, label="threshold")
     across, up = (raw_values(space, points[sample], column) for column in pair)
-    axes.plot(across[~odd], up[~odd], ".", color=BLUE, markersize=2.5, alpha=0.4, label="normal")
-    axes.plot(across[odd], up[odd], "x", color=RED, markersize=4, label="flagged" if truth is None else "anomaly")
+    axes.plot(across[~anomalous], up[~anomalous], ".", color=BLUE, markersize=2.5, alpha=0.4, label="normal")
+    axes.plot(
+        across[anomalous], up[anomalous], "x", color=RED, markersize=4, label="flagged" if truth is None else "anomaly"
+    )
     axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     return [picture(axes, "Contours of the score, with the other columns at their medians")]
 

@@ -1,4 +1,4 @@
-"""What a page is made of. All text in these is plain, and is escaped where it is written out."""
+"""The building blocks of a report. All text in these is plain, and is escaped where it is written out."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ MAX_CELL = 300
 
 @dataclass(frozen=True)
 class Picture:
+    """A rendered plot with its caption."""
+
     caption: str
     png: bytes
     # Whether it also goes into the Prefect artifact.
@@ -23,6 +25,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class DataTable:
+    """A table of values in a report."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
@@ -32,6 +36,8 @@ class DataTable:
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report: lines of text, pictures and tables."""
+
     title: str
     lines: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
@@ -39,6 +45,7 @@ class Section:
 
 
 def cell(value: object) -> str:
+    """A value as the text of a table cell: empty if missing, and cut at MAX_CELL characters."""
     if value is None or value != value:
         return ""
     text = figure(value) if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""What the gate found, with each failed or drifting column drawn over its reference."""
+"""The report section for the gate: its findings, with each failed or drifting column drawn over its reference."""
 
 from collections.abc import Mapping
 
@@ -14,7 +14,7 @@ EFFECTS = {"block": "blocks", "quarantine": "quarantines", "drift": "remark"}
 
 
 def gate_section(outcome: Outcome, before: Contract) -> Section:
-    """`before` is the contract that the batch was held against."""
+    """The gate's findings and their plots. `before` is the contract that the batch was checked against."""
     if not outcome.findings:
         first = "This first batch passed the checks that need no history, and made the contract."
         return Section("Gate", ["Every check passed." if before.history.batches else first])
@@ -30,7 +30,7 @@ def gate_section(outcome: Outcome, before: Contract) -> Section:
 def comparisons(
     checks: Mapping[str, str], batch: Mapping[str, ColumnProfile], references: Mapping[str, ColumnProfile], label: str
 ) -> list[Picture]:
-    """`checks` names the columns to draw, and what is wrong with each."""
+    """Plot columns of the batch over their references. `checks` maps each column to the check that it failed."""
     names = [
         name for name in checks if name in batch and name in references and checks[name] not in ("unreadable", "stale")
     ]

@@ -1,4 +1,4 @@
-"""A pipeline over time."""
+"""The report section for a pipeline's history of runs."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ MARKS = {"ok": ("o", BLUE), "unchanged": (".", GREY), "rejected": ("v", RED), "b
 
 
 def history_section(pipeline: dict[str, Any]) -> Section:
-    """From a pipeline's overview."""
+    """The trends and latest runs of a pipeline, from its overview."""
     runs, pictures = pipeline["runs"], []
     for flow, series in pipeline["trends"].items():
         own = [run["status"] for run in runs if run["flow"] == flow]

@@ -1,4 +1,4 @@
-"""Markdown in which users' text stays text."""
+"""Markdown for Prefect artifacts, with users' text escaped."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,6 +20,7 @@ def escape(text: object) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table with every cell escaped."""
     lines = [
         [escape(cell) for cell in header],
         ["---"] * len(header),
@@ -29,6 +30,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def summary(result: RunResult) -> str:
+    """A run's verdict, row counts and notes."""
     counts = [
         [f"{count:,}" for count in (result.rows_in, result.rows_out, result.rows_quarantined)]
         + [result.live_version or "none"]
@@ -45,6 +47,7 @@ def summary(result: RunResult) -> str:
 
 
 def key_pictures(sections: Iterable[Section]) -> list[str]:
+    """The pictures marked `key`, as inline Markdown images."""
     pictures = [picture for section in sections for picture in section.pictures if picture.key]
     return [f"**{escape(picture.caption)}**\n\n![plot]({picture.uri})" for picture in pictures]
 
@@ -52,7 +55,10 @@ def key_pictures(sections: Iterable[Section]) -> list[str]:
 def artifacts(
     result: RunResult, sections: Sequence[Section], quarantined: Sequence[Sequence[object]]
 ) -> dict[str, str]:
-    """By topic. `quarantined` holds the source row and reason of the first few."""
+    """The Markdown of each Prefect artifact, by topic.
+
+    `quarantined` holds the source row and reason of the first few quarantined rows.
+    """
     gate = [section for section in sections if section.title == "Gate"]
     findings = [(finding.effect, finding.message) for finding in result.findings[:MAX_FINDINGS]]
     metrics = [(name, figure(value)) for name, value in result.metrics.items() if value is not None]

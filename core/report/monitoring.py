@@ -1,4 +1,4 @@
-"""A live model on a new batch."""
+"""The report section for monitoring: a live model's scores and drift on a new batch."""
 
 from ..pipelines.monitors.base import MonitoringResult, TrainingProfile
 from ..validation.profile import Profile

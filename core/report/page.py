@@ -16,7 +16,7 @@ PAGES = Environment(
 
 
 def with_commands(text: str) -> Markup:
-    """Sets `sluicegate ...` in backticks as code."""
+    """Escape the text, and set each `sluicegate ...` in backticks as code."""
     pieces = re.split(r"`(sluicegate [^`]*)`", text)
     return Markup("").join(Markup("<code>{}</code>").format(p) if place % 2 else p for place, p in enumerate(pieces))
 
@@ -25,13 +25,14 @@ PAGES.filters.update(cell=cell, with_commands=with_commands)
 
 
 def run_page(result: RunResult, sections: Sequence[Section], started: str, pipeline_folder: str) -> str:
+    """The HTML report of one run."""
     return PAGES.get_template("run.jinja").render(
         result=result, sections=sections, started=started, folder=pipeline_folder
     )
 
 
 def workspace_page(pipelines: Sequence[dict[str, Any]], sections: Sequence[Section]) -> str:
-    """Each run in `pipelines` has the `link` from the page to its report."""
+    """The HTML overview of a workspace. Each run in `pipelines` has the `link` from the page to its report."""
     latest = [{run["flow"]: run for run in pipeline["runs"]}.values() for pipeline in pipelines]
     return PAGES.get_template("workspace.jinja").render(
         runs=[run for runs in latest for run in runs], sections=sections

@@ -19,11 +19,13 @@ MAX_POINTS = 2000
 
 
 def short(text: object, limit: int = 34) -> str:
+    """The text on one line, cut to `limit` characters."""
     line = " ".join(str(text).split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
 def compact(value: float, _: Any = None) -> str:
+    """A tick label such as 25k or 12M."""
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if 10 * size <= abs(value) < 1e13:
             return f"{value / size:.5g}{letter}"
@@ -31,6 +33,7 @@ def compact(value: float, _: Any = None) -> str:
 
 
 def style(axes: Any) -> Any:
+    """Give axes the shared look."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(GREY)
     axes.tick_params(labelsize=8, colors=INK, length=2, color=GREY)
@@ -45,7 +48,7 @@ def new_figure() -> Any:
 
 
 def new_axes(x: str = "", y: str = "", left: float = 0.16) -> Any:
-    """Margins are fixed, since measuring the labels would draw everything twice."""
+    """Styled axes on a new figure. Margins are fixed, since measuring the labels would draw everything twice."""
     axes = style(new_figure().add_axes((left, 0.17, 0.96 - left, 0.73)))
     axes.set_xlabel(short(x, 48), fontsize=8.5, color=INK, parse_math=False)
     axes.set_ylabel(short(y), fontsize=8.5, color=INK, parse_math=False)
@@ -53,6 +56,7 @@ def new_axes(x: str = "", y: str = "", left: float = 0.16) -> Any:
 
 
 def logarithmic(axes: Any) -> None:
+    """Put the x axis on a log scale."""
     axes.set_xscale("log")
     axes.xaxis.get_major_locator().set_params(numticks=6)
     axes.xaxis.set_major_formatter(FuncFormatter(compact))
@@ -60,7 +64,7 @@ def logarithmic(axes: Any) -> None:
 
 
 def paired_bars(labels: Sequence[str], sides: dict[str, Sequence[float]], x: str) -> Any:
-    """The first side is the one to look at, and the second what it is held against."""
+    """Horizontal bars of two series. The first of `sides` is highlighted, and the second is its reference."""
     axes, places = new_axes(x, left=0.3), np.arange(len(labels))
     for (name, values), shift, colour in zip(sides.items(), (-0.19, 0.19), (BLUE, GREY)):
         axes.barh(places + shift, values, 0.36, color=colour, label=name)
@@ -70,6 +74,7 @@ def paired_bars(labels: Sequence[str], sides: dict[str, Sequence[float]], x: str
 
 
 def picture(axes: Any, caption: str, key: bool = False) -> Picture:
+    """Render the axes' figure as a PNG, with a legend if anything is labelled."""
     if axes.get_legend_handles_labels()[0]:
         look = {"fontsize": 8, "frameon": False, "ncols": 3, "handlelength": 1.5, "columnspacing": 1.2}
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, **look)
@@ -82,7 +87,10 @@ def picture(axes: Any, caption: str, key: bool = False) -> Picture:
 
 
 def score_histogram(scores: np.ndarray, threshold: float | None, x: str, caption: str, key: bool = False) -> Picture:
-    """Counts are on a log scale, or the few rows past the threshold would not show."""
+    """A histogram of scores, with the threshold.
+
+    Counts are on a log scale, or the few rows past the threshold would not show.
+    """
     axes, scores = new_axes(x, "rows"), scores[np.isfinite(scores)]
     low, high = np.quantile(scores, [0, 0.999]) if len(scores) else (0, 1)
     if threshold is not None:

@@ -1,4 +1,4 @@
-"""A predictor's diagnosis, and its errors on the test rows."""
+"""Report sections for a predictor: its diagnosis, and its errors on the test rows."""
 
 import numpy as np
 
@@ -50,6 +50,7 @@ def _curve(curve: Curve, loss: str, caption: str, key: bool = False) -> Picture:
 
 
 def error_section(model: FittedPredictor, truth: np.ndarray, estimates: np.ndarray) -> Section:
+    """Residual plots, or for classes a confusion matrix, with threshold and calibration plots if there are two."""
     if not model.classes:
         return Section("Errors on the test rows", (), _errors(truth, estimates[:, 0]))
     count, truth = len(model.classes), truth.astype(int)

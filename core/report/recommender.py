@@ -1,4 +1,4 @@
-"""A recommender against its baselines, and what its lists look like."""
+"""Report sections for a recommender: its metrics against the baselines, and sample lists."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from .plots import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
 from .retraining import RetrainingEvidence
 from .selection import selection_section
 
-SAMPLE_USERS, LIST_LENGTH, SPREAD_USERS = 3, 5, 300
+SAMPLE_USERS, LIST_LENGTH, POPULARITY_PLOT_USERS = 3, 5, 300
 MEANINGS = {
     "ndcg_at_10": ("NDCG@10", "how high the held-out items stand in the lists"),
     "recall_at_10": ("recall@10", "the share of held-out items that are listed"),
     "rmse": ("RMSE", "the error of predicted ratings; the baseline is the bias model"),
     "mae": ("MAE", "the mean absolute error of predicted ratings"),
     "coverage": ("coverage", "the share of the catalogue that is in some list"),
-    "diversity": ("diversity", "how little the audiences of a list's items overlap"),
+    "diversity": ("diversity", "how few users the items of a list have in common"),
     "freshness": ("freshness", "how new or little known the listed items are"),
     "explained": ("trust", "the share of items with a reason from the user's own history"),
     "turnover": ("persistence", "the share of a list that is replaced once it was shown and ignored"),
@@ -47,7 +47,7 @@ def _model_section(model: FittedRecommender, ours: dict[str, float], baseline: d
             [name.capitalize() for name in lists.columns], lists.astype(object).to_numpy().tolist(), "Sample lists"
         ),
     ]
-    spread = _spread(model, by_activity[:: max(1, len(by_activity) // SPREAD_USERS)])
+    spread = _popularity_plot(model, by_activity[:: max(1, len(by_activity) // POPULARITY_PLOT_USERS)])
     pictures = [
         picture(bars, "Against recommending what is popular", key=True),
         picture(spread, "How far down the catalogue the lists reach"),
@@ -55,7 +55,8 @@ def _model_section(model: FittedRecommender, ours: dict[str, float], baseline: d
     return Section("Recommender", (), pictures, tables)
 
 
-def _spread(model: FittedRecommender, users: np.ndarray) -> object:
+def _popularity_plot(model: FittedRecommender, users: np.ndarray) -> object:
+    """Plot the cumulative share of recommendations and of interactions, over the items by popularity."""
     order = np.argsort(-model.counts, kind="stable")
     listed = np.bincount(model.data.items.find(model.recommend(users)["item"]), minlength=len(order))
     axes = new_axes("items, the most chosen first", "% so far")

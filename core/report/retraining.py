@@ -28,6 +28,7 @@ class RetrainingEvidence(Generic[R, Parts]):
 
 
 def promotion_section(evaluation: Evaluation) -> Section:
+    """The table of the candidate against the baseline and earlier versions."""
     against = [(evaluation.baseline.label, evaluation.baseline.comparison)]
     against += [(version.label, comparison) for version in evaluation.versions for comparison in version.comparisons]
     rows = [

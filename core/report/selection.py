@@ -1,4 +1,4 @@
-"""The search for columns, and each column's reason."""
+"""The report section for feature selection: the path of the search, and why each column was kept or dropped."""
 
 from ..pipelines.recipes.base import Selection
 from ..selection.select import SelectionResult

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 METHODS = Family(
     __name__,
     {
-        "auto": "keeps columns that matter non-linearly or together, and drops echoes",
+        "auto": "keeps columns that matter non-linearly or together, and drops redundant ones",
         "association": "correlation with the target",
         "univariate": "an F or chi-squared test for each column",
         "weights": "the size of standardised regression weights",

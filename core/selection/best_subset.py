@@ -13,7 +13,7 @@ from . import branch_and_bound as subset_tree
 from . import forward
 from .engine_choice import engine_for
 from .problem import SearchOptions, SearchResult, SearchStep, SelectionProblem
-from .screening import fittable, strongest
+from .screening import starting_groups, strongest
 
 MAX_GROUPS, MAX_COLUMNS = 100, 400
 MAX_ESTIMATOR_SETS = 5000
@@ -24,7 +24,7 @@ Found = tuple[list[list[int]], bool]
 
 
 def _slots(problem: SelectionProblem, options: SearchOptions) -> tuple[np.ndarray, np.ndarray]:
-    """Which sizes compete with each other, and the score to beat in each contest."""
+    """The slot in which each size of set competes, and the initial score to beat in each slot."""
     sizes = np.arange(len(problem.groups) + 1)
     if options.n_features is not None:
         return sizes, np.where(sizes == options.n_features, np.inf, -np.inf)
@@ -36,6 +36,7 @@ def _is_penalised(options: SearchOptions) -> bool:
 
 
 def _least_squares_sets(problem: SelectionProblem, options: SearchOptions) -> Found:
+    """The best least-squares set of each slot, and whether the search finished."""
     rows, shape = len(problem.target), (len(problem.groups) + 1, problem.sizes.sum() + 1)
     penalty = (
         options.penalty(problem, *np.indices(shape)) * np.ones(shape) if _is_penalised(options) else np.zeros(shape)
@@ -47,7 +48,7 @@ def _least_squares_sets(problem: SelectionProblem, options: SearchOptions) -> Fo
 
 
 def _logistic_sets(problem: SelectionProblem, options: SearchOptions) -> Found:
-    """The same tree as for least squares, with a fit at each node."""
+    """As `_least_squares_sets` for classes: the same search tree, with a logistic fit at each node."""
     (slots, scores), best = _slots(problem, options), {}
     engine, limit = engine_for(problem, replace(options, criterion="bic"), []), MAX_FITTED_ROWS // len(problem.target)
     deviance, limit = cache(lambda groups: engine.loss_of(sorted(groups))), int(np.clip(limit, 300, MAX_FITS))
@@ -71,8 +72,8 @@ def _logistic_sets(problem: SelectionProblem, options: SearchOptions) -> Found:
         for place in reversed(range(len(free))):
             kept, loss = fixed.union(free[:place]), deviance(groups - {free[place]})
             columns, sizes = problem.sizes[list(kept)].sum(), range(len(kept), len(groups))
-            hopeful = any(score(loss, size, columns + size - len(kept)) < scores[slots[size]] for size in sizes)
-            if hopeful and not visit(kept, free[place + 1 :]):
+            can_improve = any(score(loss, size, columns + size - len(kept)) < scores[slots[size]] for size in sizes)
+            if can_improve and not visit(kept, free[place + 1 :]):
                 return False
         return True
 
@@ -81,6 +82,7 @@ def _logistic_sets(problem: SelectionProblem, options: SearchOptions) -> Found:
 
 
 def _every_set(problem: SelectionProblem, options: SearchOptions) -> Found:
+    """Every subset of an allowed size, for an estimator that gives no bound to prune by."""
     count = len(problem.groups)
     sizes = range(count + 1) if options.n_features is None else [options.n_features]
     if (total := sum(comb(count, size) for size in sizes)) > MAX_ESTIMATOR_SETS:
@@ -92,8 +94,11 @@ def _every_set(problem: SelectionProblem, options: SearchOptions) -> Found:
 
 
 def _shortlist(problem: SelectionProblem, options: SearchOptions, greedy: list[int]) -> tuple[list[int], list[str]]:
-    """In order of name, so that ties do not depend on the order of the columns."""
-    groups, notes = fittable(problem, options)
+    """The groups to search, and notes.
+
+    They are sorted by name, so that ties do not depend on the order of the columns.
+    """
+    groups, notes = starting_groups(problem, options)
     if len(groups) > MAX_GROUPS or problem.sizes[groups].sum() > MAX_COLUMNS:
         groups = strongest(problem, MAX_GROUPS)
         groups = groups[: max(1, int((np.cumsum(problem.sizes[groups]) <= MAX_COLUMNS).sum()))]

@@ -21,7 +21,7 @@ FREE, NEXT, FIXED, FIXED_COLUMNS = range(4)
 
 @dataclass(frozen=True)
 class Subsets:
-    """By slot: the best score, and a mask of the groups that have it."""
+    """For each slot, the best score and a mask of the groups that have it. `proven` if the search finished."""
 
     scores: np.ndarray
     members: np.ndarray
@@ -37,7 +37,9 @@ def search(
     logarithmic: bool,
     progress: Callable[[str], None],
 ) -> Subsets:
-    """A set of `g` groups and `c` columns competes in slot `slots[g]`, and must beat `bounds` there.
+    """Find the best subset of each slot.
+
+    A set of `g` groups and `c` columns competes in slot `slots[g]`, and must beat `bounds` there.
 
     Its score is `penalty[g, c]` plus `scale` times its unexplained share of the variance, or the logarithm of that.
     """
@@ -92,7 +94,7 @@ def _sort_free(
     columns: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
-    """By what each would cost to drop, the dearest first. Returns their number of columns."""
+    """Sort the free groups by the rise in error from dropping each, largest first. Returns their number of columns."""
     total = 0
     for i in range(len(groups)):
         group, size = groups[i], sizes[groups[i]]
@@ -154,10 +156,10 @@ def _descend(
         error, fixed, fixed_columns = errors[depth] + costs[child], node[FIXED] + child, node[FIXED_COLUMNS]
         for i in range(child):
             fixed_columns += sizes[groups[i]]
-        least, hopeful = scale * (np.log(max(error, 1e-8)) if logarithmic else error), False
+        least, can_improve = scale * (np.log(max(error, 1e-8)) if logarithmic else error), False
         for extra in range(count - child):
-            hopeful |= least + penalty[fixed + extra, fixed_columns + extra] < scores[slots[fixed + extra]]
-        if not hopeful:
+            can_improve |= least + penalty[fixed + extra, fixed_columns + extra] < scores[slots[fixed + extra]]
+        if not can_improve:
             continue
         size = 0
         for i in range(child, count):

@@ -8,7 +8,7 @@ CELLS_AT_ONCE = 1 << 18
 
 
 def cross_products(problem: SelectionProblem, rows: np.ndarray | None = None) -> np.ndarray:
-    """Of the columns, then the responses, then a column of ones.
+    """The Gram matrix of the columns, then the responses, then a column of ones.
 
     All are shifted by about their mean first, or a large mean would swallow the digits of the spread.
     """
@@ -48,13 +48,13 @@ def standardise(matrix: np.ndarray) -> np.ndarray:
 
 
 def correlations(problem: SelectionProblem) -> np.ndarray:
-    """Among the columns, then the responses."""
+    """The correlation matrix of the columns, then the responses."""
     products = centred(cross_products(problem))
     norms = np.sqrt(np.maximum(products.diagonal(), 1e-300))
     return products / np.outer(norms, norms)
 
 
 def inverse_correlations(problem: SelectionProblem) -> np.ndarray:
-    """Of the columns. The diagonal holds each one's variance inflation factor."""
+    """The inverse of the columns' correlation matrix. Its diagonal holds their variance inflation factors."""
     width = problem.matrix.shape[1]
     return np.linalg.inv(correlations(problem)[:width, :width] + 1e-8 * np.eye(width))

@@ -1,4 +1,4 @@
-"""What a greedy search needs of a model."""
+"""The interface between a greedy search and the model that it refits."""
 
 from abc import ABC, abstractmethod
 

@@ -9,6 +9,7 @@ TIE = 1e-9
 
 
 def score_of(problem: SelectionProblem, options: SearchOptions, engine: Engine) -> float:
+    """The penalised loss of the engine's current set; lower is better."""
     return float(options.score(problem, engine.loss(), len(engine.chosen), problem.sizes[engine.chosen].sum()))
 
 

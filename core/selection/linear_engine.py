@@ -15,8 +15,10 @@ RIDGE = 1e-10
 
 
 class LinearEngine(Engine):
-    """After sweeping the chosen columns S, `swept[f]` holds, for fold `f`: minus the inverse on S x S,
-    the weights on S of every other column, and the residual cross-products among the others.
+    """A least-squares engine.
+
+    After sweeping the chosen columns S, `swept[f]` holds, for fold `f`: minus the inverse on S x S, the weights on S of
+    every other column, and the residual cross-products among the others.
     """
 
     def __init__(self, problem: SelectionProblem, chosen: list[int], cross_validate: bool = False) -> None:
@@ -71,7 +73,7 @@ class LinearEngine(Engine):
         return None
 
     def _as_loss(self, errors: np.ndarray) -> np.ndarray:
-        """From squared errors by fold: minus the mean R², or else the deviance."""
+        """The loss from each fold's squared errors: minus the mean R² under cross-validation, or else the deviance."""
         if self.held_out is not None:
             return (errors / self.spreads[:, None]).mean(axis=0) - 1
         rows = len(self.problem.target)

@@ -4,18 +4,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numeric.logistic import LogisticFit, curvature, fit_logistic, likelihood
+from ..numeric.logistic import LogisticFit, fit_logistic, likelihood, logistic_hessian
 from ..splitting import FOLDS
 from .engine import Engine
 from .linear_engine import LinearEngine
 from .problem import SelectionProblem
 
 REFITS = 3
-# A candidate that is promised this much less than the best is not refitted; nor any, past a gain this clear.
+# A candidate is refitted only if its estimated gain is this share of the best; past a gain this clear, only the best.
 RIVAL_SHARE, CLEAR_GAIN = 0.5, 200
 
 
 class LogisticEngine(Engine):
+    """An engine for classes, which warm-starts each refit from the current model."""
+
     def __init__(self, problem: SelectionProblem, chosen: list[int], cross_validate: bool, ridge: float) -> None:
         self.problem, self.cross_validate, self.ridge = problem, cross_validate, ridge
         self.classes = np.ascontiguousarray(problem.responses.T, np.float32)
@@ -27,7 +29,7 @@ class LogisticEngine(Engine):
 
     @cached_property
     def linear(self) -> LinearEngine:
-        """It knows how much of each candidate the chosen columns leave unexplained."""
+        """A least-squares engine, for the variance of each candidate that the chosen columns leave unexplained."""
         return LinearEngine(self.problem, self.chosen)
 
     def _design(self, groups: list[int]) -> np.ndarray:
@@ -82,12 +84,12 @@ class LogisticEngine(Engine):
         return self._loss_of(groups, fit_logistic(self._design(groups), self.classes, self.ridge))
 
     def _score_tests(self, groups: list[int]) -> np.ndarray:
-        """The fall in deviance that each group promises, were all rows of equal weight."""
+        """Score statistics: the estimated fall in deviance from adding each group, were all rows of equal weight."""
         linear, residuals = self.linear, self.fit.residuals.astype(float)
         slopes = (residuals @ self.problem.matrix - np.outer(residuals.sum(axis=1), linear.means)) / linear.norms[
             : linear.width
         ]
-        spread = curvature(self.design[:1], self.classes - self.fit.residuals) / residuals.shape[1]
+        spread = logistic_hessian(self.design[:1], self.classes - self.fit.residuals) / residuals.shape[1]
         slopes = np.linalg.solve(np.linalg.cholesky(spread + 1e-9 * np.eye(len(spread))), slopes)
         firsts = linear.first_columns[groups]
         gains = (slopes[:, firsts] ** 2).sum(axis=0) / np.maximum(linear.swept[0, firsts, firsts], 1e-6)
@@ -98,8 +100,8 @@ class LogisticEngine(Engine):
         return gains
 
     def wald_tests(self, groups: list[int]) -> np.ndarray:
-        """The rise in deviance that removing each group threatens."""
-        hessian = curvature(self.design, self.classes - self.fit.residuals)
+        """Wald statistics: the estimated rise in deviance from removing each group."""
+        hessian = logistic_hessian(self.design, self.classes - self.fit.residuals)
         covariance = np.linalg.inv(hessian + np.diag(self.ridge + 1e-6 * hessian.diagonal()))
         weights, masks = self.fit.weights.ravel(), [self._places(group) for group in groups]
         return np.array(
@@ -108,10 +110,10 @@ class LogisticEngine(Engine):
 
     def losses_after(self, groups: list[int], adding: bool) -> np.ndarray:
         gains = self._score_tests(groups) if adding else -self.wald_tests(groups)
-        merit = gains - np.log(self.classes.shape[1]) * len(self.classes) * (self.problem.sizes[groups] - 1) * (
-            1 if adding else -1
-        )
-        best = np.argsort(-merit, kind="stable")[:REFITS]
+        penalised_gains = gains - np.log(self.classes.shape[1]) * len(self.classes) * (
+            self.problem.sizes[groups] - 1
+        ) * (1 if adding else -1)
+        best = np.argsort(-penalised_gains, kind="stable")[:REFITS]
         if adding and not self.cross_validate:
             best = best[:1] if gains[best[0]] > CLEAR_GAIN else best[gains[best] >= RIVAL_SHARE * gains[best[0]]]
         losses = np.full(len(groups), np.inf)
@@ -129,4 +131,4 @@ class LogisticEngine(Engine):
         if len(weights) > 1:
             weights = np.vstack([np.zeros(weights.shape[1]), weights])
             weights -= weights.mean(axis=0)  # so that no class is special
-        return np.sqrt(np.bincount(self.problem.owners(self.chosen), (weights**2).sum(axis=0)))
+        return np.sqrt(np.bincount(self.problem.group_of(self.chosen), (weights**2).sum(axis=0)))

@@ -23,7 +23,10 @@ CRITERIA = ("ebic", "bic", "aic", "cv")
 
 @dataclass(frozen=True)
 class SelectionProblem:
-    """`groups[g]` lists the columns of `matrix` that stand for the table's column `names[g]`."""
+    """An encoded table and its target.
+
+    `groups[g]` lists the columns of `matrix` that stand for the table's column `names[g]`.
+    """
 
     matrix: np.ndarray
     names: list[str]
@@ -44,6 +47,7 @@ class SelectionProblem:
 
     @cached_property
     def sizes(self) -> np.ndarray:
+        """The number of matrix columns in each group."""
         return np.array([len(group) for group in self.groups], dtype=int)
 
     @cached_property
@@ -57,12 +61,13 @@ class SelectionProblem:
     def columns_of(self, groups: list[int]) -> np.ndarray:
         return np.concatenate([np.empty(0, int), *(self.groups[group] for group in groups)])
 
-    def owners(self, groups: list[int] | None = None) -> np.ndarray:
+    def group_of(self, groups: list[int] | None = None) -> np.ndarray:
         """For each column of these groups, or of all, the position of its group among them."""
         sizes = self.sizes if groups is None else self.sizes[groups]
         return np.repeat(np.arange(len(sizes)), sizes)
 
     def only(self, groups: list[int]) -> "SelectionProblem":
+        """The problem with only these groups, renumbered in the order given."""
         ends = np.cumsum(self.sizes[groups])
         return replace(
             self,
@@ -87,6 +92,8 @@ class SelectionProblem:
 
 @dataclass(frozen=True)
 class SearchOptions:
+    """The options of a selection method. `FeatureSelector` describes those that users set."""
+
     n_features: int | None = None
     criterion: str | float = "ebic"
     threshold: float | None = None
@@ -114,6 +121,7 @@ class SearchOptions:
         return loss + self.penalty(problem, n_groups, n_columns)
 
     def penalty(self, problem: SelectionProblem, n_groups: Any, n_columns: Any) -> Any:
+        """The criterion's penalty for a set of this many groups and matrix columns."""
         if not isinstance(self.criterion, str):
             return self.criterion * n_groups
         weights, searched = n_columns * max(1, problem.n_classes - 1), problem.n_searched
@@ -137,6 +145,8 @@ class SearchStep:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The groups that a method keeps, with its reasons, its path and its notes."""
+
     groups: list[int]
     # A reason for each group that the method has something particular to say about.
     reasons: dict[int, str] = field(default_factory=dict)
@@ -145,7 +155,7 @@ class SearchResult:
 
 
 def make_problem(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tuple[SelectionProblem, dict[str, str]]:
-    """The problem, and why each column that is not in it was left out."""
+    """Encode a raw table for selection. Also returns why each dropped column was left out."""
     names = list(frame.columns)
     if (frame.dtypes == np.float64).all() and not any(sounds_like_id(name) for name in names):
         # Plain numbers need no encoding, and on a large table the copy would cost more than the search.
@@ -163,9 +173,9 @@ def make_problem(frame: pd.DataFrame, target: np.ndarray, n_classes: int) -> tup
     encoder, dropped = learn_encoder(frame, dates=True)
     encoded = encoder.transform(frame)
     dense = learn_dense(encoded, encoder, max_labels=MAX_LABELS, for_weights=True)
-    owners = np.array([encoder.features[source].column for source in dense.source], dtype=object)
+    group_of = np.array([encoder.features[source].column for source in dense.source], dtype=object)
     groups = {
-        name: np.asarray(columns) for name, columns in pd.Series(owners).groupby(owners, sort=False).indices.items()
+        name: np.asarray(columns) for name, columns in pd.Series(group_of).groupby(group_of, sort=False).indices.items()
     }
     names = [name for name in encoder.columns if name in groups]
     dropped |= {name: "is constant" for name in encoder.columns if name not in groups}

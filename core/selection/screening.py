@@ -12,7 +12,7 @@ CELLS_AT_ONCE = 1 << 22
 
 
 def marginal_tests(problem: SelectionProblem) -> tuple[np.ndarray, np.ndarray]:
-    """For each group, its correlation with the target and the chance of one that strong.
+    """For each group, its correlation with the target and the p-value of that.
 
     For numbers that is Pearson's r or the correlation ratio, with an F test. For a category against classes it is
     Cramér's V, with a chi-squared test.
@@ -29,36 +29,37 @@ def marginal_tests(problem: SelectionProblem) -> tuple[np.ndarray, np.ndarray]:
     outcomes = max(1, responses.any(axis=0).sum())
     freedom, left = ranks * outcomes, np.maximum(1, rows - 1 - ranks * outcomes)
     share = np.minimum(explained / np.minimum(ranks, outcomes), 1)
-    chances = fdtrc(freedom, left, share / freedom / np.maximum((1 - share) / left, 1e-300))
+    p_values = fdtrc(freedom, left, share / freedom / np.maximum((1 - share) / left, 1e-300))
     is_table = np.array([group in problem.categorical or ranks[group] > 1 for group in range(len(ranks))], bool) & (
         problem.n_classes > 0
     )
-    return np.sqrt(share), np.where(is_table, chdtrc(freedom, rows * explained), chances)
+    return np.sqrt(share), np.where(is_table, chdtrc(freedom, rows * explained), p_values)
 
 
-def ranked(problem: SelectionProblem, *merits: np.ndarray) -> list[int]:
-    """Best first: by the first merit, then the next, then by name."""
-    return np.lexsort((np.array(problem.names), *(-np.round(merit, 12) for merit in reversed(merits)))).tolist()
+def ranked(problem: SelectionProblem, *scores: np.ndarray) -> list[int]:
+    """The groups, highest first: by the first of `scores`, then the next, then by name."""
+    return np.lexsort((np.array(problem.names), *(-np.round(score, 12) for score in reversed(scores)))).tolist()
 
 
 def strongest(problem: SelectionProblem, count: int) -> list[int]:
-    strengths, chances = marginal_tests(problem)
-    return ranked(problem, -np.log(np.maximum(chances, 1e-300)), strengths)[:count]
+    """The `count` groups with the smallest marginal p-values."""
+    strengths, p_values = marginal_tests(problem)
+    return ranked(problem, -np.log(np.maximum(p_values, 1e-300)), strengths)[:count]
 
 
 def by_threshold(
     problem: SelectionProblem,
     options: SearchOptions,
     sizes: np.ndarray,
-    chances: np.ndarray,
+    p_values: np.ndarray,
     what: str,
     order: list[int],
 ) -> SearchResult:
-    """The first `n_features` of `order`; else those past `threshold`; else those significant by Holm's correction."""
-    by_chance = np.argsort(chances, kind="stable")
-    corrected = np.empty(len(chances))
-    corrected[by_chance] = np.minimum(
-        1, np.maximum.accumulate(chances[by_chance] * (problem.n_searched - np.arange(len(chances))))
+    """Keep the first `n_features` of `order`; else those past `threshold`; else the significant (Holm-corrected)."""
+    by_p_value = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(p_values))
+    corrected[by_p_value] = np.minimum(
+        1, np.maximum.accumulate(p_values[by_p_value] * (problem.n_searched - np.arange(len(p_values))))
     )
     if options.n_features is not None:
         kept, tests = order[: options.n_features], [f"rank {order.index(group) + 1}" for group in range(len(order))]
@@ -67,11 +68,11 @@ def by_threshold(
         tests = [f"the threshold is {options.threshold:g}"] * len(order)
     else:
         kept = [g for g in order if corrected[g] < SIGNIFICANCE]
-        tests = [f"corrected p {chance:.2g}" for chance in corrected]
+        tests = [f"corrected p {p_value:.2g}" for p_value in corrected]
     return SearchResult(kept, {group: f"its {what} is {sizes[group]:.3g} ({tests[group]})" for group in order})
 
 
-def fittable(problem: SelectionProblem, options: SearchOptions) -> tuple[list[int], list[str]]:
+def starting_groups(problem: SelectionProblem, options: SearchOptions) -> tuple[list[int], list[str]]:
     """The groups that a search can start with: all, unless there are too few rows to fit them at once."""
     rows, per_column = len(problem.target), max(1, problem.n_classes - 1)
     if problem.sizes.sum() * per_column <= (0.3 if problem.n_classes else 0.75) * rows or options.estimator is not None:

@@ -23,6 +23,8 @@ RESAMPLES, RESAMPLE_ROWS = 10, 5000
 
 @dataclass(frozen=True)
 class SelectionResult:
+    """A finished selection in terms of the table's columns, with their reasons and stability."""
+
     columns: list[str]
     # A sample of the rows, which is all that reasons and stability need.
     problem: SelectionProblem
@@ -33,41 +35,45 @@ class SelectionResult:
 
     @property
     def kept(self) -> list[str]:
-        """In the order of the table."""
+        """The names of the kept columns, in the order of the table."""
         names = {self.problem.names[group] for group in self.choice.groups}
         return [name for name in self.columns if name in names]
 
     @cached_property
     def leaks(self) -> list[str]:
-        """Columns that all but equal the target, which are seldom known before it is."""
+        """Likely target leakage: columns that all but equal the target, which are seldom known before it is."""
         if not self.problem.names or len(self.problem.target) < 30:
             return []
         return [self.problem.names[group] for group in np.flatnonzero(marginal_tests(self.problem)[0] > LEAK_STRENGTH)]
 
     @cached_property
     def reasons(self) -> dict[str, str]:
+        """Why each column is kept or dropped, by name."""
         names, kept = self.problem.names, set(self.choice.groups)
-        echoes = self._echoes()
+        redundant = self._redundant()
         reasons = {name: f"dropped: it {why}" for name, why in self.unusable.items()}
         for group, name in enumerate(names):
             reason = self.choice.reasons.get(
                 group, "it helps to predict the target" if group in kept else "it adds too little to the kept columns"
             )
-            reason = f"{echoes[group]}; {reason}" if group in echoes and "echoes" not in reason else reason
+            reason = (
+                f"{redundant[group]}; {reason}" if group in redundant and "is redundant with" not in reason else reason
+            )
             warning = ". It gives the target away: check that it is known before the target is" * (name in self.leaks)
             reasons[name] = f"{'kept' if group in kept else 'dropped'}: {reason}{warning}"
         return {name: reasons[name] for name in self.columns}
 
-    def _echoes(self) -> dict[int, str]:
+    def _redundant(self) -> dict[int, str]:
+        """A reason for each dropped column that correlates strongly with a kept one."""
         problem, kept = self.problem, [group for group in self.choice.groups if self.problem.sizes[group] == 1]
         if not kept:
             return {}
         columns = standardise(problem.matrix)
-        closeness = np.abs(columns.T @ columns[:, problem.columns_of(kept)]) / len(columns)
+        correlations = np.abs(columns.T @ columns[:, problem.columns_of(kept)]) / len(columns)
         single = [group for group in np.flatnonzero(problem.sizes == 1).tolist() if group not in kept]
-        nearest = {group: closeness[problem.groups[group][0]] for group in single}
+        nearest = {group: correlations[problem.groups[group][0]] for group in single}
         return {
-            g: f"it echoes {quoted(problem.names[kept[r.argmax()]])} (correlation {r.max():.2f})"
+            g: f"it is redundant with {quoted(problem.names[kept[r.argmax()]])} (correlation {r.max():.2f})"
             for g, r in nearest.items()
             if r.max() > 0.8
         }
@@ -89,6 +95,7 @@ class SelectionResult:
         return {name: count / RESAMPLES for name, count in shares.items()}
 
     def table(self, stability: bool = True) -> pd.DataFrame:
+        """A row for each column: whether it is kept, optionally its stability, and the reason."""
         kept = set(self.kept)
         table = pd.DataFrame({"column": self.columns, "kept": [name in kept for name in self.columns]})
         if stability:
@@ -99,7 +106,7 @@ class SelectionResult:
 def choose_columns(
     frame: pd.DataFrame, target: np.ndarray, n_classes: int, method: str, options: SearchOptions
 ) -> SelectionResult:
-    """Rows with no target are left out."""
+    """Run a selection method on a raw table. Rows with no target are left out."""
     fit, known = METHODS.load(method), ~np.isnan(target)
     if known.sum() < 3:
         raise InputError(f"Selection needs at least 3 rows with a target, and has {known.sum()} sample(s).")

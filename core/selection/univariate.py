@@ -9,6 +9,6 @@ from .screening import by_threshold, marginal_tests, ranked
 
 
 def fit(problem: SelectionProblem, options: SearchOptions) -> SearchResult:
-    strengths, chances = marginal_tests(problem)
-    order = ranked(problem, -np.log(np.maximum(chances, 1e-300)), strengths)
-    return by_threshold(problem, replace(options, threshold=None), chances, chances, "p-value alone", order)
+    strengths, p_values = marginal_tests(problem)
+    order = ranked(problem, -np.log(np.maximum(p_values, 1e-300)), strengths)
+    return by_threshold(problem, replace(options, threshold=None), p_values, p_values, "p-value alone", order)

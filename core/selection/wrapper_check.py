@@ -1,4 +1,4 @@
-"""A last check with real models: do the dropped columns, each too weak to prove itself, help together?"""
+"""A final wrapper check: whether dropped columns, none significant alone, together improve linear models and trees."""
 
 from functools import cache
 
@@ -15,8 +15,9 @@ STANDARD_ERRORS, LEAST_GAIN = 2.0, 0.005
 
 
 def worth_restoring(problem: SelectionProblem, kept: list[int], pools: list[list[int]], seed: int) -> list[int]:
-    """The shortest start of a pool that matches the whole pool, where that beats the kept columns beyond noise.
+    """The dropped groups to put back.
 
+    From each pool that beats the kept columns beyond noise, that is the shortest prefix that does as well as the whole.
     A pool is ordered by the target, but its members are not chosen by it, so its gain is no effect of the search.
     """
     problem = problem.sample(int(np.clip(MAX_CELLS // problem.matrix.shape[1], 1000, MAX_ROWS)), seed)
@@ -42,11 +43,11 @@ def worth_restoring(problem: SelectionProblem, kept: list[int], pools: list[list
         gain, error = float(np.mean(before - whole)), float(np.std(before - whole) / np.sqrt(len(whole)))
         # With nothing kept, this is a test against chance, and must be as strict as the others.
         if gain > max((STANDARD_ERRORS if kept else 3) * error, LEAST_GAIN * before.mean()):
-            starts = (pool[: -(-len(pool) // share)] for share in (8, 3, 2))
+            prefixes = (pool[: -(-len(pool) // share)] for share in (8, 3, 2))
             enough = (
-                start
-                for start in starts
-                if losses((*base, *start)).mean() < whole.mean() + max(0.1 * gain, 0.5 * error)
+                prefix
+                for prefix in prefixes
+                if losses((*base, *prefix)).mean() < whole.mean() + max(0.1 * gain, 0.5 * error)
             )
             restored += next(enough, pool)
     return restored

@@ -45,7 +45,7 @@ class RecommenderMonitor(Monitor[FittedRecommender]):
             return Quality()
         rows = np.where(liked & np.isin(users, asked), np.searchsorted(asked, users), -1)
         relevant = data.like(events[["item"]], rows, len(asked))
-        lists, _ = make_lists(model, model.audience(pd.Series(data.users.values[asked])), ListOptions(LIST_LENGTH))
+        lists, _ = make_lists(model, model.user_batch(pd.Series(data.users.values[asked])), ListOptions(LIST_LENGTH))
         ndcg = mean_of("NDCG@10", list_quality(lists, relevant, np.diff(relevant.starts))[0], higher=True)
         errors = (scores["prediction"].to_numpy() - values)[unseen]
         return Quality((ndcg, rmse(errors[~np.isnan(errors)])) if data.scale else (ndcg,))

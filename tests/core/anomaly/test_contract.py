@@ -48,11 +48,11 @@ def test_few_rows_for_each_column_do_not_make_every_new_row_an_anomaly(method, r
 
 
 @pytest.mark.parametrize("method", UNSUPERVISED)
-def test_constant_and_collinear_columns_and_strange_rows_give_finite_scores(method, machines):
+def test_constant_and_collinear_columns_and_unusual_rows_give_finite_scores(method, machines):
     X = machines(300)[0].assign(mode=1, kelvin=lambda frame: frame["heat"] + 273.15)
     model = AnomalyModel(method, gaussianize=True).fit(X)
-    strange = X.head(4).assign(site="new", noise=[-5, 0, np.nan, 1e300], mode=2)
-    assert np.isfinite(model.anomaly_score(pd.concat([X, strange]))).all()
+    unusual = X.head(4).assign(site="new", noise=[-5, 0, np.nan, 1e300], mode=2)
+    assert np.isfinite(model.anomaly_score(pd.concat([X, unusual]))).all()
     assert np.mean(model.predict(X) == -1) < 0.05
 
 

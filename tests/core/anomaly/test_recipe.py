@@ -39,7 +39,7 @@ def test_a_row_keeps_its_part_in_a_shuffled_longer_table_and_so_do_its_copies(ta
     )
 
 
-def test_with_a_time_each_class_is_dealt_out_in_twenty_stretches(table):
+def test_with_a_time_each_class_is_assigned_in_twenty_blocks(table):
     part = split(table.assign(step=np.arange(3000)), time="step").part
     for rows, counts in ((part[:200], {VALIDATION: 10, TEST: 10}), (part[200:], {TRAIN: 12, VALIDATION: 4, TEST: 4})):
         time_blocks = rows.reshape(20, -1)

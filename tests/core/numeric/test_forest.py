@@ -1,4 +1,4 @@
-"""The one tree walker, against scikit-learn's trees and a walk in plain Python."""
+"""The forest's prediction kernel, against scikit-learn's trees and a walk in plain Python."""
 
 import numpy as np
 import pytest
@@ -32,7 +32,7 @@ def test_it_reaches_the_leaves_that_scikit_learn_does(rows, depth):
     np.testing.assert_allclose(forest.total(new[:rows])[:, 0] / 5, model.predict(new)[:rows], atol=1e-12)
 
 
-def test_gaps_follow_the_side_that_each_node_learned():
+def test_missing_values_follow_the_side_that_each_node_learned():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(600, 3))
     y = X.sum(axis=1)
@@ -41,7 +41,7 @@ def test_gaps_follow_the_side_that_each_node_learned():
     np.testing.assert_allclose(build_forest([tree_of(model)], 3, np.float32).total(X)[:, 0], model.predict(X))
 
 
-@pytest.mark.parametrize(("gap_goes_right", "leaf"), [(False, 1), (True, 2)])
+@pytest.mark.parametrize(("missing_goes_right", "leaf"), [(False, 1), (True, 2)])
 def test_a_value_at_the_threshold_goes_left(missing_goes_right, leaf):
     values = np.array([[0.1], [np.nextafter(0.1, 1)], [-np.inf], [np.inf], [np.nan]])
     assert build_forest([stump(0.1, missing_goes_right)], 1).total(values)[:, 0].tolist() == [1, 2, 1, 2, leaf]

@@ -24,7 +24,7 @@ def test_quantiles_are_numpys(rows):
     np.testing.assert_allclose(column_quantiles(mixed(rows), levels), np.nanquantile(mixed(rows), levels, axis=0))
 
 
-def test_a_mirrored_column_starts_at_its_largest_value_and_not_at_a_gap():
+def test_a_mirrored_column_starts_at_its_largest_value_and_not_at_a_missing_value():
     mirrored = in_order(np.array([[1, 2, 5, np.nan], [0, 3, 4, 9]])).mirrored()
     assert mirrored.at(np.arange(4)).tolist() == [[-5, -2, -1, -1], [-9, -4, -3, 0]]
 
@@ -40,7 +40,7 @@ def test_a_columns_fence_and_encoding_do_not_depend_on_the_columns_beside_it(row
     np.testing.assert_array_equal(learn_encoder(frame)[0].transform(frame), np.hstack(each))
 
 
-def test_a_wild_value_in_a_short_table_does_not_spoil_the_filling_of_gaps():
+def test_a_wild_value_in_a_short_table_does_not_spoil_imputation():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(60, 1)) + 0.1 * rng.normal(size=(60, 3)), columns=list("abc"))
     frame["wild"], truth = [1e11, *rng.normal(size=59)], frame.loc[50:, "a"].copy()

@@ -61,7 +61,7 @@ def test_a_normal_table_loses_next_to_nothing(method, rng):
 
 
 @every_method
-def test_gaps_text_and_categories_are_scored_and_each_flag_has_a_reason(method, mixed):
+def test_missing_values_text_and_categories_are_scored_and_each_flag_has_a_reason(method, mixed):
     before = mixed.copy()
     detector = OutlierDetector(method).fit(mixed, labels())
     assert np.isfinite(detector.scores_).all()

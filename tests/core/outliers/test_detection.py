@@ -82,17 +82,17 @@ def test_a_small_far_cluster_is_collective(readings):
     assert set(zip(outliers["kind"], outliers["cause"])) == {("collective", "rows from another source")}
 
 
-@pytest.mark.parametrize("gap", [False, True])
-def test_a_row_that_breaks_a_relation_is_local_even_with_a_gap_elsewhere(readings, rng, gap):
+@pytest.mark.parametrize("missing", [False, True])
+def test_a_row_that_breaks_a_relation_is_local_even_with_a_missing_value_elsewhere(readings, rng, missing):
     readings["flow"] = 2 * readings["pressure"] + rng.normal(0, 0.2, len(readings))
-    readings.loc[3] = [53, 94, np.nan if gap else 50]
+    readings.loc[3] = [53, 94, np.nan if missing else 50]
     outliers = found(readings)
     assert outliers["kind"].to_dict() == {3: "local"}
     assert "pressure 53" in outliers.loc[3, "reason"] and "flow 94" in outliers.loc[3, "reason"]
 
 
 @pytest.mark.parametrize("method", ["auto", "mahalanobis", "knn", "lof"])
-def test_a_gap_alone_makes_no_outlier(readings, rng, method):
+def test_a_missing_value_alone_makes_no_outlier(readings, rng, method):
     readings["flow"] = 2 * readings["pressure"] + rng.normal(0, 0.01, len(readings))
     readings.loc[::10, "flow"] = np.nan
     assert not OutlierDetector(method).fit(readings).flags_[::10].any()

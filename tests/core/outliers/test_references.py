@@ -104,7 +104,7 @@ def test_kmeans_measures_from_the_centres_of_large_clusters_only(rng):
     assert np.flatnonzero(detector.flags_).tolist() == list(range(490, 496))
 
 
-def test_the_isolation_forest_agrees_with_scikit_learns_up_to_chance(X):
+def test_the_isolation_forest_agrees_with_scikit_learns_up_to_sampling_noise(X):
     ours = np.mean([scores("isolation_forest", X, random_state=seed) for seed in range(5)], axis=0)
     np.testing.assert_allclose(
         ours, -IsolationForest(n_estimators=300, random_state=0).fit(X).score_samples(X), atol=0.04

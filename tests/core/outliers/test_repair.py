@@ -19,7 +19,7 @@ def test_clip_moves_to_the_range_of_the_other_rows_and_impute_to_the_median(read
     assert changes(readings, "impute") == {(3, "flow"): median, (9, "flow"): median}
 
 
-def test_every_extreme_cell_of_a_row_is_mended_and_whole_numbers_stay_whole(rng):
+def test_every_extreme_cell_of_a_row_is_repaired_and_whole_numbers_stay_whole(rng):
     frame = pd.DataFrame(rng.poisson(30, (400, 6)), columns=list("abcdef"))
     frame.loc[5, list("abcde")] = 900
     apply_changes = changes(frame, "impute")
@@ -28,7 +28,7 @@ def test_every_extreme_cell_of_a_row_is_mended_and_whole_numbers_stay_whole(rng)
 
 
 @pytest.mark.parametrize("action", ["clip", "impute"])
-def test_a_value_that_is_odd_for_its_group_is_not_given_another_groups_value(action, rng):
+def test_a_value_that_is_an_outlier_in_its_group_is_not_given_another_groups_value(action, rng):
     frame = pd.DataFrame({"size": np.repeat(["small", "large"], 200), "kg": rng.normal(np.repeat([10, 500], 200), 1)})
     frame.loc[[0, 1], "kg"] = 500, 1e6
     assert changes(frame, action, group_by="size") == pytest.approx({(0, "kg"): 10, (1, "kg"): 10}, abs=0.5)

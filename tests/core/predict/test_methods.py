@@ -55,7 +55,7 @@ def test_named_methods_agree_with_scikit_learn():
     np.testing.assert_allclose(
         ours("gaussian_svm", y, C=2, sigma=2), y.mean() + y.std() * machine.predict(X), atol=0.01
     )
-    # Calibration may stretch and shift a classifier's margins.
+    # Calibration may scale and shift a classifier's margins.
     for method, settings, twin in (
         ("logistic", {"penalty": 2}, LogisticRegression(C=0.5)),
         ("linear_svm", {"C": 1}, LinearSVC()),

@@ -63,7 +63,9 @@ def test_ease_is_its_closed_form(ratings):
         data = to_interactions(table, (1, 5))
         matrix = data.matrix(data.strength).toarray()
         inverse = np.linalg.inv(matrix.T @ matrix + 50 * np.eye(matrix.shape[1]))
-        expected = (np.eye(len(inverse)) - inverse / inverse.diagonal()) / (matrix > 0).sum(axis=0) ** ease.EVENNESS
+        expected = (np.eye(len(inverse)) - inverse / inverse.diagonal()) / (matrix > 0).sum(
+            axis=0
+        ) ** ease.POPULARITY_DISCOUNT
         np.testing.assert_allclose(ease.fit_ease(data, 50).weights, expected, atol=2e-4)
 
 

@@ -23,7 +23,7 @@ def items(model, *arguments, **options):
     return model.recommend(*arguments, **options)["item"].tolist()
 
 
-def test_a_number_and_its_text_are_one_user_and_a_stranger_is_named(model):
+def test_a_number_and_its_text_are_one_user_and_an_unknown_user_is_named(model):
     assert items(model, [42]) == items(model, ["42"]) != items(model, ["nobody"])
     assert model.model_.unknown_users([42, "42", "nobody"]) == ["nobody"]
     with pytest.raises(InputError, match="Unknown item"):
@@ -87,7 +87,7 @@ def test_an_ignored_item_fades_and_comes_back(model):
 def test_the_latest_rating_of_a_history_stands_whatever_its_columns_are_called(model):
     rows = pd.DataFrame({"user": "new", "item": 3, "stars": [1, 5], "time": pd.to_datetime(["2026", "2020"])})
     for history in (rows, rows[::-1]):
-        assert model.model_.audience(pd.Series(["new"]), history).history.value.tolist() == [1]
+        assert model.model_.user_batch(pd.Series(["new"]), history).history.value.tolist() == [1]
 
 
 def test_a_column_that_scoring_does_not_need_is_no_obstacle(model):

@@ -20,7 +20,7 @@ def open_at_phone_width(page, path):
 
 def test_each_model_has_its_evidence_and_the_workspace_links_to_it(page, cli, live):
     expected = {
-        "pumps": ["Precision and recall", "Contours", "before and after", "strangest"],
+        "pumps": ["Precision and recall", "Contours", "before and after", "most abnormal"],
         "churn": [
             "Learning curve",
             "Validation curve",

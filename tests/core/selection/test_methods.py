@@ -13,10 +13,10 @@ pytestmark = pytest.mark.parametrize("method", METHODS.names)
 
 def mixed(task, rows=500):
     rng = np.random.default_rng(2)
-    table = pd.DataFrame(rng.normal(size=(rows, 5)), columns=["a", "b", "noise", "more_noise", "gappy"])
+    table = pd.DataFrame(rng.normal(size=(rows, 5)), columns=["a", "b", "noise", "more_noise", "incomplete"])
     table["shop"], table["colour"] = rng.choice(list("NESW"), rows), rng.choice(["red", "blue", "green"], rows)
-    signal = table["a"] - table["b"] + table["gappy"] + 2 * (table["shop"] == "N") + rng.normal(0, 0.7, rows)
-    table = table.assign(gappy=table["gappy"].mask(rng.random(rows) < 0.1), constant=1, row_id=range(rows))
+    signal = table["a"] - table["b"] + table["incomplete"] + 2 * (table["shop"] == "N") + rng.normal(0, 0.7, rows)
+    table = table.assign(incomplete=table["incomplete"].mask(rng.random(rows) < 0.1), constant=1, row_id=range(rows))
     return table, signal if task == "number" else pd.qcut(signal, task, labels=list("xyz")[:task]).astype(str)
 
 
@@ -27,7 +27,7 @@ def test_it_keeps_what_matters_whole_in_any_order_of_columns(method, task):
         assert set(FeatureSelector(method).fit(table[columns], target).get_feature_names_out()) == {
             "a",
             "b",
-            "gappy",
+            "incomplete",
             "shop",
         }
 

@@ -141,7 +141,7 @@ def test_weights_names_a_collinear_group_and_keeps_it():
     )
 
 
-def test_auto_keeps_what_matters_together_or_in_a_curve_and_drops_echoes():
+def test_auto_keeps_what_matters_together_or_in_a_curve_and_drops_redundant_columns():
     rng = np.random.default_rng(1)
     X = rng.normal(size=(1000, 15))
     X[:, 5], X[:, 6] = X[:, 4] + 0.3 * X[:, 5], X[:, 0] + 0.3 * X[:, 6]

@@ -11,7 +11,9 @@ from .engine import Engine
 from .problem import SelectionProblem
 
 
-class GeneralEngine(Engine):
+class EstimatorEngine(Engine):
+    """An engine whose loss is minus the estimator's cross-validated score."""
+
     def __init__(self, problem: SelectionProblem, estimator: Any, chosen: list[int]) -> None:
         self.problem, self.estimator, self.chosen = problem, estimator, list(chosen)
 
@@ -44,5 +46,5 @@ class GeneralEngine(Engine):
             raise InputError(
                 f"{type(fitted).__name__} has no weights or importances. Use the method forward or backward."
             )
-        owners = self.problem.owners(self.chosen)
-        return np.sqrt(np.bincount(owners, (np.atleast_2d(weights) ** 2).sum(axis=0)))
+        group_of = self.problem.group_of(self.chosen)
+        return np.sqrt(np.bincount(group_of, (np.atleast_2d(weights) ** 2).sum(axis=0)))
