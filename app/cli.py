@@ -59,6 +59,7 @@ def _fail(message: str, code: int) -> int:
 
 
 def _dispatch() -> int:
+    """Run the command, and turn any error into a message and an exit code."""
     try:
         code = app(prog_name="sluicegate", standalone_mode=False) or 0
         return _fail(STOPPED, code) if code == 130 else code

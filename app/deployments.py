@@ -21,7 +21,7 @@ def _deployment(flow: str, name: str, **options: Any) -> RunnerDeployment:
     return getattr(flows, flow).to_deployment(name, tags=[TAG], entrypoint_type=EntrypointType.MODULE_PATH, **options)
 
 
-def _of_file(path: str, file: PipelineFile) -> RunnerDeployment:
+def _file_deployment(path: str, file: PipelineFile) -> RunnerDeployment:
     config, schedules, triggers = file.config, [], []
     try:
         if file.schedule and file.schedule.isdecimal():
@@ -52,7 +52,7 @@ def _of_file(path: str, file: PipelineFile) -> RunnerDeployment:
 
 
 def deployments_of(files: Mapping[str, PipelineFile]) -> list[RunnerDeployment]:
-    """One for each file, and one with an empty form for every flow."""
+    """Build a deployment for each pipeline file, and one with an empty form for every flow."""
     seen: dict[tuple[str, str], str] = {}
     for path, file in files.items():
         if (first := seen.setdefault((file.config.flow, file.config.pipeline), path)) != path:
@@ -61,6 +61,6 @@ def deployments_of(files: Mapping[str, PipelineFile]) -> list[RunnerDeployment]:
         if file.after and (("clean", file.after) not in seen or seen["clean", file.after] == path):
             raise InputError(f"{path} is to run after {file.after}, but no other file given cleans under that name.")
     return [
-        *(_of_file(path, file) for path, file in files.items()),
+        *(_file_deployment(path, file) for path, file in files.items()),
         *(_deployment(flow, BY_HAND) for flow in flows.__all__),
     ]

@@ -28,8 +28,11 @@ Cluster = Annotated[str | None, typer.Option(help=PipelineConfig.model_fields["c
 Version = Annotated[int | None, typer.Option(min=1, help="Use this version, not the live one.")]
 
 
-def _stash(secret: str, label: str) -> str:
-    """The variable's name depends on `label` alone, so it is the same in every run and fits no other address."""
+def _to_environment(secret: str, label: str) -> str:
+    """Put a secret in an environment variable, and return the `${NAME}` reference to it.
+
+    The variable's name depends on `label` alone, so it is the same in every run and fits no other address.
+    """
     os.environ[name := f"SLUICEGATE_SECRET_{hashlib.sha256(label.encode()).hexdigest()[:12].upper()}"] = secret
     return f"${{{name}}}"
 
@@ -40,12 +43,13 @@ def by_reference(address: str, whole: bool = False) -> str:
     A webhook's URL is a secret as a `whole`.
     """
     if whole and "://" in address and "${" not in address:
-        return _stash(address, address)
+        return _to_environment(address, address)
     numbers = itertools.count()
-    return replace_secrets(address, lambda secret: _stash(secret, f"{next(numbers)} {redacted(address)}"))
+    return replace_secrets(address, lambda secret: _to_environment(secret, f"{next(numbers)} {redacted(address)}"))
 
 
 def choices_of(annotation: Any) -> list[str]:
+    """The `Literal` values that a type annotation allows."""
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
     return (
@@ -56,6 +60,7 @@ def choices_of(annotation: Any) -> list[str]:
 
 
 def help_of(name: str, field: FieldInfo) -> str:
+    """A field's help text: its description, and its choices if it has any."""
     choices = choices_of(field.annotation) if name != "criterion" else []  # which may also be a number
     return (field.description or "") + (f" One of: {' '.join(choices)}" if choices else "")
 

@@ -38,7 +38,10 @@ def _set_up_client() -> None:
 
 
 def send_decision_events(workspace: Workspace, name: str) -> None:
-    """To the configured server, or that of `up`. With neither, they wait for the pipeline's next run or for `up`."""
+    """Send a pipeline's pending decision events to the configured Prefect server, or that of `up`.
+
+    With neither, they wait for the pipeline's next run or for `up`.
+    """
     _set_up_client()
     from prefect import settings
 
@@ -82,12 +85,13 @@ def _run(config: PipelineConfig) -> RunResult:
 
 
 def recorded(state: Any) -> Any:
-    """The result of a finished flow run, once the server has heard of all its tasks."""
+    """Return the result of a finished flow run, once the server has recorded all its tasks."""
     _wait_until_recorded(state.state_details.flow_run_id)
     return state.result()
 
 
 def _drain() -> None:
+    """Flush Prefect's queued logs and events."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
@@ -96,7 +100,10 @@ def _drain() -> None:
 
 
 def _wait_until_recorded(flow_run_id: Any) -> None:
-    """The server learns of tasks from events, and would lose the last ones if it stopped now."""
+    """Wait, for up to RECORDING_SECONDS, until the server has the final state of every task.
+
+    The server learns of tasks from events, and would lose the last ones if it stopped now.
+    """
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 

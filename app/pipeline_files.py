@@ -16,22 +16,25 @@ from .flags import by_reference, help_of
 
 @dataclass(frozen=True)
 class PipelineFile:
+    """A parsed pipeline file: a flow's configuration, and when to run it."""
+
     config: PipelineConfig
-    # For `sluicegate up`: a cron expression or a number of seconds; its time zone; a pipeline whose `clean` sets it
-    # off.
+    # For `sluicegate up`: a cron expression or a number of seconds; its time zone; a pipeline whose `clean`
+    # triggers it.
     schedule: str | None = None
     timezone: str | None = None
     after: str | None = None
 
     @property
     def timing(self) -> str:
+        """When the pipeline runs, in words."""
         cron = f'at "{self.schedule}" {self.timezone or "UTC"}'
         schedule = self.schedule and (f"every {self.schedule} seconds" if self.schedule.isdecimal() else cron)
         return ", and ".join(filter(None, [schedule, self.after and f"after {self.after}"])) or "by hand"
 
 
 def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
-    """Relative paths in the file are relative to its folder."""
+    """Read and validate a pipeline file. Relative paths in it are relative to its folder."""
     import yaml
 
     try:
@@ -61,7 +64,7 @@ def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
 
 
 def pipeline_text(config: PipelineConfig) -> str:
-    """Every option with its description. Those at their default are commented out."""
+    """Render a pipeline file with every option and its description. Defaults are commented out."""
     lines = [
         f"# {config.__doc__}",
         f"flow: {config.flow}",

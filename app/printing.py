@@ -10,15 +10,16 @@ from ..core.errors import figure
 from ..core.pipelines.result import RunResult
 
 EXIT_CODES = {"ok": 0, "unchanged": 0, "blocked": 3, "rejected": 4}
-SHOWN_REMARKS = 6
+SHOWN_FINDINGS = 6
 
 
-def tame(text: object) -> str:
+def sanitise(text: object) -> str:
+    """Replace control characters, other than tab and newline, with spaces."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", str(text))
 
 
 def show(*lines: object, error: bool = False) -> None:
-    print(tame("\n".join(map(str, lines))), file=sys.stderr if error else sys.stdout, flush=True)
+    print(sanitise("\n".join(map(str, lines))), file=sys.stderr if error else sys.stdout, flush=True)
 
 
 def show_json(data: dict[str, Any]) -> None:
@@ -26,6 +27,7 @@ def show_json(data: dict[str, Any]) -> None:
 
 
 def answer(as_json: bool, data: dict[str, Any], *lines: object) -> None:
+    """Print a command's result: `data` as JSON, or else the lines."""
     if as_json:
         show_json({"status": "ok"} | data)
     else:
@@ -40,11 +42,13 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in header:
-        table.add_column(Text(tame(name)), overflow="fold")
+        table.add_column(Text(sanitise(name)), overflow="fold")
     for row in rows:
         table.add_row(
             *(
-                Text("" if cell is None or cell != cell else figure(cell) if isinstance(cell, float) else tame(cell))
+                Text(
+                    "" if cell is None or cell != cell else figure(cell) if isinstance(cell, float) else sanitise(cell)
+                )
                 for cell in row
             )
         )
@@ -61,15 +65,16 @@ def sparkline(values: Sequence[float]) -> str:
 
 
 def describe(result: RunResult) -> list[str]:
-    remarks = (
+    """The lines that summarise a run on the terminal."""
+    findings = (
         [finding for finding in result.findings if finding.effect != "block"] if result.status != "blocked" else []
     )
-    hidden = len(remarks) - SHOWN_REMARKS if len(remarks) > SHOWN_REMARKS + 1 else 0
+    hidden = len(findings) - SHOWN_FINDINGS if len(findings) > SHOWN_FINDINGS + 1 else 0
     facts = [
         ("Rows", f"{result.rows_in:,} in, {result.rows_out:,} out, {result.rows_quarantined:,} quarantined"),
         ("Live", result.live_version and f"version {result.live_version}"),
         ("Metrics", result.flow != "clean" and result.status != "unchanged" and metrics_line(result.metrics)),
-        *(("Gate", finding.message) for finding in remarks[: len(remarks) - hidden]),
+        *(("Gate", finding.message) for finding in findings[: len(findings) - hidden]),
         ("Gate", hidden and f"and {hidden} more remarks, in the report"),
         *(("Note", note) for note in result.notes),
         ("Output", result.output),
@@ -84,7 +89,10 @@ def describe(result: RunResult) -> list[str]:
 
 
 def show_result(result: RunResult, as_json: bool) -> int:
-    """Returns the exit code. With JSON, the reason for any other than 0 also goes to standard error."""
+    """Print a run's result, and return its exit code.
+
+    With JSON, the reason for a non-zero code also goes to standard error.
+    """
     if as_json:
         show_json(result.model_dump(mode="json"))
     if not as_json or EXIT_CODES[result.status]:

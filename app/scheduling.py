@@ -28,7 +28,10 @@ POLL_SECONDS, RUNS_AT_ONCE = 3, 2
 def keep_up(
     workspace: Workspace, files: Mapping[str, PipelineFile], port: int, on_ready: Callable[[str], None]
 ) -> None:
-    """Returns after Ctrl-C or SIGTERM. A server that dies is started again on the same port."""
+    """Run the Prefect server and the pipelines' deployments until Ctrl-C or SIGTERM.
+
+    A server that dies is started again on the same port.
+    """
     lock, record = lock_on(workspace.prefect / ".up"), workspace.prefect / "up.json"
     try:
         lock.acquire(timeout=1)
@@ -42,7 +45,7 @@ def keep_up(
             with started_server(workspace, port, full=True) as server:
                 server.open()
                 port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
-                _point_runs_at(server, workspace)
+                _set_run_environment(server, workspace)
                 from ..tasks.events import deliver_events
                 from .deployments import deployments_of
 
@@ -61,8 +64,8 @@ def keep_up(
         lock.release()
 
 
-def _point_runs_at(server: Server, workspace: Workspace) -> None:
-    """Each run is a process of its own, which inherits this one's environment."""
+def _set_run_environment(server: Server, workspace: Workspace) -> None:
+    """Point runs at this server and workspace. Each run is a process that inherits this one's environment."""
     bypass_proxy()
     os.environ.update(PREFECT_API_URL=server.api_url, SLUICEGATE_WORKSPACE=str(workspace.root))
     os.environ.update(PREFECT_API_KEY="", PREFECT_RUNNER_AUTO_INSTALL_DEPENDENCIES="false")
@@ -70,11 +73,11 @@ def _point_runs_at(server: Server, workspace: Workspace) -> None:
 
 
 async def _serve(server: Server, deployments: "list[RunnerDeployment]", on_ready: Callable[[str], None]) -> bool:
-    """True when a person stopped it, and False when the server died."""
+    """Serve the deployments. Returns True when a person stopped it, and False when the server died."""
     from prefect.runner import Runner
 
     runner = Runner("sluicegate", POLL_SECONDS, prefetch_seconds=0, limit=RUNS_AT_ONCE, pause_on_shutdown=False)
-    await _clear_up({await runner.aadd_deployment(deployment) for deployment in deployments})
+    await _recover({await runner.aadd_deployment(deployment) for deployment in deployments})
     serving, stop = asyncio.create_task(runner.start()), asyncio.Event()
     while not (runner.started or serving.done()):
         await asyncio.sleep(0.05)
@@ -93,8 +96,8 @@ async def _serve(server: Server, deployments: "list[RunnerDeployment]", on_ready
     return stop.is_set()
 
 
-async def _clear_up(served: set[Any]) -> None:
-    """After the last time: end the runs that it left, free their slots, and drop what is no longer to be served.
+async def _recover(served: set[Any]) -> None:
+    """Clean up after the last `up`: end its unfinished runs, free their slots, and delete stale deployments.
 
     Of the scheduled runs that were missed meanwhile, only the latest of each deployment is made up for.
     """

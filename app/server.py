@@ -29,12 +29,14 @@ STARTUP_SECONDS = 180
 
 @dataclass(frozen=True)
 class Server:
+    """A Prefect server running in a child process."""
+
     process: "subprocess.Popen[str]"
     api_url: str
     log: Path
 
     def open(self) -> None:
-        """Let it use the workspace's database."""
+        """Let the server start using the workspace's database."""
         assert self.process.stdin
         self.process.stdin.write("\n")
         self.process.stdin.flush()
@@ -47,12 +49,13 @@ class Server:
                 raise InputError(f"The Prefect server did not start: {last[:300]} See {self.log}.")
             time.sleep(0.05)
 
-    def when_gone(self, then: Callable[[], object]) -> None:
-        threading.Thread(target=lambda: (self.process.wait(), then()), daemon=True).start()
+    def on_exit(self, callback: Callable[[], object]) -> None:
+        """Call `callback` from a background thread when the server's process ends."""
+        threading.Thread(target=lambda: (self.process.wait(), callback()), daemon=True).start()
 
 
 def bypass_proxy() -> None:
-    """A proxy cannot reach this machine's loopback."""
+    """Add 127.0.0.1 to `no_proxy`, since a proxy cannot reach this machine's loopback."""
     others = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     os.environ["no_proxy"] = ",".join(filter(None, [others, "127.0.0.1"]))
 
@@ -69,7 +72,7 @@ def is_healthy(api_url: str) -> bool:
 def started_server(
     workspace: Workspace, port: int = 0, *, full: bool = False, password: str | None = None
 ) -> Iterator[Server]:
-    """On loopback. `full` adds the UI and the scheduler."""
+    """Run a Prefect server on loopback for the length of the block. `full` adds the UI and the scheduler."""
     home = workspace.prefect
     lock_on(home / ".starting")  # makes the folder, or says why it cannot be written
     ours = {
@@ -119,7 +122,7 @@ def started_server(
 
 
 def address_of_up(workspace: Workspace) -> str | None:
-    """The server that `sluicegate up` has running for this workspace."""
+    """The API URL of the server that `sluicegate up` runs for this workspace, or None."""
     if not (record := workspace.prefect / "up.json").exists():
         return None
     try:
@@ -131,7 +134,7 @@ def address_of_up(workspace: Workspace) -> str | None:
 
 @contextmanager
 def prefect_session(workspace: Workspace, prepare: Callable[[], object]) -> Iterator[None]:
-    """Within it, flows run on the configured server, else on that of `up`, else on an embedded one.
+    """Within the block, run flows on the configured server, else on that of `up`, else on an embedded one.
 
     `prepare` does the heavy imports, while the embedded server starts.
     """
@@ -159,7 +162,7 @@ def prefect_session(workspace: Workspace, prepare: Callable[[], object]) -> Iter
             if embedded:
                 embedded.wait_until_ready()
                 # It will not come back, and each of the run's last calls would wait for it in turn.
-                embedded.when_gone(lambda: setattr(client, "max_retries", 0))
+                embedded.on_exit(lambda: setattr(client, "max_retries", 0))
         yield
 
 

@@ -32,12 +32,12 @@ def main(home: Path, port: int, full: bool) -> None:
     from filelock import FileLock
     from prefect.server.api.server import create_app
 
-    from .server_retries import Retries
+    from .server_retries import RetryMiddleware
 
     if not sys.stdin.readline():
         return
     app: Any = create_app(ephemeral=not full)
-    app.api_app.add_middleware(Retries)
+    app.api_app.add_middleware(RetryMiddleware)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=1))
     # Two first runs at once would both create the database.
     migrating = FileLock(home / ".starting", thread_local=False)

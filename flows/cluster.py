@@ -8,9 +8,11 @@ from ..tasks.cluster import cluster_at
 
 
 def on_cluster(name: str, cluster: str, work: Callable[[], None]) -> State[None]:
+    """Run `work` as the flow `name`, with `distributed_map` on the cluster. Returns the flow run's state."""
+
     @flow(name=name, persist_result=False)
-    def spread_out() -> None:
+    def distributed() -> None:
         with cluster_at(cluster):
             work()
 
-    return spread_out(return_state=True)
+    return distributed(return_state=True)

@@ -1,4 +1,4 @@
-"""How a function becomes one of our flows."""
+"""Decorators that turn functions into Prefect flows."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -25,7 +25,10 @@ def _without_secrets(value: Any) -> Any:
 
 
 class PipelineFlow(Flow[..., Any]):
-    """Prefect stores a run's parameters before it checks them, and logs those that it refuses."""
+    """A flow that keeps secrets out of its recorded parameters and its validation errors.
+
+    Prefect stores a run's parameters before it checks them, and logs those that it refuses.
+    """
 
     def serialize_parameters(self, parameters: Any) -> dict[str, Any]:
         if isinstance(config := parameters.get("config"), BaseModel):  # Prefect would import FastAPI to do this
@@ -40,8 +43,11 @@ class PipelineFlow(Flow[..., Any]):
         return {"config": config}
 
 
-def _ending_in_a_state(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A blocked batch or bad input fails the run with the reason as its message, and is raised to a Python caller."""
+def _returning_state(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function so that it returns a Prefect state.
+
+    A blocked batch or bad input fails the run with the reason as its message, and is raised to a Python caller.
+    """
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
@@ -64,9 +70,10 @@ def _run_name() -> str:
 
 
 def pipeline_flow(function: Callable[[Any], RunResult]) -> Flow[..., Any]:
+    """Make a flow of a function that takes a configuration and returns a `RunResult`."""
     summary = (function.__doc__ or "").partition("\n")[0]
     return PipelineFlow(
-        _ending_in_a_state(function),
+        _returning_state(function),
         name=function.__name__,
         description=summary,
         flow_run_name=_run_name,
@@ -75,4 +82,5 @@ def pipeline_flow(function: Callable[[Any], RunResult]) -> Flow[..., Any]:
 
 
 def decision_flow(function: Callable[..., str]) -> Flow[..., Any]:
-    return Flow(_ending_in_a_state(function), name=function.__name__, flow_run_name=_run_name, persist_result=False)
+    """Make a flow of a function that applies a person's decision and returns a message."""
+    return Flow(_returning_state(function), name=function.__name__, flow_run_name=_run_name, persist_result=False)

@@ -15,6 +15,7 @@ from .definition import pipeline_flow
 
 
 def retrain(config: RetrainConfig, recipe: type[AnyRecipe]) -> RunResult:
+    """Run the retraining chain for the kind of model that `recipe` describes."""
     with start_run(config) as run:
         steps.check_kind(run)
         ingested = ingest(run)

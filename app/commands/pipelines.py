@@ -24,6 +24,7 @@ from ..printing import answer, show_result
 
 
 def start(config: PipelineConfig, as_json: bool) -> None:
+    """Run a configuration's flow, print the result, and exit with its code."""
     from ...storage.workspace import Workspace
     from ..flow_runner import flow_runner
 

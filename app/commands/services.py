@@ -24,15 +24,15 @@ def up(
     from ..scheduling import keep_up
 
     pipelines = {str(path): read_pipeline(path, {"workspace": workspace} if workspace else {}) for path in files or ()}
-    homes = {Workspace.at(file.config.workspace) for file in pipelines.values()} or {Workspace.at(workspace)}
-    if len(homes) > 1:
+    workspaces = {Workspace.at(file.config.workspace) for file in pipelines.values()} or {Workspace.at(workspace)}
+    if len(workspaces) > 1:
         raise InputError("The pipeline files name different workspaces. Give --workspace, or start one `up` for each.")
 
     def on_ready(address: str) -> None:
         lines = [f"  {file.config.flow}/{file.config.pipeline}: {file.timing}" for file in pipelines.values()]
         answer(as_json, {"url": address}, f"The Prefect UI is at {address}", *lines, "Ctrl-C stops it.")
 
-    keep_up(homes.pop(), pipelines, port, on_ready)
+    keep_up(workspaces.pop(), pipelines, port, on_ready)
 
 
 def serve(

@@ -1,4 +1,4 @@
-"""From a request and a model to the answer."""
+"""Compute the response body for a scoring or recommendation request."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -21,43 +21,48 @@ def _answer(stored: StoredModel, name: str, results: pd.DataFrame | dict[str, An
 
 
 def scores(stored: StoredModel, name: str, request: Rows) -> dict[str, Any]:
+    """Score the rows of a request."""
     if len({column for row in request.rows for column in row}) * len(request.rows) > MAX_CELLS:
         raise InputError(f"A request may hold {MAX_CELLS:,} cells. Send fewer rows at once.")
-    # As objects, so that a long id among gaps does not become a float.
+    # As objects, so that a long id among missing values does not become a float.
     return _answer(stored, name, stored.model.score(pd.DataFrame(request.rows, dtype=object)))
 
 
-def recommendations(stored: StoredModel, name: str, asked: FullQuestion, in_query: bool) -> dict[str, Any]:
+def recommendations(stored: StoredModel, name: str, query: FullQuestion, in_query_string: bool) -> dict[str, Any]:
+    """Recommend items for a user or a history, or find the items related to one.
+
+    With `in_query_string`, the items to exclude may be separated by commas.
+    """
     model = stored.as_recommender(f"{name} is not a recommender. Post rows to /models/{name}/score.")
     filters: dict[str, Any] = {
-        "exclude": (model.typed_items(asked.exclude) if in_query else asked.exclude) or None,
-        "in_stock": asked.in_stock,
+        "exclude": (model.typed_items(query.exclude) if in_query_string else query.exclude) or None,
+        "in_stock": query.in_stock,
     }
-    if asked.user is None and asked.item is None and "history" not in asked.model_fields_set:
+    if query.user is None and query.item is None and "history" not in query.model_fields_set:
         raise InputError("Give a user, an item, or a history. An empty history gives the most liked items.")
-    if asked.user is None and asked.item is not None and not asked.history:
-        if asked.diversity or asked.freshness or asked.shown:
+    if query.user is None and query.item is not None and not query.history:
+        if query.diversity or query.freshness or query.shown:
             raise InputError("diversity, freshness and shown shape a user's list, so give a user too.")
-        related = model.similar([asked.item], asked.n, **filters)
+        related = model.similar([query.item], query.n, **filters)
         return _answer(stored, name, related.drop(columns="item").rename(columns={"similar": "item"}))
-    user, now = NEW_USER if asked.user is None else asked.user, datetime.now(UTC).timestamp()
+    user, now = NEW_USER if query.user is None else query.user, datetime.now(UTC).timestamp()
     history = shown = None
-    if asked.history:
+    if query.history:
         history = pd.DataFrame(
-            [{"user": user, "item": each.item, "rating": each.rating} for each in asked.history], dtype=object
+            [{"user": user, "item": each.item, "rating": each.rating} for each in query.history], dtype=object
         )
     if recent := [
-        each for each in asked.shown if not each.time or now - _seconds(each.time) < asked.return_after_days * 86_400
+        each for each in query.shown if not each.time or now - _seconds(each.time) < query.return_after_days * 86_400
     ]:
         shown = pd.DataFrame([{"user": user, "item": each.item} for each in recent], dtype=object)
     request = ListRequest(
-        asked.n,
+        query.n,
         history,
-        asked.item,
-        diversity=asked.diversity,
-        freshness=asked.freshness,
+        query.item,
+        diversity=query.diversity,
+        freshness=query.freshness,
         shown=shown,
-        reasons=asked.reasons,
+        reasons=query.reasons,
         **filters,
     )
     (lists,) = model.recommend_in_parts([user], request, shape=dict)  # a frame would cost more than the lists

@@ -1,4 +1,4 @@
-"""What stands before every route: the token, the host, the size of the body, and the metrics."""
+"""Middleware for every route: it checks the token, the host and the body's size, and records metrics."""
 
 import re
 import secrets
@@ -25,6 +25,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
+    """ASGI middleware that refuses unauthorised or oversized requests, and counts and times every request."""
+
     def __init__(self, app: ASGIApp, token: str | None, registry: CollectorRegistry) -> None:
         self.app, self.token = app, token
         self.requests = Counter(

@@ -12,9 +12,11 @@ from ...storage.workspace import Pipeline, Workspace
 
 @dataclass
 class CachedModel:
+    """One pipeline's live model in memory, reloaded when the live version changes."""
+
     pipeline: Pipeline
     model: StoredModel | None = None
-    # Of the file that names the live version, when `model` was loaded.
+    # The stamp of the file that names the live version, when `model` was loaded.
     stamp: tuple[int, int] | None = None
     problem: str = ""
     loading: threading.Lock = field(default_factory=threading.Lock)
@@ -24,7 +26,10 @@ class CachedModel:
         return self.model is not None and self.pipeline.live_stamp() == self.stamp
 
     def current(self) -> StoredModel:
-        """While one request loads a new version, the others use the old. So do all, if the new one is damaged."""
+        """Return the live model, loading it if it has changed.
+
+        While one request loads a new version, the others use the old. So do all, if the new one is damaged.
+        """
         if not self.is_current and self.loading.acquire(blocking=self.model is None):
             try:
                 self._load()
@@ -48,19 +53,23 @@ class CachedModel:
 
 
 class LiveModels:
+    """A cache of the live model of each pipeline in a workspace."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.slots = workspace, dict[str, CachedModel]()
+        self.workspace, self.cache = workspace, dict[str, CachedModel]()
 
     def names(self) -> list[str]:
         return [pipeline.name for pipeline in self.workspace.pipelines() if pipeline.live_stamp()]
 
-    def slot(self, name: str) -> CachedModel | None:
-        if name not in self.slots and name in self.names():
-            self.slots.setdefault(name, CachedModel(self.workspace.pipeline(name)))
-        return self.slots.get(name)
+    def get(self, name: str) -> CachedModel | None:
+        """The cache entry of a pipeline, or None if it has never had a live model."""
+        if name not in self.cache and name in self.names():
+            self.cache.setdefault(name, CachedModel(self.workspace.pipeline(name)))
+        return self.cache.get(name)
 
     def refresh(self) -> dict[str, CachedModel]:
-        for slot in filter(None, map(self.slot, self.names())):
+        """Load every live model that has changed, and return the cache entries by name."""
+        for cached in filter(None, map(self.get, self.names())):
             with suppress(InputError):
-                slot.current()
-        return dict(self.slots)
+                cached.current()
+        return dict(self.cache)

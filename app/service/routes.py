@@ -36,6 +36,7 @@ def _invalid(request: Request, error: Any) -> Response:
 
 
 def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
+    """Build the FastAPI application. With a `token`, requests must bear it."""
     security = [Depends(HTTPBearer(auto_error=False))] if token else []  # for the docs; the guard checks it
     service = FastAPI(
         title="sluicegate", version=version("sluicegate"), responses=PROBLEMS, redoc_url=None, dependencies=security
@@ -47,32 +48,32 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
         service.add_exception_handler(kind, _invalid)
 
     def live(request: Request, name: str) -> StoredModel:
-        if (slot := models.slot(name)) is None:
+        if (cached := models.get(name)) is None:
             raise HTTPException(
                 404, f"There is no live model {quoted(name)}. There are {listed(models.names()) or 'none'}."
             )
         request.state.model = name
         try:
-            return slot.current()
+            return cached.current()
         except InputError as error:
             raise HTTPException(503, str(error)) from None
 
     @service.get("/health")
     def health() -> dict[str, str]:
-        """The status is degraded while a live version cannot be loaded."""
-        return {"status": "degraded" if any(slot.problem for slot in models.refresh().values()) else "ok"}
+        """Report ok, or degraded while a live version cannot be loaded."""
+        return {"status": "degraded" if any(cached.problem for cached in models.refresh().values()) else "ok"}
 
     @service.get("/metrics", response_class=Response)
     def metrics() -> Response:
-        """In Prometheus's text format."""
-        for name, slot in models.refresh().items():
-            versions.labels(name).set(slot.model.version if slot.model else 0)
+        """Report the service's metrics in Prometheus's text format."""
+        for name, cached in models.refresh().items():
+            versions.labels(name).set(cached.model.version if cached.model else 0)
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     @service.get("/models")
     def list_models() -> list[dict[str, Any]]:
         """Each live model, with the columns that it reads."""
-        cards = {name: slot.model.card for name, slot in models.refresh().items() if slot.model}
+        cards = {name: cached.model.card for name, cached in models.refresh().items() if cached.model}
         shown = {"version", "kind", "method", "created", "metrics"}
         return [
             {"name": name, "columns": list(card.reference["columns"])} | card.model_dump(include=shown)
@@ -90,15 +91,15 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
         for key in ("user", "item"):
             if len(request.query_params.getlist(key)) > 1:
                 raise InputError(f"Give one {key}. For a basket, post its items as history and as exclude.")
-        asked, slot = FullQuestion.model_construct(**vars(question)), models.slots.get(name)
+        query, cached = FullQuestion.model_construct(**vars(question)), models.cache.get(name)
         # Threads would only fight over the interpreter for so short a task, and make every answer late.
-        if slot and slot.is_current and question.n <= SHORT_LIST and not question.diversity:
-            return recommend_in_full(request, name, asked)
-        return await run_in_threadpool(recommend_in_full, request, name, asked)
+        if cached and cached.is_current and question.n <= SHORT_LIST and not question.diversity:
+            return recommend_in_full(request, name, query)
+        return await run_in_threadpool(recommend_in_full, request, name, query)
 
     @service.post("/models/{name}/recommend", response_model=Answer)
     def recommend_in_full(request: Request, name: str, question: FullQuestion) -> Response:
-        """The same, also for a new user's history, and with the items in stock and those already shown."""
+        """Recommend as GET does, also from a new user's history, the items in stock and those already shown."""
         return _json(answers.recommendations(live(request, name), name, question, request.method == "GET"))
 
     return service

@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 MAX_ROWS, MAX_COLUMNS, MAX_LIST, MAX_IDS = 10_000, 10_000, 1000, 200_000
 
 Text = Annotated[str, Field(max_length=10_000)]
-Whole = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
+Int64 = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
-Id = Whole | Text
-Knob = Annotated[float, Field(ge=0, le=1)]
+Id = Int64 | Text
+UnitInterval = Annotated[float, Field(ge=0, le=1)]
 
 
 class Request(BaseModel):
@@ -19,8 +19,10 @@ class Request(BaseModel):
 
 
 class Rows(Request):
-    rows: list[Annotated[dict[Text, StrictBool | Whole | Number | Text | None], Field(max_length=MAX_COLUMNS)]] = Field(
-        min_length=1, max_length=MAX_ROWS, description="One object for each row, by column name. A gap is null."
+    rows: list[Annotated[dict[Text, StrictBool | Int64 | Number | Text | None], Field(max_length=MAX_COLUMNS)]] = Field(
+        min_length=1,
+        max_length=MAX_ROWS,
+        description="One object for each row, by column name. A missing value is null.",
     )
 
 
@@ -41,8 +43,8 @@ class Question(Request):
     item: Id | None = Field(default=None, description="Alone: related items. With a user: what they are looking at.")
     n: int = Field(default=10, ge=1, le=MAX_LIST)
     exclude: list[Id] = Field(default=[], max_length=MAX_IDS)
-    diversity: Knob = 0
-    freshness: Knob = 0
+    diversity: UnitInterval = 0
+    freshness: UnitInterval = 0
     reasons: bool = True
 
 
