@@ -23,7 +23,7 @@ EXTRA = ("times ten", "half a load")
 
 
 def caught(outcome, healthy):
-    """Blocked, or an outage reported that the healthy batch does not have, or has to another extent."""
+    """Whether the batch is blocked, or has an outage that the healthy batch lacks or has to another extent."""
     outages = [{f.message for f in side.findings if f.check == "gaps"} for side in (outcome, healthy)]
     return not outcome.passed or bool(outages[0] - outages[1])
 
@@ -45,7 +45,7 @@ def evidently_process(python):
 
 
 def peer_verdicts(reference, batch, options, tally, key):
-    """A crash stops a pipeline too, so it counts as a block, and is also shown apart."""
+    """The peers' verdicts. A crash stops a pipeline too, so it counts as a block, and is also shown apart."""
     tally[f"pandera: {key}"].append(pandera_blocks(reference, batch))
     if not options.evidently:
         return

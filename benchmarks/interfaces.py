@@ -41,7 +41,7 @@ def print_row(*cells):
 
 
 def commands(folder):
-    """A cell is seconds (peak GB) from a cold start, with every default."""
+    """Time every command from a cold start, with every default. A cell is seconds (peak GB)."""
     shapes = write_tables(folder)
     sluicegate("demo", cwd=folder)
     by_hand(folder)
@@ -90,14 +90,16 @@ def methods(folder):
         try:
             client = httpx.Client(base_url=json.loads(server.stdout.readline())["url"], trust_env=False, timeout=60)
             for (flow, method), times in seconds.items():
-                answers = ["", "", ""] if flow == "clean" else answering(client, folder, f"large-{flow}-{method}", rows)
+                answers = (
+                    ["", "", ""] if flow == "clean" else serving_latency(client, folder, f"large-{flow}-{method}", rows)
+                )
                 print_row(flow.removeprefix("retrain_"), method, *(f"{each:.1f}" for each in times), *answers)
         finally:
             server.terminate()
 
 
-def answering(client, folder, name, rows):
-    """The command from a cold start; a request for one row or a top 10; and one for 1,000 rows or a top 1,000."""
+def serving_latency(client, folder, name, rows):
+    """Time the command from a cold start, a request for one row or a top 10, and one for 1,000 of either."""
     verb, arguments, bodies = "score", ["small.csv"], [{"rows": rows[:1]}, {"rows": rows}]
     if "recommender" in name:
         verb, arguments, bodies = "recommend", ["--user", 1], [{"user": 1}, {"user": 1, "n": 1000}]

@@ -2,7 +2,7 @@
 
 python benchmarks/promotion.py [retrainings decline]
 
-Each candidate learns from training rows whose labels are partly spoilt, and is judged by the real rules on 1,000 or
+Each candidate learns from training rows whose labels are partly shuffled, and is judged by the real rules on 1,000 or
 more test rows. The truth is its loss on 200,000 fresh rows.
 """
 
@@ -22,7 +22,7 @@ from timing import run_parts
 CONFIG = PredictorConfig(source="simulated", target="y", method="linear", selection="none", outliers="none")
 
 
-def world(rows, classes, rng):
+def simulate(rows, classes, rng):
     X = rng.normal(size=(rows, 8))
     signal = X @ np.linspace(1, 0.1, 8)
     return (
@@ -32,11 +32,14 @@ def world(rows, classes, rng):
     )
 
 
-def retrain(table, spoilt, live, anchor, rng):
-    """The judgement, and the candidate as a later rival. `spoilt` is the share of training labels that are shuffled."""
+def retrain(table, label_noise, live, anchor, rng):
+    """Fit and evaluate a candidate. Returns the evaluation, and the candidate as a stored version.
+
+    `label_noise` is the share of training labels that are shuffled.
+    """
     recipe = PredictorRecipe.for_batch(CONFIG, table, RunContext())
     parts, labels = recipe.split(table), table["y"].to_numpy(copy=True)
-    rows = np.flatnonzero((parts.part != TEST) & (rng.random(len(table)) < spoilt))
+    rows = np.flatnonzero((parts.part != TEST) & (rng.random(len(table)) < label_noise))
     labels[rows] = rng.permutation(labels[rows])
     parts = replace(parts, frame=table.assign(y=labels), target=labels)
     fitted = recipe.fit(parts, recipe.select(parts))
@@ -52,9 +55,9 @@ def true_loss(stored_version, fresh):
 
 def retrainings(*, count=200):
     rng, tally = np.random.default_rng(0), defaultdict(list)
-    fresh = [world(200_000, classes, rng) for classes in (0, 1)]
+    fresh = [simulate(200_000, classes, rng) for classes in (0, 1)]
     for trial in range(count):
-        table = world(int(rng.choice([6000, 20_000])), classes := trial % 2, rng)
+        table = simulate(int(rng.choice([6000, 20_000])), classes := trial % 2, rng)
         _, live = retrain(table[: len(table) * 9 // 10], rng.choice([0, 0.1]), None, None, rng)
         evaluation, candidate = retrain(table, rng.choice([0, 0, 0.1, 0.2, 0.35, 0.6]), live, live, rng)
         lead, before = evaluation.versions[0].comparisons[0], true_loss(live, fresh[classes])
@@ -73,13 +76,13 @@ def retrainings(*, count=200):
 
 
 def decline(*, steps=60):
-    """Each candidate is a little worse than the last."""
+    """Measure how far the live model degrades when each candidate is a little worse than the last."""
     rng = np.random.default_rng(1)
-    fresh, table = world(200_000, 0, rng), world(10_000, 0, rng)
+    fresh, table = simulate(200_000, 0, rng), simulate(10_000, 0, rng)
     first = retrain(table, 0, None, None, rng)[1]
     live = {"ours": first, "with no anchor": first, "if the number is higher": first}
     for step in range(1, steps + 1):
-        table, seed = world(10_000, 0, rng), rng.integers(1 << 30)
+        table, seed = simulate(10_000, 0, rng), rng.integers(1 << 30)
         for rule in live:
             evaluation, candidate = retrain(
                 table, 0.005 * step, live[rule], first if rule == "ours" else None, np.random.default_rng(seed)

@@ -144,8 +144,8 @@ def with_shills(table, attack, rng):
     target, size = rng.choice(stats.index[stats["size"].between(2, 10)]), int(table.groupby("user").size().median())
     stats, fakes = stats.drop(index=target), []
     for user in table["user"].max() + 1 + np.arange(round(0.02 * table["user"].nunique())):
-        chances = stats["size"] / stats["size"].sum() if attack == "popular fillers" else None
-        items = rng.choice(stats.index, size, replace=False, p=chances)
+        probabilities = stats["size"] / stats["size"].sum() if attack == "popular fillers" else None
+        items = rng.choice(stats.index, size, replace=False, p=probabilities)
         items[:5] = stats["size"].nlargest(5).index if attack == "bandwagon" else items[:5]
         stars = (
             rng.normal(table["rating"].mean(), 1, size)

@@ -110,7 +110,7 @@ def real_tables():
         )
 
 
-def contestants(task):
+def competitors(task):
     classes, text = task == "classification", make_column_selector(dtype_exclude="number")
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
     codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
@@ -133,13 +133,15 @@ def predictors():
     for name, X, y, task in real_tables():
         losses = {}
         for train, test in KFold(3, shuffle=True, random_state=0).split(X):
-            for label, model in contestants(task).items():
+            for label, model in competitors(task).items():
                 model.fit(X.iloc[train], y.iloc[train])
                 if task == "regression":
                     loss = (model.predict(X.iloc[test]) - y.iloc[test].to_numpy()) ** 2
                 else:
-                    chances = model.predict_proba(X.iloc[test])[y.iloc[test].to_numpy()[:, None] == model.classes_]
-                    loss = -np.log(np.maximum(chances, 1e-7))
+                    probabilities = model.predict_proba(X.iloc[test])[
+                        y.iloc[test].to_numpy()[:, None] == model.classes_
+                    ]
+                    loss = -np.log(np.maximum(probabilities, 1e-7))
                 losses[label] = np.append(losses.get(label, []), loss)
         ours, power = losses.pop("sluicegate"), 0.5 if task == "regression" else 1
         peers = (
