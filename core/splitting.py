@@ -78,7 +78,7 @@ def stratified_folds(classes: np.ndarray, seed: int, n_folds: int = FOLDS) -> np
 
 
 def anomaly_folds(is_anomaly: np.ndarray, time_blocks: np.ndarray | None, seed: int) -> np.ndarray:
-    """Whole blocks of time if there are any, as neighbouring readings are too alike to test each other."""
+    """Folds of whole time blocks, as neighbouring readings are too alike to test each other; else stratified."""
     return stratified_folds(is_anomaly, seed) if time_blocks is None else block_folds(time_blocks)
 
 

@@ -84,8 +84,8 @@ def _box_distances(queries: np.ndarray, low: np.ndarray, high: np.ndarray, out: 
     out[:] = 0
     for feature in range(len(low)):
         for query in range(BLOCK):
-            gap = max(low[feature] - queries[feature, query], queries[feature, query] - high[feature], np.float32(0))
-            out[query] += gap * gap
+            delta = max(low[feature] - queries[feature, query], queries[feature, query] - high[feature], np.float32(0))
+            out[query] += delta * delta
 
 
 @inline
@@ -98,8 +98,8 @@ def _centre(block: np.ndarray, centre: np.ndarray, out: np.ndarray, halves: np.n
     for f in range(len(centre)):
         middle = centre[f]
         for i in range(BLOCK):
-            out[f, i] = gap = block[f, i] - middle
-            halves[i] += gap * gap
+            out[f, i] = delta = block[f, i] - middle
+            halves[i] += delta * delta
     for i in range(BLOCK):
         halves[i] = min(halves[i], np.float32(1e37)) * np.float32(0.5 - (len(centre) + 8) * 2.0**-23)
 
@@ -136,8 +136,8 @@ def _any_within(bounds: np.ndarray, row: int, limit: float) -> bool:
 def _squared_distance(rows: np.ndarray, block: int, row: int, points: np.ndarray, query: int) -> float:
     square = np.float32(0)
     for f in range(points.shape[1]):
-        gap = rows[block, row, f] - points[query, f]
-        square += gap * gap
+        delta = rows[block, row, f] - points[query, f]
+        square += delta * delta
     return square  # pyright: ignore[reportReturnType]
 
 
@@ -191,9 +191,9 @@ def _search(
         worst[: len(members)] = np.inf
         for block in range(len(blocks)):
             for f in range(width):
-                gap = max(low[block, f] - query_high[group, f], query_low[group, f] - high[block, f], np.float32(0))
+                delta = max(low[block, f] - query_high[group, f], query_low[group, f] - high[block, f], np.float32(0))
                 shift = low[block, f] + high[block, f] - query_low[group, f] - query_high[group, f]
-                apart[block] += gap * gap
+                apart[block] += delta * delta
                 between_centres[block] += shift * shift
         reach = np.float32(np.inf)
         for block in np.argsort(between_centres):

@@ -30,8 +30,8 @@ def _quantiles(ordered: SortedColumns, levels: np.ndarray, cut: np.ndarray | int
     return ordered.at(np.minimum((levels * ordered.count).astype(int), last))
 
 
-def _below_gap(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> SortedColumns:
-    """Drop the values past a wide empty gap, which would mask each other, if they are few or at most `most` of all."""
+def _without_detached(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> SortedColumns:
+    """Drop the values past a wide empty interval, which would mask each other, if few or at most `most` of all."""
     count = np.maximum(ordered.count, 1)
     start = np.ceil((1 - np.maximum(most, np.minimum(0.2, FEW / count))) * count).astype(int) - 1
     heights = ordered.at(start + np.arange(1 + (count - start).max())) - centre
@@ -41,7 +41,7 @@ def _below_gap(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -
 
 def _tail_scale(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> np.ndarray:
     """The standard deviation of a normal whose upper tail is as long as this one, or 0 if there is no tail."""
-    body = _below_gap(ordered, centre, most)
+    body = _without_detached(ordered, centre, most)
     # Few values often understate their spread, and a dozen can do so several times over.
     small_sample_factor = 1 + 6 / body.count + (13 / np.maximum(body.count, 8)) ** 3
     return ((_quantiles(body, LEVELS, ordered.count - body.count) - centre) / NORMAL).max(
@@ -52,7 +52,7 @@ def _tail_scale(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) 
 def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) -> float:
     """The threshold `reach` robust standard deviations above the median score, judged by the upper tail.
 
-    `most` is the largest share of the scores that may lie past a gap and be left out of the scale.
+    `most` is the largest share of the scores that may be detached from the rest and left out of the scale.
     """
     ordered = in_order(np.sort(scores[sample_rows(len(scores), SAMPLE_VALUES)])[None])
     scale = _tail_scale(ordered, centre := ordered.median, most).item()
@@ -60,7 +60,7 @@ def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) ->
 
 
 def adaptive_threshold(scores: np.ndarray, textbook: float, reach: float, most: float) -> float:
-    """A method's own limit for normal data, raised where the scores have a longer tail, but never across a gap."""
+    """A method's limit for normal data, raised for a longer tail of scores, but never across an empty interval."""
     fence = upper_fence(scores, reach, most)
     tail = np.append(scores[scores <= textbook].max(initial=0), np.sort(scores[scores > textbook]))
     jumps = np.flatnonzero((tail[1:] > 1.6 * tail[:-1]) & (np.arange(len(tail) - 1, 0, -1) <= most * len(scores)))
@@ -135,7 +135,7 @@ def _fences(values: np.ndarray) -> np.ndarray:
     # Where most values are one, such as zero, the others set the scale, and a handful of them set none.
     mostly_one = others < ordered.count / 2
     ordered = _thinned(ordered, lesser, np.where(mostly_one, ties - others // 4, 0))
-    origin, unit = _log_parameters(_below_gap(_below_gap(ordered, median).mirrored(), -median).mirrored())
+    origin, unit = _log_parameters(_without_detached(_without_detached(ordered, median).mirrored(), -median).mirrored())
     origin, unit = (np.where(n_steps > 3, part, 0) for part in (origin, unit))
     unskew = partial(_unskew, origin=origin, unit=unit)
     unskewed = ordered.through(unskew)

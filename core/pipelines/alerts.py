@@ -1,4 +1,4 @@
-"""What a run has to tell, as events for Prefect and messages for people."""
+"""The alerts that a run raises, as events for Prefect and messages for people."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -17,7 +17,7 @@ MIN_ROWS = 10
 
 @dataclass(frozen=True)
 class Cleaning:
-    """Rows are index labels of the frame that was cleaned."""
+    """The result of the outlier step. Rows are index labels of the frame that was cleaned."""
 
     detection: Detection | None = None
     quarantined: dict[int, str] = field(default_factory=dict)
@@ -44,7 +44,10 @@ def clean_table(
     detector: Detector | None = None,
     flags_only: bool = False,
 ) -> Cleaning:
-    """`vouched` are the rows that a person chose to keep. A `detector` from a sample judges one partition."""
+    """Detect outliers, and quarantine, flag or repair them as `config.action` says.
+
+    `vouched` are the rows that a person chose to keep. A `detector` from a sample judges one partition.
+    """
     if config.method == "none":
         return Cleaning()
     if len(frame) < (1 if detector else MIN_ROWS):
@@ -69,7 +72,7 @@ def clean_table(
             detection, *((reasons, {}) if config.action == "quarantine" else ({}, reasons)), notes=detection.notes
         )
     changes = repairs(frame, outliers, config.action)
-    apply_changes = set(changes["row"])
+    repaired = set(changes["row"])
     return Cleaning(
-        detection, {row: why for row, why in reasons.items() if row not in apply_changes}, {}, changes, detection.notes
+        detection, {row: why for row, why in reasons.items() if row not in repaired}, {}, changes, detection.notes
     )

@@ -14,8 +14,8 @@ from .promotion import Baseline, Verdict, VersionComparison, decide
 from .recipes.base import AnyRecipe, Assessment, Fitted
 
 SMALL_TABLE = 2000
-# A live model that flags this share of the rows sees another world than the one that it learned.
-FLOOD = 0.25
+# A live model that flags this share of the rows sees a different distribution from the one that it learned.
+EXCESSIVE_ALARM_RATE = 0.25
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,10 @@ def evaluate_candidate(
     anchor: StoredVersion | UnreadableVersion | None,
     by_hand: str,
 ) -> Evaluation:
-    """`by_hand` is the command that overrules the verdict."""
+    """Compare the candidate with the baseline and earlier versions, and decide whether it goes live.
+
+    `by_hand` is the command that overrules the verdict.
+    """
     assessment = recipe.assess(fitted.tested, parts)
     baseline = Baseline(
         assessment.baseline_name, _against_baseline(recipe, parts, assessment), recipe.must_beat_baseline
@@ -72,7 +75,9 @@ def evaluate_candidate(
 
 
 def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Comparison | None:
-    """Under 2,000 rows, the whole chain is run again on the other folds, so that nothing leaks between them.
+    """Compare the candidate with the baseline, over several folds if one is too little evidence.
+
+    Under 2,000 rows, the whole chain is run again on the other folds, so that nothing leaks between them.
 
     A lead of twice the noise on the first fold is one that the others would not overturn, unless few groups show it.
     """
@@ -94,7 +99,7 @@ def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Com
 def _against_version(
     recipe: AnyRecipe, parts: Split, fitted: Fitted[FittedModel], other: StoredVersion | UnreadableVersion, label: str
 ) -> VersionComparison:
-    """On the test rows that neither the candidate nor the other version learned from."""
+    """Compare the candidate with an earlier version, on the test rows that neither learned from."""
     if isinstance(other, UnreadableVersion):
         return VersionComparison(label, obstacle=f"{label} cannot be loaded, as {other.reason}")
     rows = parts.part == TEST
@@ -113,8 +118,8 @@ def _against_version(
         if ours.lacks_anomalies and other.had_labels:
             obstacle = f"there is no labelled anomaly to compare it on, and {label} learned from some ({rates})"
             return VersionComparison(label, obstacle=obstacle)
-        flooded = (theirs.alarm_rate or 0) > max(FLOOD, 10 * ours.alarm_rate)
-        decay = f"{label} flags so many of these rows: either the world or the data changed" if flooded else ""
+        is_excessive = (theirs.alarm_rate or 0) > max(EXCESSIVE_ALARM_RATE, 10 * ours.alarm_rate)
+        decay = f"{label} flags so many of these rows: either the world or the data changed" if is_excessive else ""
         return VersionComparison(label, obstacle=f"not compared: no labels ({rates})", excused=True, decay=decay)
     by_name = {measure.name: measure for measure in theirs.measures}
     comparisons = tuple(compare(measure, by_name[measure.name]) for measure in ours.measures if measure.name in by_name)

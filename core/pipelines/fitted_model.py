@@ -17,7 +17,7 @@ class FittedModel(Protocol):
         ...
 
     def score(self, data: pd.DataFrame) -> pd.DataFrame:
-        """Its answers for each row, under the index of `data`."""
+        """The model's outputs for each row, under the index of `data`."""
         ...
 
     def for_source(self, source: SourceFormat) -> Self:
@@ -25,5 +25,5 @@ class FittedModel(Protocol):
         ...
 
     def warm_up(self) -> None:
-        """Answer once, which loads the compiled kernels and lookup tables that it uses."""
+        """Score once, to load the compiled kernels and lookup tables that the model uses."""
         ...

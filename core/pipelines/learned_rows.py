@@ -23,7 +23,7 @@ class LearnedRows(Stored):
 
     columns: tuple[str, ...]
     hashes: np.ndarray
-    # Of the test rows, if the model that went live was fitted again with them.
+    # The hashes of the test rows, if the model that went live was fitted again with them.
     refitted: np.ndarray
 
     def contains(self, frame: pd.DataFrame, with_refit: bool = False) -> np.ndarray:
@@ -32,7 +32,7 @@ class LearnedRows(Stored):
 
 
 def fingerprint_rows(parts: Split, rows: np.ndarray, columns: list[str], refitted: bool = False) -> LearnedRows | None:
-    """Of the rows in the mask `rows`. None if different rows often agree in these columns."""
+    """Hash the rows in the mask `rows`. Returns None if different rows often agree in these columns."""
     hashes = hash_rows(parts.frame[columns])
     known = LearnedRows(tuple(columns), distinct(hashes[rows]), hashes[(parts.part == TEST) & refitted])
     return known if len(known.hashes) >= MIN_DISTINCT_SHARE * len(distinct(parts.keys[rows])) else None

@@ -9,7 +9,7 @@ from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison
 
 @dataclass(frozen=True)
 class Baseline:
-    """The candidate against knowing nothing. Most kinds must beat it; a recommender need only match it."""
+    """The candidate's comparison with a trivial model. Most kinds must beat it; a recommender need only match it."""
 
     label: str
     comparison: Comparison | None
@@ -18,7 +18,10 @@ class Baseline:
 
 @dataclass(frozen=True)
 class VersionComparison:
-    """An earlier version on the rows that neither it nor the candidate learned from. The first measure leads."""
+    """The candidate's comparison with an earlier version, on the rows that neither learned from.
+
+    The first of `comparisons` is on the primary metric.
+    """
 
     label: str
     comparisons: tuple[Comparison, ...] = ()
@@ -33,6 +36,7 @@ class VersionComparison:
 
     @property
     def thin(self) -> bool:
+        """Whether there are too few test units, or too few of one class, to trust the comparison."""
         return self.count < FEW_UNITS or (self.smallest_class is not None and self.smallest_class < FEW_OF_A_CLASS)
 
 
@@ -53,7 +57,10 @@ def decide(
     fault: str = "",
     cautions: Sequence[str] = (),
 ) -> Verdict:
-    """`anchor` is None when it is the live version. `fault` rejects outright. `by_hand` is the command to overrule."""
+    """Apply the promotion rules to the comparisons.
+
+    `anchor` is None when it is the live version. `fault` rejects outright. `by_hand` is the command to overrule.
+    """
 
     def verdict(promoted: bool, *clauses: str, becomes_anchor: bool = False) -> Verdict:
         decay = [f"look into why {live.decay}"] if live and live.decay else []
@@ -61,17 +68,17 @@ def decide(
         return Verdict(promoted, f"{'Promoted' if promoted else 'Not promoted'}: {text}.", becomes_anchor, bool(decay))
 
     overrule = f"`{by_hand}` makes it live"
-    floor = baseline.comparison
+    with_baseline = baseline.comparison
     if fault:
         return verdict(False, fault)
-    if floor is None:
+    if with_baseline is None:
         return verdict(False, "there are too few held-out rows to test it", overrule)
-    if floor.worse or (baseline.must_beat and not floor.better):
+    if with_baseline.worse or (baseline.must_beat and not with_baseline.better):
         return verdict(
             False,
-            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} ({floor})",
+            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} ({with_baseline})",
         )
-    passes = f"it {'beats' if floor.better else 'matches'} {baseline.label} ({floor})"
+    passes = f"it {'beats' if with_baseline.better else 'matches'} {baseline.label} ({with_baseline})"
     if live is None:
         return verdict(True, f"{passes}, and no model was live", becomes_anchor=True)
     if live.obstacle:

@@ -17,7 +17,10 @@ class FindingSummary(BaseModel):
 
 
 class RunResult(BaseModel):
-    """rows_in = rows_out + rows_quarantined. A blocked run quarantines every row."""
+    """The outcome of a run.
+
+    rows_in = rows_out + rows_quarantined. A blocked run quarantines every row.
+    """
 
     status: Status
     name: str
@@ -42,7 +45,7 @@ class RunResult(BaseModel):
     quarantine: str | None = None
 
     def followed_by(self, retraining: str | None, live_version: int | None) -> "RunResult":
-        """With the ending of the retraining that it set off."""
+        """This result, with the outcome of the retraining that it triggered."""
         return self.model_copy(update={"next_step": f"Retraining: {retraining}", "live_version": live_version})
 
 

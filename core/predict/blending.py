@@ -56,7 +56,7 @@ def calibrated_loss(dataset: TrainingSet, held_out: np.ndarray) -> float:
 
 
 def calibrate(trained: TunedModel, dataset: TrainingSet) -> TunedModel:
-    """Calibrate the probabilities, if that helps on validation beyond chance."""
+    """Calibrate the probabilities, if that helps significantly on validation."""
     if not dataset.n_classes:
         return trained
     best = calibration(trained.model, dataset, trained.held_out)

@@ -25,7 +25,7 @@ SETTING_STEPS = {
     "sigma": ("sigma", (4, 2), (1 / 2, 1 / 4)),
     "leaves": ("number of leaves", (1 / 4,), (3,)),
 }
-LEAST_GAIN, WIDE_GAP = 0.02, 0.2
+LEAST_GAIN, MAX_EXCESS_LOSS = 0.02, 0.2
 
 
 @dataclass(frozen=True)
@@ -194,14 +194,17 @@ def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | Non
 def _finding(learning: Curve, remedies: list[Remedy], baseline: float) -> tuple[str, str]:
     """Whether the model overfits, underfits or fits well, and a sentence of advice."""
     training, validation = learning.training[-1], learning.validation[-1]
-    gap = (validation - training) / max(validation, 0.05 * baseline, 1e-300)
+    # How far the validation loss exceeds the training loss, as a share of the former.
+    excess_loss = (validation - training) / max(validation, 0.05 * baseline, 1e-300)
     # What cures a sample's overfitting is no cure for a model that has none.
-    useful = [each for each in remedies[1:] if each.helps and (each.treats == "underfits" or gap > LEAST_GAIN)]
-    useful = [each for each in useful if each.treats == "overfits"] or useful if gap > WIDE_GAP else useful
+    useful = [each for each in remedies[1:] if each.helps and (each.treats == "underfits" or excess_loss > LEAST_GAIN)]
+    useful = (
+        [each for each in useful if each.treats == "overfits"] or useful if excess_loss > MAX_EXCESS_LOSS else useful
+    )
     if useful and validation > 0.01 * baseline:
         best = max(useful, key=lambda each: each.gain)
         return best.treats, f" Try {best.action}, which lowered the validation loss by {best.gain:.0%}."
-    if gap > WIDE_GAP and (remedies[0].helps or validation > baseline):
+    if excess_loss > MAX_EXCESS_LOSS and (remedies[0].helps or validation > baseline):
         return "overfits", " No other setting helped; more rows would."
     if validation > 0.98 * baseline:
         return "underfits", " It does no better than guessing, and needs columns that say more about the target."

@@ -128,7 +128,7 @@ def choose_columns(
 
 
 def _rows_of(frame: pd.DataFrame, mask: np.ndarray) -> pd.DataFrame:
-    """Floats go straight into the one matrix that the search needs, which spares a large table a copy."""
+    """The chosen rows. Floats go straight into the matrix that the search needs, sparing a large table a copy."""
     if mask.all() or not (frame.dtypes == np.float64).all():
         return frame if mask.all() else frame[mask]
     matrix = np.empty((frame.shape[1], int(mask.sum())))

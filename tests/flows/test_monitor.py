@@ -44,7 +44,7 @@ def test_drift_and_a_surge_of_alarms_are_reported(run, saved, live):
     )
 
 
-def test_a_recommender_is_measured_on_new_ratings_and_told_of_strangers(run, saved, live):
+def test_a_recommender_is_measured_on_new_ratings_and_reports_unknown_ids(run, saved, live):
     ratings = generate.ratings(600)
     result = run("monitor", saved(ratings[ratings["userId"] > 200]), name="films", retrain=False)
     assert result.metrics["unknown_ids"] == pytest.approx(0.5, abs=0.1) and {"ndcg_at_10", "rmse"} <= set(

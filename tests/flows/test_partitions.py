@@ -125,7 +125,7 @@ def test_what_only_later_partitions_show_holds_for_all(run, saved):
     assert (output["day"][300], output["late"].dtype) == (pd.Timestamp("2026-03-03"), float)
 
 
-def test_a_column_that_only_later_files_have_is_a_gap_in_the_others(run, saved, cli):
+def test_a_column_that_only_later_files_have_is_missing_in_the_others(run, saved, cli):
     for day in range(5):
         folder = saved(
             sales(day * 1200, 1200).assign(**{"tax": 1.5 + np.arange(1200) % 7} if day > 2 else {}), f"days/{day}.csv"

@@ -39,7 +39,10 @@ class TrainingProfile(BaseModel):
 
 @dataclass(frozen=True)
 class Signals:
-    """`triggers` are reasons to retrain. `warnings` need a person's look, and retraining is not the answer."""
+    """What monitoring found: metrics, `triggers` for retraining, and `warnings`.
+
+    A warning needs a person's look, and retraining is not the answer to it.
+    """
 
     metrics: dict[str, float] = field(default_factory=dict)
     triggers: tuple[str, ...] = ()
@@ -127,7 +130,10 @@ class Monitor(ABC, Generic[Model]):
         new: np.ndarray,
         labels: pd.Series | None,
     ) -> MonitoringResult:
-        """Drift and signals are of the `new` rows. Quality is of all rows with a label, which may arrive long after."""
+        """Score a batch, and check the model for drift and loss of quality.
+
+        Drift and signals are of the `new` rows. Quality is of all rows with a label, which may arrive long after.
+        """
         scores, fresh = model.score(frame).reset_index(drop=True), frame[new]
         watched = [name for name, terms in training.columns.items() if terms.kind != "date" and self.watches_drift]
         drift, own = {}, Signals()

@@ -29,7 +29,7 @@ class RecommenderMonitor(Monitor[FittedRecommender]):
     def quality(
         self, model: FittedRecommender, frame: pd.DataFrame, scores: pd.DataFrame, labels: pd.Series | None
     ) -> Quality:
-        """New interactions of known users are their own labels.
+        """Measure the model on the new interactions of known users, which are their own labels.
 
         NDCG depends on how many items each user has in the batch, so it is recorded and is never conclusive.
         """

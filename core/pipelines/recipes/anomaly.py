@@ -55,7 +55,7 @@ class AnomalyRecipe(Recipe[AnomalyConfig, FittedAnomalyModel, Split, AnomalySele
         return to_flags(frame[self.roles.label]) if self.roles.label else np.full(len(frame), np.nan)
 
     def split(self, frame: pd.DataFrame, fold: int = 0) -> Split:
-        """60/20/20 of the normal rows, and the anomalies halved. The second fold swaps validation and test."""
+        """Split the normal rows 60/20/20, and halve the anomalies. The second fold swaps validation and test."""
         keys, anomalous = row_keys(frame, [self.roles.label] if self.roles.label else []), self.labels(frame) == 1
         if (~anomalous).sum() < MIN_NORMAL_ROWS:
             raise InputError(

@@ -43,7 +43,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Fitted(Generic[Model]):
-    """`tested` was fitted without the test rows, and only it is ever compared. `final` is what goes live."""
+    """A candidate's two fits.
+
+    `tested` was fitted without the test rows, and only it is ever compared. `final` is what goes live.
+    """
 
     tested: Model
     final: Model
@@ -65,7 +68,7 @@ class Fitted(Generic[Model]):
 
 @dataclass(frozen=True)
 class Scores:
-    """A model's measures on some test rows. The first one leads, and the others must hold too."""
+    """A model's measures on some test rows. The first is the primary metric, and the others must hold too."""
 
     measures: tuple[Measure, ...]
     count: int
@@ -124,7 +127,7 @@ class Recipe(ABC, Generic[Config, Model, Parts, Selected]):
     @classmethod
     @abstractmethod
     def for_batch(cls, config: Config, frame: pd.DataFrame, context: RunContext) -> Self:
-        """Refuses options that do not fit the batch, such as a wrong column name."""
+        """Build the recipe for a batch. Refuses options that do not fit it, such as a wrong column name."""
 
     @property
     def n_folds(self) -> int:

@@ -33,7 +33,7 @@ MAX_WIDER_COLUMNS = 200
 
 @dataclass(frozen=True, kw_only=True)
 class TargetSplit(Split):
-    """With each row's target as a number, or as a position among `classes`."""
+    """A split with each row's target as a number, or as a position among `classes`."""
 
     target: np.ndarray
     classes: tuple[str, ...]
@@ -68,7 +68,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         return dict.fromkeys(frame.index[frame[self.target].isna()].tolist(), f"the target {self.target} is missing")
 
     def split(self, frame: pd.DataFrame, fold: int = 0) -> TargetSplit:
-        """A fifth of each class by hash; or whole groups, or the newest fifth."""
+        """Hold out a fifth of each class by hash; or whole groups, or the newest fifth."""
         if len(frame) < MIN_ROWS:
             raise InputError(
                 f"There are {counted(len(frame), 'row')} with a target; a predictor needs at least {MIN_ROWS}."
@@ -93,7 +93,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         return TargetSplit(frame, keys, np.where(held, TEST, TRAIN), units, target=target, classes=classes)
 
     def clean(self, parts: TargetSplit) -> TargetSplit:
-        """Training rows only. Where outliers crowd into one class, they are that class's signal, and they stay."""
+        """Remove outliers from the training rows. Those that crowd into one class are its signal, and stay."""
         if self.config.outliers == "none":
             return parts
         target, classes, train = parts.target, parts.classes, parts.part == TRAIN
@@ -164,7 +164,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         return replace(dataset.sample(STUDIED_ROWS), encoder=encoder, matrix=encoder.transform(frame))
 
     def _estimates(self, model: FittedPredictor, parts: TargetSplit, rows: np.ndarray) -> np.ndarray:
-        """With a column for each of today's classes, which an earlier model may not all know."""
+        """A model's estimates, with a column for each of today's classes, which an earlier model may not all know."""
         read = parts.frame[list(match_names(model.encoder.columns, parts.frame.columns).values()) or [self.target]]
         classes, estimates = parts.classes, model.estimate(read[rows])
         if bool(classes) != bool(model.classes) or (classes and not set(classes) & set(model.classes)):

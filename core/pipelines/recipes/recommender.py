@@ -38,7 +38,7 @@ class InteractionSplit(Split):
 
 @dataclass(frozen=True, kw_only=True)
 class SideSelection(Selection):
-    """With the chosen columns of the tables of items and users, by role."""
+    """A selection with the chosen columns of the tables of items and users, by role."""
 
     side_tables: dict[str, SideTable]
 
@@ -93,7 +93,7 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         return reasons
 
     def split(self, frame: pd.DataFrame, fold: int = 0) -> InteractionSplit:
-        """A fifth within each user: the latest if there is a time, else by hash."""
+        """Hold out a fifth within each user: the latest if there is a time, else by hash."""
         if len(frame) < MIN_ROWS:
             raise InputError(f"There are {counted(len(frame), 'usable row')}; a recommender needs at least {MIN_ROWS}.")
         ratings = self.roles.by_role(frame)
@@ -169,7 +169,7 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         return Fitted(tested, final, parts.keys[rows], (f"The model is {tested.method}, on {kind}: {roles}.", *notes))
 
     def _ranking_test(self, parts: InteractionSplit, rows: np.ndarray) -> RankingTest:
-        """The same test for every model: each must hide all items but those of the rows in the mask `rows`."""
+        """Build one test for every model: each must hide all items but those of the rows in the mask `rows`."""
         return make_ranking_test(
             self.roles.by_role(parts.frame), rows, np.asarray(parts.units), self.scale, self.config.seed
         )
