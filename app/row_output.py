@@ -6,9 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ..core.errors import counted
+from ..core.tables.arrow import as_series
+from ..core.tables.column_types import in_type, to_series
 from ..core.tables.csv_text import csv_blocks
+from ..core.tables.sheet import as_text
+from ..core.tables.values import as_array
 from ..storage.outputs import write_parts
 from .printing import answer, show, show_table
 
@@ -16,7 +21,17 @@ PREVIEW_ROWS = 20
 
 
 def as_records(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    return json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15) or "[]")
+    plain = rows.assign(**{str(name): _plain(column) for name, column in rows.items()})
+    return json.loads(plain.to_json(orient="records", date_format="iso", double_precision=15) or "[]")
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """In a dtype that JSON has. Other types are text."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    cells = in_type(as_array(column), pa.float64()) if column.dtype.kind == "O" else as_array(column)
+    is_plain = column.dtype.kind in "iufbM" or cells.type == pa.float64()
+    return (to_series(cells) if is_plain else as_series(as_text(cells))).set_axis(column.index)
 
 
 def deliver(

@@ -5,20 +5,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
+import pyarrow as pa
 import sqlalchemy as sql
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from ..core.errors import InputError, listed, quoted, suggestion
 from ..core.tables.declared import declared_sheet
-from ..core.tables.grid import Sheet
 from ..core.tables.options import ReadOptions
+from ..core.tables.sheet import Sheet
 from .fetching import PassingError
+from .sql_types import read_column, write_column
 
 PASSING = re.compile(
     "connection refused|timeout expired|timed out|is locked|deadlock|is starting up|is shutting down"
     "|closed the conn|too many c|terminating conn"
 )
+BLOCK_ROWS = 10_000
 READ_ONLY = {"sqlite": "PRAGMA query_only = ON", "postgresql": "SET TRANSACTION READ ONLY"}
 # Records which tables sluicegate made, so that it never replaces anyone else's.
 OWNED = sql.Table("sluicegate_outputs", sql.MetaData(), sql.Column("name", sql.String(255), primary_key=True))
@@ -37,9 +39,8 @@ def _connected(address: str, must_exist: bool) -> Iterator[sql.Connection]:
             yield connection
     except (ImportError, NoSuchModuleError) as error:
         raise InputError(f"Its database driver is not installed ({error}). For PostgreSQL, install psycopg.") from None
-    except (DBAPIError, pd.errors.DatabaseError) as error:
-        cause = error if isinstance(error, DBAPIError) else error.__cause__  # pandas wraps it, and quotes the rows
-        reason = " ".join(str(getattr(cause, "orig", cause)).split())[:300]
+    except DBAPIError as error:
+        reason = " ".join(str(error.orig).split())[:300]
         raise (PassingError if PASSING.search(reason.lower()) else InputError)(f"The database said: {reason}") from None
     except InputError:
         raise
@@ -50,20 +51,35 @@ def _connected(address: str, must_exist: bool) -> Iterator[sql.Connection]:
 def read_database(address: str, options: ReadOptions) -> Sheet:
     """Nothing is committed, and where the database can promise it the transaction is read-only."""
     with _connected(address, must_exist=True) as connection:
-        if statement := READ_ONLY.get(connection.dialect.name):
+        dialect, declared = connection.dialect.name, {}
+        if statement := READ_ONLY.get(dialect):
             connection.exec_driver_sql(statement)
+        if connection.dialect.driver == "psycopg":
+            _load_json_as_text(connection)
         if options.query:
             result = connection.execution_options(no_parameters=True).exec_driver_sql(options.query)
         else:
             schema, name = _find_table(connection, options.table)
             key = sql.inspect(connection).get_pk_constraint(name, schema)["constrained_columns"]
+            if dialect == "sqlite":
+                listing = sql.text("SELECT name, lower(type) FROM pragma_table_info(:name)")
+                declared = dict(connection.execute(listing, {"name": name}).tuples().all())
             everything = sql.select(sql.text("*")).select_from(sql.table(name, schema=schema))
             result = connection.execute(everything.order_by(*map(sql.column, key)))
         if not result.returns_rows:
             raise InputError("The query returns no table. Give one SELECT statement.")
         names = list(result.keys())
+        described = zip(names, result.cursor.description)
+        types = [getattr(column, "type_display", None) or declared.get(name, "") for name, column in described]
         columns = list(zip(*result.fetchall())) or [()] * len(names)
-    return declared_sheet([(name, list(values)) for name, values in zip(names, columns)], "SQL.")
+    typed = (read_column(values, kind, dialect) for values, kind in zip(columns, types))
+    return declared_sheet([(name, *column) for name, column in zip(names, typed)], "SQL.")
+
+
+def _load_json_as_text(connection: sql.Connection) -> None:
+    from psycopg.types.json import set_json_loads
+
+    set_json_loads(lambda content: bytes(content).decode(), connection.connection.driver_connection)  # pyright: ignore
 
 
 def _find_table(connection: sql.Connection, table: str | None) -> tuple[str | None, str]:
@@ -83,7 +99,7 @@ def has_table(address: str, table: str) -> bool:
         return sql.inspect(connection).has_table(table)
 
 
-def write_database(parts: Iterable[pd.DataFrame], address: str, table: str) -> None:
+def write_database(parts: Iterable[pa.Table], address: str, table: str) -> None:
     """Replace the table in one transaction."""
     with _connected(address, must_exist=False) as connection:
         OWNED.create(connection, checkfirst=True)
@@ -93,6 +109,17 @@ def write_database(parts: Iterable[pd.DataFrame], address: str, table: str) -> N
                     f"It has a table {quoted(table)} that sluicegate did not make. Choose another --out-table."
                 )
             connection.execute(OWNED.insert().values(name=table))
-        for number, rows in enumerate(parts):
-            rows.to_sql(table, connection, if_exists="append" if number else "replace", index=False, chunksize=10_000)
+        target = None
+        for rows in (
+            part[start : start + BLOCK_ROWS] for part in parts for start in range(0, len(part) or 1, BLOCK_ROWS)
+        ):
+            types, columns = zip(*(write_column(cells, connection.dialect.name) for cells in rows.columns))
+            keys = [f"c{place}" for place in range(rows.num_columns)]
+            if target is None:
+                named = (sql.Column(name, kind, key=key) for name, kind, key in zip(rows.column_names, types, keys))
+                target = sql.Table(table, sql.MetaData(), *named)
+                target.drop(connection, checkfirst=True)
+                target.create(connection)
+            if len(rows):
+                connection.execute(target.insert(), [dict(zip(keys, row)) for row in zip(*columns)])
         connection.commit()

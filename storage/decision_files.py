@@ -4,9 +4,9 @@ import zlib
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.tables.grid import Sheet
 from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import decisions_in
+from ..core.tables.sheet import Sheet
 from .fetching import fetch
 from .formats import read_sheet
 from .runs import QUARANTINE, Manifest, RunStore

@@ -1,9 +1,8 @@
-"""The bytes of files, folders, globs and URLs."""
+"""The bytes of a file or URL."""
 
 import lzma
 import re
 import tempfile
-import time
 import zipfile
 import zlib
 from pathlib import Path
@@ -13,16 +12,10 @@ import fsspec
 from fsspec.callbacks import Callback
 from fsspec.utils import infer_compression
 
-from ..core.config.addresses import is_local
-from ..core.errors import InputError, suggestion
+from ..core.errors import InputError
 
 MAX_BYTES = 8 << 30
-STILL_SECONDS, STILL_TRIES = 1.0, 6
 SILENT_SECONDS = 60
-TABLE_SUFFIXES = {
-    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"),
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip"),
-}
 
 
 class PassingError(InputError):
@@ -37,51 +30,6 @@ def check_size(size: int) -> None:
 class _SizeGuard(Callback):
     def call(self, hook_name: str | None = None, **kwargs: Any) -> None:
         check_size(max(self.size or 0, self.value))
-
-
-def list_files(source: str) -> list[str]:
-    """The files that `source` stands for, in order of name. Hidden files and Excel's lock files are left out."""
-    if source.startswith(("http://", "https://")):
-        return [source]
-    try:
-        system, path = fsspec.core.url_to_fs(source)
-        if system.isfile(path):
-            return [source]
-        is_folder = system.isdir(path)
-        found = system.find(path) if is_folder else [file for file in system.glob(path) if system.isfile(file)]
-    except (ImportError, ValueError, OSError) as error:
-        raise _explained(error) from None
-    if is_folder:
-        found = [file for file in found if Path(file).suffix.lower() in TABLE_SUFFIXES]
-        found = [file for file in found if not re.search(r"/([._]|sluicegate-workspace/)", file[len(path) :])]
-    if files := sorted(file for file in found if not Path(file).name.startswith((".", "_", "~$"))):
-        return [system.unstrip_protocol(file) if "://" in source else file for file in files]
-    if is_folder:
-        raise InputError("The folder holds no table.")
-    folder = Path(path).parent
-    near = [entry.name for entry in folder.iterdir()] if "://" not in source and folder.is_dir() else []
-    raise InputError(f"There is no such file.{suggestion(Path(path).name, near)}")
-
-
-def require_files(source: str) -> None:
-    try:
-        list_files(source)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-def wait_until_still(source: str) -> None:
-    """Refuse local files that keep changing. One that is being written looks whole between any two writes."""
-    try:
-        paths = [Path(file).expanduser() for file in list_files(source)] if is_local(source) else []
-        for _ in range(STILL_TRIES):
-            newest = max((path.stat().st_mtime for path in paths), default=0)
-            if not 0 <= (age := time.time() - newest + 0.05) < STILL_SECONDS:
-                return
-            time.sleep(STILL_SECONDS - age + 0.01)
-    except (InputError, OSError):
-        return  # reading it will say what is wrong
-    raise InputError(f"{source} is still being written. Write to another name, and rename the file when it is whole.")
 
 
 def fetch(address: str) -> bytes:
@@ -99,7 +47,7 @@ def fetch(address: str) -> bytes:
     except InputError:
         raise
     except Exception as error:  # each file system has error types of its own
-        raise _explained(error) from None
+        raise explained(error) from None
 
 
 def _patience(address: str) -> dict[str, Any]:
@@ -143,7 +91,7 @@ def _only_member(archive: zipfile.ZipFile) -> bytes:
     return archive.read(members[0])
 
 
-def _explained(error: Exception) -> InputError:
+def explained(error: Exception) -> InputError:
     status = getattr(error, "status", None)
     if isinstance(error, FileNotFoundError):
         return InputError("There is no such file.")

@@ -12,17 +12,17 @@ from fsspec.utils import glob_translate
 
 from ..core.config.addresses import is_database, redacted
 from ..core.errors import InputError
+from ..core.tables.arrow import arrow_table
 from ..core.tables.csv_text import csv_blocks
 from ..core.tables.quarantine import beside, origin_of
 from ..core.tables.table import Table
-from ..core.tables.values import to_text
 from ..core.tables.writing import text_rows, typed_rows
 from .atomic import published
 from .secrets import BlockLoader, revealed
+from .workbook_output import MAX_ROWS, write_workbook
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz")
 SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".xlsx")
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
 
 
 def check_destination(out: str, source: str = "") -> None:
@@ -71,14 +71,15 @@ def write_parts(
         if is_database(address):
             from .database import write_database
 
-            write_database(parts, address, table)
+            write_database(map(arrow_table, parts), address, table)
             return sum(lengths)
         with published(Path(address).expanduser()) as draft:
             suffix = draft.suffix.lower()
             if suffix == ".parquet":
-                _write_parquet(iter(parts), draft)
+                _write_parquet(map(arrow_table, parts), draft)
             elif suffix == ".xlsx":
-                _write_workbook(pd.concat(takewhile(lambda _: sum(lengths[:-1]) <= EXCEL_ROWS, parts)), draft)
+                fitting = takewhile(lambda _: sum(lengths[:-1]) <= MAX_ROWS, parts)
+                write_workbook(pa.concat_tables(map(arrow_table, fitting), promote_options="permissive"), draft)
             else:
                 with pa.output_stream(draft, compression="gzip" if suffix == ".gz" else None) as file:
                     for block in csv_blocks(parts, "\t" if suffix == ".tsv" else ","):
@@ -99,38 +100,10 @@ def is_there(out: str, table: str, load_block: BlockLoader | None = None) -> boo
         return False
 
 
-def _write_parquet(parts: Iterator[pd.DataFrame], path: Path) -> None:
+def _write_parquet(parts: Iterator[pa.Table], path: Path) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    first = pa.Table.from_pandas(next(parts), preserve_index=False)
-    with ParquetWriter(path, first.schema) as writer:
+    with ParquetWriter(path, (first := next(parts)).schema) as writer:
         writer.write_table(first)
         for part in parts:
-            writer.write_table(pa.Table.from_pandas(part, first.schema, preserve_index=False))
-
-
-def _write_workbook(rows: pd.DataFrame, path: Path) -> None:
-    texts = [column for _, column in rows.items() if isinstance(column.dtype, pd.StringDtype)]
-    if (
-        len(rows) > EXCEL_ROWS
-        or rows.shape[1] > EXCEL_COLUMNS
-        or any((c.str.len() > EXCEL_CHARACTERS).any() for c in texts)
-    ):
-        raise InputError(
-            f"Excel holds {EXCEL_ROWS:,} rows, "
-            f"{EXCEL_COLUMNS:,} columns and {EXCEL_CHARACTERS:,} characters in a cell, "
-            "and this table has more. Write .csv or .parquet."
-        )
-    rows = rows.copy()
-    for name, column in rows.items():
-        # A cell holds 15 digits and no time zone.
-        if isinstance(column.dtype, pd.DatetimeTZDtype) or (
-            column.dtype.kind in "iu" and (column.abs() >= 10**15).any()
-        ):
-            rows[name] = to_text(column)
-    with pd.ExcelWriter(path, engine="xlsxwriter") as writer:
-        page = writer.book.add_worksheet("Sheet1")  # pyright: ignore[reportAttributeAccessIssue]
-        page.add_write_handler(
-            str, lambda page, row, column, text, *style: page.write_string(row, column, text, *style) if text else 0
-        )
-        rows.to_excel(writer, index=False)
+            writer.write_table(part.cast(first.schema))

@@ -7,34 +7,34 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import feather
 
-from ..core.tables.arrow import pc
-from ..core.tables.values import to_text
+from ..core.tables.arrow import Cells, arrow_series, arrow_table
+from ..core.tables.column_types import cast, common_type
+from ..core.tables.sheet import as_text
 from .atomic import published
 
 
 def write_piece(rows: pd.DataFrame, path: Path) -> None:
     with published(path) as draft:
-        feather.write_feather(rows.reset_index(drop=True), str(draft), compression="lz4")
+        feather.write_feather(arrow_table(rows), str(draft), compression="lz4")
 
 
 def read_pieces(paths: Sequence[Path]) -> Iterator[pd.DataFrame]:
-    """With the same columns and types in all. Where they differ: numbers if all are numbers, else text."""
-    kinds: dict[str, set[pa.DataType]] = {}
+    """With the same columns and types in all: for each column the type that holds all of it, else text."""
+    found: dict[str, dict[Path, pa.DataType]] = {}
     for path in paths:
         with pa.ipc.open_file(path) as piece:
             for field in piece.schema:
-                kinds.setdefault(field.name, set()).add(field.type)
-    mixed = {name: all(map(_is_number, found)) for name, found in kinds.items() if len(found) > 1}
-    for name in [name for name, is_number in mixed.items() if is_number]:
-        ends = (pc.min_max(feather.read_table(str(path), [name])[0]).as_py().values() for path in paths)
-        mixed[name] = not any(isinstance(end, int) and abs(end) > 2**53 for pair in ends for end in pair)
+                found.setdefault(field.name, {})[path] = field.type
+    types = {
+        name: common_type(kinds.values(), (feather.read_table(str(path), [name])[0] for path in kinds))
+        for name, kinds in found.items()
+    }
     for path in paths:
-        rows = feather.read_feather(str(path))
-        rows = rows if list(rows.columns) == list(kinds) else rows.reindex(columns=list(kinds))
-        for name, is_number in mixed.items():
-            rows[name] = rows[name].astype(float) if is_number else to_text(rows[name])
-        yield rows
+        rows = feather.read_table(str(path))
+        columns: dict[str, Cells] = dict(zip(rows.column_names, rows.columns))
+        absent = pa.chunked_array([pa.nulls(len(rows))])
+        yield pd.DataFrame({name: _in_type(columns.get(name, absent), kind) for name, kind in types.items()})
 
 
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+def _in_type(cells: Cells, kind: pa.DataType | None) -> pd.Series:
+    return arrow_series(as_text(cells) if kind is None else cast(cells, kind))

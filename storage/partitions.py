@@ -15,14 +15,17 @@ from fsspec.utils import infer_compression
 
 from ..core.config.addresses import is_local
 from ..core.errors import InputError
-from ..core.tables.grid import Sheet
-from ..core.tables.kinds import Ambiguous, type_sheet
+from ..core.tables.layout.text import TextLayout, text_sheet
 from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import ROW_ID
-from ..core.tables.stacking import type_files
+from ..core.tables.reading import type_sheet
+from ..core.tables.sheet import Sheet
+from ..core.tables.stacking import type_files, with_folder_columns
+from ..core.tables.styles import Ambiguous
 from ..core.tables.table import ColumnReading, Reading, Table
-from .fetching import fetch, list_files
-from .formats import SIGNATURES, parquet_sheet, read_sheet
+from .fetching import fetch
+from .formats import SIGNATURES, as_utf8, detect_encoding, is_json, open_parquet, parquet_sheet, read_sheet
+from .listing import FolderColumns, list_files
 
 LARGE, HEAD_BYTES, ASKED = 4, 1 << 20, 5
 # About how many times their size compressed files take up as text.
@@ -31,7 +34,7 @@ PACKING = 4
 
 @dataclass(frozen=True)
 class Chunk:
-    """Bytes `start` to `stop` of a text file, under the header `head`; or those rows of Parquet; or a whole file."""
+    """Bytes `start` to `stop` of a text file, which has that `layout`; or those rows of Parquet; or a whole file."""
 
     file: str
     path: str
@@ -40,10 +43,11 @@ class Chunk:
     form: str = "whole"
     start: int = 0
     stop: int = 0
-    # The file's records before it, less any header that is put back.
+    # The file's records before it.
     offset: int = 0
-    head: bytes = b""
-    layout: dict[str, object] = field(default_factory=dict)
+    layout: TextLayout | None = None
+    options: dict[str, object] = field(default_factory=dict)
+    folder_columns: FolderColumns = field(default_factory=dict)
 
     def sheet(self, options: ReadOptions) -> Sheet:
         if self.form == "parquet":
@@ -52,8 +56,8 @@ class Chunk:
             content = fetch(self.path) if self.form == "whole" else _bytes(self.path, self.start, self.stop)
             if hashlib.sha256(content).hexdigest() != self.digest:
                 raise InputError("It changed while it was being read. Run again when it is whole.")
-            sheet = read_sheet(self.head + content, Path(self.file).name, options.model_copy(update=self.layout))
-        return replace(sheet, rows=sheet.rows + self.offset)
+            sheet = read_sheet(content, Path(self.file).name, options.model_copy(update=self.options), self.layout)
+        return with_folder_columns(replace(sheet, rows=sheet.rows + self.offset), self.folder_columns)
 
 
 @dataclass(frozen=True)
@@ -63,9 +67,7 @@ class Partition:
 
     @property
     def identity(self) -> str:
-        return " ".join(
-            f"{each.file} {each.offset} {each.digest} {each.head.hex()} {each.layout}" for each in self.chunks
-        )
+        return " ".join(f"{each.file} {each.offset} {each.digest} {each.layout} {each.options}" for each in self.chunks)
 
     def read(self, options: ReadOptions, known: Reading | None) -> Table:
         options, sheets = options.over(known.options) if known else options, {}
@@ -82,7 +84,7 @@ class Partition:
 def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: Path) -> list[Partition]:
     """None at all for a source that is small enough to read whole. Compressed text is unpacked into `scratch`."""
     try:
-        files, size = list_files(source) if is_local(source) else [], max(1024, int(megabytes * 2**20))
+        files, size = list_files(source) if is_local(source) else {}, max(1024, int(megabytes * 2**20))
         sizes = {file: _unpacked_size(Path(file).expanduser()) for file in files}
         if sum(sizes.values()) <= LARGE * size:
             return []
@@ -90,7 +92,7 @@ def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: 
         for chunk in (each for file in files for each in _chunks(file, sizes[file], options, size, scratch)):
             if not groups or groups[-1][-1].file == chunk.file or sum(each.size for each in groups[-1]) >= size:
                 groups.append([])
-            groups[-1].append(chunk)
+            groups[-1].append(replace(chunk, folder_columns=files[chunk.file]))
     except (InputError, OSError, EOFError, pa.ArrowException) as error:
         raise InputError(f"{source}: {error}") from None
     # A few rows alone would be judged too harshly.
@@ -100,7 +102,7 @@ def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: 
         and groups[-1][0].file != groups[-2][-1].file
     ):
         groups[-2:] = [groups[-2] + groups[-1]]
-    return [Partition(tuple(group), files != [source]) for group in groups]
+    return [Partition(tuple(group), list(files) != [source]) for group in groups]
 
 
 def read_first(partitions: list[Partition], options: ReadOptions, known: Reading | None) -> Table:
@@ -140,14 +142,14 @@ def _chunks(file: str, weight: int, options: ReadOptions, size: int, scratch: Pa
             shutil.copyfileobj(packed, plain)  # pyright: ignore[reportArgumentType]
         path, weight = str(copy), copy.stat().st_size
     head = _bytes(path, 0, HEAD_BYTES) if weight > 1.5 * size else b""
-    is_json = ".json" in file.lower() or head.lstrip()[:2] in (b'{"', b"[{")
+    in_json = is_json(head, file, options)
     is_lines = all(line.strip()[:1] + line.strip()[-1:] == b"{}" for line in head.split(b"\n", 2)[:2])
     if head[:4] == b"PAR1":
         yield from _parquet_chunks(file, path, size)
-    elif b"\n" in head and b"\0" not in head and head[:4] not in SIGNATURES and (is_lines or not is_json):
-        yield from _text_chunks(file, path, head, options, size, is_json)
+    elif b"\n" in head and b"\0" not in head and head[:4] not in SIGNATURES and (is_lines or not in_json):
+        yield from _text_chunks(file, path, None if in_json else head, options, size)
     else:
-        yield Chunk(file, path, weight, hashlib.sha256(fetch(path)).hexdigest())
+        yield Chunk(file, path, weight, hashlib.sha256(fetch(path)).hexdigest(), options={"one_page": True})
 
 
 def _record_ends(block: bytes, quoted: bool) -> np.ndarray:
@@ -161,24 +163,29 @@ def _record_ends(block: bytes, quoted: bool) -> np.ndarray:
     return ends + 1
 
 
-def _text_chunks(file: str, path: str, head: bytes, options: ReadOptions, size: int, is_json: bool) -> Iterator[Chunk]:
-    header, first, later = b"", {}, {}
-    if not is_json:
-        ends = np.append(0, _record_ends(head, True))
-        sheet = read_sheet(head[: ends[-1]], Path(file).name, options)
-        header = head[ends[sheet.header_row - 1] : ends[sheet.header_row]] if sheet.header_row else b""
-        first = {"separator": sheet.separator or " "}
-        later = first | {"header_row": int(bool(header))}
+def _text_chunks(file: str, path: str, head: bytes | None, options: ReadOptions, size: int) -> Iterator[Chunk]:
+    """With no `head`, of JSON Lines. The first chunk that is not ASCII shows the encoding of all."""
+    layout, encoding = None, options.encoding
+    if head is not None:
+        text = as_utf8(head[: np.append(0, _record_ends(head, True))[-1]], encoding)[0]
+        layout = text_sheet(text, options, None)[1]
+    is_quoted = layout is not None and layout.quoting != "none"
     total, start, records = Path(path).stat().st_size, 0, 0
     while start < total:
         is_last = total - start < 1.5 * size
         block = _bytes(path, start, total if is_last else start + size)
-        if not len(ends := _record_ends(block, not is_json)) and not is_last:
+        if not len(ends := _record_ends(block, is_quoted)) and not is_last:
             raise InputError(f"A record is longer than a partition of {size:,} bytes. Give a larger --partition-mb.")
         stop = total if is_last else start + int(ends[-1])
-        layout = (later if start else first) | ({} if is_last else {"keep_footer": True})
-        digest, own = hashlib.sha256(memoryview(block)[: stop - start]).hexdigest(), header if start else b""
-        yield Chunk(file, path, stop - start, digest, "text", start, stop, records - bool(own), own, dict(layout))
+        content = block[: stop - start]
+        encoding = encoding or (None if content.isascii() else detect_encoding(content))
+        own: dict[str, object] = {"encoding": encoding} | ({} if is_last else {"keep_footer": True})
+        if layout and not start:
+            own["separator"] = layout.separator
+        later = layout.below_header() if layout and start else None
+        yield Chunk(
+            file, path, len(content), hashlib.sha256(content).hexdigest(), "text", start, stop, records, later, own
+        )
         start, records = stop, records + len(ends)
 
 
@@ -194,9 +201,7 @@ def _parquet_chunks(file: str, path: str, size: int) -> Iterator[Chunk]:
 
 def _parquet_rows(path: str, start: int, stop: int) -> pa.Table:
     """Batch by batch, as one row group may be larger than memory."""
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(path, buffer_size=1 << 20)
+    file = open_parquet(path, buffer_size=1 << 20)
     edges = np.cumsum([0, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))])
     groups = np.flatnonzero((edges[1:] > start) & (edges[:-1] < stop)).tolist()
     at, batches = int(edges[groups[0]]) if groups else 0, []

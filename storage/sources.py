@@ -15,16 +15,17 @@ from ..core.config.addresses import is_database, redacted
 from ..core.config.checking import validated
 from ..core.errors import InputError
 from ..core.tables.arrow import as_series
-from ..core.tables.grid import Sheet, as_text
 from ..core.tables.keys import hash_rows
-from ..core.tables.kinds import type_sheet
 from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import ROW_ID, decisions_in, without_bookkeeping
-from ..core.tables.stacking import stack_sheets, type_files
+from ..core.tables.reading import type_sheet
+from ..core.tables.sheet import Sheet, as_text
+from ..core.tables.stacking import stack_sheets, type_files, with_folder_columns
 from ..core.tables.table import Reading, Table
-from ..core.tables.writing import in_standard_style
-from .fetching import PassingError, check_size, fetch, list_files
+from ..core.tables.writing import frame_of, in_standard_style
+from .fetching import PassingError, check_size, fetch
 from .formats import read_sheet
+from .listing import list_files
 from .secrets import BlockLoader, revealed
 
 RETRY_SECONDS = (0.5, 1, 2)
@@ -38,11 +39,13 @@ def read_table(
     format: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
+    quoting: str | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
     header_row: int | None = None,
     keep_footer: bool = False,
     sheet: str | None = None,
+    one_page: bool = False,
     table: str | None = None,
     query: str | None = None,
     types: Mapping[str, str] | None = None,
@@ -64,6 +67,8 @@ def read_table(
         Any Python codec.
     separator : str, optional
         One character, "tab" or "space".
+    quoting : {"standard", "backslash", "none"}, optional
+        Whether a quote inside quotes is doubled or escaped, or quotes are ordinary characters.
     decimal : {".", ","}, optional
         The decimal mark.
     date_order : {"dmy", "mdy", "ymd"}, optional
@@ -74,8 +79,10 @@ def read_table(
         Read closing totals and footnotes as data.
     sheet, table, query : str, optional
         What to read from a workbook or a database.
+    one_page : bool, default=False
+        Read a page of JSON although it tells of further pages.
     types : dict, optional
-        By column: "number", "date" or "text".
+        By column: "number", "date", "boolean" or "text".
     missing : list of str, optional
         More spellings of a missing value.
     detect_codes : bool, default=True
@@ -92,7 +99,7 @@ def read_table(
     ['1', '2']
     """
     given = {name: value for name, value in locals().items() if name != "source" and value is not None}
-    return read_source(fspath(source), validated(ReadOptions, given)).values
+    return frame_of(read_source(fspath(source), validated(ReadOptions, given)))
 
 
 def read_source(
@@ -124,8 +131,8 @@ def read_source(
 
 def _supplement(sheet: Sheet, known: Reading | None) -> Table:
     rows = without_bookkeeping(sheet.where(decisions_in(sheet) != "drop"))
-    gaps = ReadOptions(missing=known.options.missing if known else [])
-    return replace(type_sheet(rows, gaps, known and in_standard_style(known)), supplement=True)
+    options = ReadOptions(missing=known.options.missing if known else [])
+    return replace(type_sheet(rows, options, known and in_standard_style(known)), supplement=True)
 
 
 def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes], None]) -> Sheet | dict[str, Sheet]:
@@ -140,16 +147,21 @@ def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes
             ).tobytes()
         )
         return sheet
-    files = _with_retries(lambda: list_files(address))
-    sheets, size = {}, 0
+    folders = _with_retries(lambda: list_files(address))
+    files, sheets, size = list(folders), {}, 0
+    if len(files) > 1:  # they may be all the pages
+        options = options.model_copy(update={"one_page": True})
     for file in files:
         try:
             content = _with_retries(lambda file=file: fetch(file))
             check_size(size := size + len(content))
             on_content(content)
+            if folders[file]:
+                on_content(repr(folders[file]).encode())
             # We wrote a quarantine file, so the source's encoding and layout say nothing about it.
             ours = QUARANTINE_HEADER.match(content)
-            sheets[file] = read_sheet(content, Path(file).name, ReadOptions(keep_footer=True) if ours else options)
+            sheet = read_sheet(content, Path(file).name, ReadOptions(keep_footer=True) if ours else options)
+            sheets[file] = with_folder_columns(sheet, folders[file])
         except InputError as error:
             raise error if file == address else type(error)(f"{Path(file).name}: {error}") from None
     if files == [address]:

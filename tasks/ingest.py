@@ -11,15 +11,15 @@ from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConf
 from ..core.errors import InputError, counted
 from ..core.pipelines.result import RunResult
 from ..core.recommend.unpivot import unpivot
-from ..core.tables.grid import Sheet
 from ..core.tables.options import ReadOptions
 from ..core.tables.review import Review, apply_decisions
-from ..core.tables.stacking import with_gaps
+from ..core.tables.sheet import Sheet
+from ..core.tables.stacking import with_absent_columns
 from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..storage.contracts import read_suite
 from ..storage.decision_files import decision_files, read_decisions
-from ..storage.fetching import wait_until_still
+from ..storage.listing import wait_until_still
 from ..storage.outputs import check_destination, is_there
 from ..storage.partitions import Partition, partitions_of, read_first
 from ..storage.sources import read_source
@@ -63,7 +63,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
         partitions := partitions_of(config.source, options, config.partition_mb, run.scratch)
     ):
         table = read_first(partitions, config.read, contract.reading)
-        table = with_gaps(table, contract.reading) if partitions[0].of_folder else table
+        table = with_absent_columns(table, contract.reading) if partitions[0].of_folder else table
         digest.update(" ".join(partition.identity for partition in partitions).encode())
         say(f"Cut {config.source} into {counted(len(partitions), 'partition')}.")
     else:

@@ -12,12 +12,12 @@ from ..core.errors import counted
 from ..core.numeric.distributed import distributed_map
 from ..core.outliers.detection import Detector
 from ..core.pipelines.cleaning import Cleaning, clean_table, cleaning_roles
-from ..core.tables.grid import Sheet
 from ..core.tables.keys import find_key
 from ..core.tables.options import ReadOptions
 from ..core.tables.review import Review, apply_decisions
 from ..core.tables.roles import ColumnRoles
-from ..core.tables.stacking import with_gaps
+from ..core.tables.sheet import Sheet
+from ..core.tables.stacking import with_absent_columns
 from ..core.tables.table import ColumnReading
 from ..core.validation import Contract, Finding
 from ..core.validation import partitioned as gate
@@ -45,7 +45,7 @@ class Reader:
 
     def read(self, partition: Partition) -> Review:
         table = partition.read(self.options, known := self.contract.terms.reading)
-        return apply_decisions(with_gaps(table, known) if partition.of_folder else table, self.decisions)
+        return apply_decisions(with_absent_columns(table, known) if partition.of_folder else table, self.decisions)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from ..core.report.blocks import DataTable, Section
 from ..core.report.gate import gate_section
 from ..core.report.outliers import quarantine_section
 from ..core.report.page import run_page
-from ..core.tables.layout import SKIPPED
+from ..core.tables.layout.header import SKIPPED
 from ..core.tables.quarantine import quarantine_rows
 from ..core.tables.table import Table
 from ..core.validation import Outcome

@@ -39,7 +39,10 @@ def inspect(
         return
     show(f"{len(table):,} rows and {len(columns):,} columns.", "")
     show_table(
-        ["Column", "Type", "Missing", "Distinct", "Examples"],
-        ([c["name"], c["type"], c["missing"], c["distinct"], ", ".join(c["examples"])] for c in columns),
+        ["Column", "Type", "Stored as", "Missing", "Distinct", "Examples"],
+        (
+            [c["name"], c["type"], c["stored_as"], c["missing"], c["distinct"], ", ".join(c["examples"])]
+            for c in columns
+        ),
     )
     show("", *decisions, "`sluicegate inspect --help` lists the options that overrule these decisions.")

@@ -29,7 +29,7 @@ def start(config: PipelineConfig, as_json: bool) -> None:
     from ..flow_runner import flow_runner
 
     if is_local(config.source) and not config.notify and not Path(config.source).expanduser().exists():
-        from ...storage.fetching import require_files
+        from ...storage.listing import require_files
 
         require_files(config.source)  # a mistyped path is not worth the wait for a server
     with flow_runner(Workspace.at(config.workspace)) as run_flow:
@@ -93,7 +93,7 @@ def init(
 ) -> None:
     """Write a commented pipeline file for a source."""
     from ...storage.atomic import write_text
-    from ...storage.fetching import require_files
+    from ...storage.listing import require_files
 
     flow = flow or ("retrain_predictor" if target else "retrain_anomaly" if label else "clean")
     if (model := CONFIGS.get(flow) or CONFIGS.get(f"retrain_{flow}")) is None:

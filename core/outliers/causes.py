@@ -4,7 +4,7 @@ import numpy as np
 
 from ..numeric.nearest_neighbours import build_index
 from ..numeric.sampling import sample_rows
-from ..tables.gaps import looks_like_code
+from ..tables.missing import looks_like_code
 from .feature_space import FeatureSpace
 
 # A cluster of outliers is a row and at least this many others.

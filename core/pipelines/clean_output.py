@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ..tables.grid import cell_text
 from ..tables.quarantine import beside, origin_of
 from ..tables.review import with_cells
+from ..tables.sheet import cell_text
 from ..tables.table import Table
 from .cleaning import Cleaning
 

@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..estimator_base import TableEstimator
 from ..parameters import Seed, Share, Task
-from ..tables.grid import cell_text
 from ..tables.labels import to_target
+from ..tables.sheet import cell_text
 from .diagnosis import Diagnosis, diagnose
 from .training import ThresholdGoal, make_training_set, train
 

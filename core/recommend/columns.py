@@ -66,11 +66,7 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
         )
     if user == item:
         raise InputError(f"Column {quoted(user)} cannot be both the user and the item.")
-    if (
-        found["rating"]
-        and kind_of(frame[found["rating"]]) not in ("number", "empty")
-        and frame[found["rating"]].dtype.kind != "b"
-    ):
+    if found["rating"] and kind_of(frame[found["rating"]]) not in ("number", "boolean", "empty"):
         raise InputError(
             f"The rating column {quoted(found['rating'])} must hold numbers. Give --rating none to go without."
         )

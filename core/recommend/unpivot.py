@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, quoted
+from ..tables.column_types import type_name
 from ..tables.names import fold
 from ..tables.table import ColumnReading, Reading, Table
-from ..tables.values import kind_of, to_numbers
+from ..tables.values import as_array, kind_of, to_numbers
 from .columns import SUFFIXES, USUAL
 
 # More users than this would not each give one item another whole number.
@@ -45,7 +46,8 @@ def unpivot(table: Table) -> Table:
         row, why = next(iter(table.malformed.items()))
         raise InputError(f"Row {table.rows[row]} of the matrix cannot be read: {why}.")
     cells = from_matrix(table.values.set_axis(table.rows))
-    lines, columns = cells.index.to_numpy(), {name: ColumnReading(kind=kind_of(cells[name])) for name in cells.columns}
+    lines, arrays = cells.index.to_numpy(), {name: as_array(cells[name]) for name in cells.columns}
+    columns = {name: ColumnReading(kind=kind_of(cells[name]), type=type_name(arrays[name].type)) for name in arrays}
     files = None if table.files is None else table.files[lines]
     reading = Reading(options=table.reading.options, columns=columns)
-    return Table(cells.reset_index(drop=True), {}, table.rows[lines], reading, table.notes, files=files)
+    return Table(cells.reset_index(drop=True), arrays, table.rows[lines], reading, table.notes, files=files)

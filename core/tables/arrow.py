@@ -33,3 +33,28 @@ def matches(cells: Cells, pattern: str) -> np.ndarray:
 
 def blank_where(cells: Cells, condition: Any) -> Cells:
     return pc.if_else(condition, pa.scalar(None, cells.type), cells)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def spread_sample(cells: Cells, size: int = 1000) -> Cells:
+    """Cells at even steps from the first to the last."""
+    if len(cells) <= size:
+        return cells
+    rows, starts = np.linspace(0, len(cells) - 1, size).astype(int), np.cumsum([0, *map(len, cells.chunks)])
+    # Taking from the whole column would join its chunks first.
+    parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    taken = [chunk.take(part - start) for chunk, part, start in zip(cells.chunks, parts, starts) if len(part)]
+    return pa.chunked_array([pa.concat_arrays(taken)])
+
+
+def arrow_table(rows: pd.DataFrame) -> pa.Table:
+    """With no trace of pandas, so that every reader finds the same types."""
+    return pa.table({str(name): pa.array(column, from_pandas=True) for name, column in rows.items()})
+
+
+def arrow_series(cells: Cells) -> pd.Series:
+    """A pandas column that keeps its Arrow type."""
+    return as_series(cells) if is_text(cells.type) else pd.Series(pd.arrays.ArrowExtensionArray(cells))

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .arrow import Cells, as_cells, pc
-from .dates import iso_text
-from .values import to_text
+from .arrow import Cells, pc
+from .sheet import as_text
+from .values import as_array
 from .writing import guard_formulas
 
 BLOCK_CELLS = 2_000_000
@@ -27,8 +26,7 @@ def csv_blocks(parts: Iterable[pd.DataFrame], separator: str = ",") -> Iterator[
 def _field(column: pd.Series, separator: str) -> Cells:
     if column.dtype.kind in "iuf":
         return pc.cast(pa.chunked_array([pa.array(column, from_pandas=True)]), pa.large_string())
-    is_naive_time = isinstance(column.dtype, np.dtype) and column.dtype.kind == "M"
-    cells = as_cells(iso_text(column.to_numpy()) if is_naive_time else to_text(column))
+    cells = as_text(as_array(column)).cast(pa.large_string())
     content = b"".join(chunk.buffers()[2] or b"" for chunk in pa.chunked_array([cells.combine_chunks()]).chunks)
     if not content.translate(None, b"0123456789.-"):
         return cells
@@ -43,7 +41,7 @@ def _lines(fields: list[Cells], separator: str) -> pa.Buffer:
     def text(value: str) -> pa.Scalar:
         return pa.scalar(value, pa.large_string())
 
-    gap = '""' if len(fields) == 1 else ""  # an empty line would be no row at all
-    lines = pc.binary_join_element_wise(*fields, text(separator), null_handling="replace", null_replacement=gap)
+    empty = '""' if len(fields) == 1 else ""  # an empty line would be no row at all
+    lines = pc.binary_join_element_wise(*fields, text(separator), null_handling="replace", null_replacement=empty)
     lines = pc.binary_join_element_wise(lines, text(""), text("\n")).combine_chunks()
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]

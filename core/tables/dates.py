@@ -1,11 +1,13 @@
 """Dates as people write them. Times with a zone are converted to UTC."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from .arrow import Cells, flags, matches, pc
-from .gaps import blank_gap_words
+from .missing import blank_missing_words
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 NAMED_MONTH = rf"(?P<month>{'|'.join(MONTHS)})[a-z]*\.?"
@@ -25,6 +27,8 @@ LAYOUTS = (
 )
 SERIAL = r"^[2-6]\d{4}([.,]\d+)?$"  # a spreadsheet's count of days, from 1954 to 2091
 COMPACT = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$"
+ZONED = r"(?i):\d\d(\.\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)\s*$"
+DURATION = r"^\s*(?P<sign>-?)(?P<hours>\d{1,9}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?\s*$"
 ISO = r"^\d{4}-\d\d-\d\d"
 # 18.00.00 is a time and 1.2.10 a version, so a dotted date needs its century or two digits in each part.
 NOT_A_DATE = r"^(\d\.\d\d?|\d\d\.\d)\.\d\d$"
@@ -65,7 +69,7 @@ def order_votes(cells: Cells) -> dict[str, int]:
     No country puts the month first between dots, so such dates need no order, and say nothing of any others.
     """
     distinct = pc.value_counts(cells)
-    text = pc.utf8_lower(blank_gap_words(distinct.field("values")))
+    text = pc.utf8_lower(blank_missing_words(distinct.field("values")))
     found, field = _fields(text, LAYOUTS[-1])
     first, second, third = field["day"], field["month"], field["year"]
     counts = distinct.field("counts").to_numpy()[found]
@@ -81,13 +85,13 @@ def order_votes(cells: Cells) -> dict[str, int]:
 
 
 def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarray]:
-    """The times, and which cells hold something that is neither a date nor a gap."""
+    """The times, and which cells hold something that is neither a date nor missing."""
     try:
         return pc.cast(cells, pa.timestamp("us")).to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
     except pa.ArrowInvalid:
         pass
     coded = pc.dictionary_encode(pc.fill_null(cells, "")).combine_chunks()
-    text = pc.utf8_lower(pc.utf8_normalize(blank_gap_words(coded.dictionary), "NFKC"))
+    text = pc.utf8_lower(pc.utf8_normalize(blank_missing_words(coded.dictionary), "NFKC"))
     times = np.full(len(text), np.datetime64("NaT", "us"))
     # Compiling a layout costs more than applying it to a sample, and every date has three digits or more.
     for layout in LAYOUTS if matches(text, r"\d.*\d.*\d").any() else ():
@@ -114,6 +118,25 @@ def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarra
 def iso_text(times: np.ndarray) -> pd.Series:
     """Dates alone if every time is midnight, else to the second or as fine as needed."""
     present = times[~np.isnat(times)]
-    unit = next((unit for unit in ("D", "s") if (present.astype(f"datetime64[{unit}]") == present).all()), "us")
+    unit = next((unit for unit in ("D", "s", "us") if (present.astype(f"datetime64[{unit}]") == present).all()), "ns")
     text = pd.Series(np.datetime_as_string(times.astype(f"datetime64[{unit}]")), dtype="str")
     return text.str.replace("T", " ").mask(np.isnat(times))
+
+
+def duration_text(span: timedelta) -> str:
+    """As a spreadsheet shows it: 26:15:00."""
+    seconds, micros = divmod(abs(span) // timedelta(microseconds=1), 10**6)
+    clock = f"{seconds // 3600}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return "-" * (span < timedelta(0)) + clock + (f".{micros:06}" if micros else "")
+
+
+def parse_durations(cells: Cells) -> np.ndarray:
+    """Seconds, and NaN for a cell that is not written as `duration_text` writes."""
+    parts = pc.extract_regex(cells, DURATION)
+    hours, minutes, seconds = (
+        pc.cast(pc.utf8_lpad(pc.struct_field(parts, name), 1, "0"), pa.float64()).to_numpy(zero_copy_only=False)
+        for name in ("hours", "minutes", "seconds")
+    )
+    return (hours * 3600 + minutes * 60 + seconds) * np.where(
+        flags(pc.equal(pc.struct_field(parts, "sign"), "-")), -1, 1
+    )

@@ -1,6 +1,5 @@
-"""Sheets from sources that have types of their own: Parquet, SQL and JSON."""
+"""Sheets from sources that store types of their own: Parquet, SQL, JSON and workbooks."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -10,42 +9,53 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .arrow import Cells, as_cells
-from .grid import Sheet, cell_text, check_width, has_fractions
+from .arrow import Cells, as_cells, is_text
+from .column_types import decimal_type
 from .names import distinct_names, tidy
+from .sheet import Origin, Sheet, cell_text, check_width
 
 
-def declared_sheet(columns: Sequence[tuple[str, Cells | list[Any]]], note: str) -> Sheet:
-    """A column is an Arrow array or a list of Python values."""
+def declared_sheet(columns: Sequence[tuple[str, Cells, Origin]], note: str) -> Sheet:
     check_width(len(columns))
     if not columns:
         raise InputError("It is empty. Check the export that wrote it.")
-    names = distinct_names([tidy(name) or f"col{index}" for index, (name, _) in enumerate(columns)])
-    arrays, pointed = {}, set()
-    for name, (_, values) in zip(names, columns):
-        cells = _python_column(values) if isinstance(values, list) else values
-        arrays[name] = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
-        if pa.types.is_binary(arrays[name].type):
-            with suppress(pa.ArrowInvalid):  # some writers store text as bytes
-                arrays[name] = arrays[name].cast(pa.string())
-        if (
-            pa.types.is_floating(cells.type)
-            or pa.types.is_decimal(cells.type)
-            or (isinstance(values, list) and has_fractions(values))
-        ):
-            pointed.add(name)
-    return Sheet(arrays, np.arange(1, len(columns[0][1]) + 1), (note,), declared=True, pointed=frozenset(pointed))
+    names = distinct_names([tidy(name) or f"col{index}" for index, (name, *_) in enumerate(columns)])
+    arrays = {name: _decoded(cells) for name, (_, cells, _) in zip(names, columns)}
+    origins: dict[str, Origin] = {name: origin for name, (*_, origin) in zip(names, columns)}
+    return Sheet(arrays, np.arange(1, len(columns[0][1]) + 1), (note,), origins=origins)
 
 
-def _python_column(values: list[Any]) -> pa.ChunkedArray:
-    """Python values in the type that they share, else as text."""
+def _decoded(cells: Cells) -> Cells:
+    """Without the encodings that only save room."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if pa.types.is_string_view(cells.type):
+        return cells.cast(pa.large_string())
+    return cells.cast(pa.large_binary()) if pa.types.is_binary_view(cells.type) else cells
+
+
+def stored_column(values: Sequence[Any], text: Origin) -> tuple[Cells, Origin]:
+    """Python values in the type that they share, else as text. `text` is the origin of a column of strings."""
     kinds = set(map(type, values)) - {type(None)}
     # Long whole numbers would lose digits among fractions.
     exact = kinds != {int, float} or all(abs(value) < 2**53 for value in values if type(value) is int)
-    if exact and (kinds == {int, float} or len(kinds) == 1) and not kinds & {list, dict, Decimal}:
-        try:
-            return pa.chunked_array([pa.array(values)])
-        except (pa.ArrowException, OverflowError):
-            pass
-    nested = (json.dumps(v, ensure_ascii=False, default=str) if isinstance(v, list | dict) else v for v in values)
-    return as_cells([cell_text(value) for value in nested])
+    if exact and (kinds == {int, float} or len(kinds) <= 1) and dict not in kinds:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            cells = pa.chunked_array([pa.array(values)])
+            if pa.types.is_decimal(kind := cells.type):
+                cells = cells.cast(decimal_type(kind.precision - kind.scale, kind.scale) or kind)
+            # Arrow would fill in the fields that one object of a list lacks.
+            if list not in kinds or (_holds_no_objects(kind) and cells.to_pylist() == list(values)):
+                return cells, text if is_text(kind) else "stored"
+    has_fractions = any(isinstance(value, Decimal) or (type(value) is float and value % 1) for value in values)
+    origin = "declared" if kinds & {list, dict} else "stored" if has_fractions else "written"
+    return as_cells([cell_text(value) for value in values]), origin
+
+
+def _holds_no_objects(kind: pa.DataType) -> bool:
+    return _holds_no_objects(kind.value_type) if pa.types.is_list(kind) else not pa.types.is_nested(kind)  # pyright: ignore
+
+
+def origin_of_strings(columns: Sequence[Sequence[Any]]) -> Origin:
+    """A source that quotes every value says nothing by quoting one."""
+    return "quoted" if any(type(value) in (int, float) for column in columns for value in column) else "written"

@@ -1,4 +1,4 @@
-"""From an encoded matrix to one with no gaps and no categories, for methods that need distances or weights."""
+"""An encoded matrix with no missing values and no categories, for methods that need distances or weights."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,13 @@ from ..numeric.sampling import sample_rows
 from ..stored.form import Stored
 from .encoding import Encoder
 
-NUMBER, GAP = -1, -2
+NUMBER, MISSING = -1, -2
 LIMIT = 1e12
 
 
 @dataclass(frozen=True, eq=False)
 class Dense(Stored):
-    """Output column `j` comes from input `source[j]`: its number, a flag for its gaps, or a flag for category
+    """Output column `j` comes from input `source[j]`: its number, a flag for its missing values, or a flag for category
     `role[j]`.
     """
 
@@ -32,7 +32,9 @@ class Dense(Stored):
             np.subtract(matrix[:, source], self.centre[index], out=dense[:, index])
         for index in np.flatnonzero(~plain).tolist():
             values, role = matrix[:, self.source[index]], self.role[index]
-            np.subtract(np.isnan(values) if role == GAP else values == role, self.centre[index], out=dense[:, index])
+            np.subtract(
+                np.isnan(values) if role == MISSING else values == role, self.centre[index], out=dense[:, index]
+            )
         for index in np.flatnonzero(np.isnan(dense.sum(axis=0))).tolist():
             column = dense[:, index]
             column[np.isnan(column)] = self.fill[index] - self.centre[index]
@@ -41,24 +43,26 @@ class Dense(Stored):
 
 
 def learn_dense(matrix: np.ndarray, encoder: Encoder, *, max_labels: int, for_weights: bool) -> Dense:
-    """Standardise numbers, and fill their gaps with the median.
+    """Standardise numbers, and fill missing ones with the median.
 
-    `for_weights` suits a regression: it flags gaps, leaves out each commonest category and standardises the flags.
-    Otherwise a flag is 0 or 1, so that a rare category is no farther away than any other.
+    `for_weights` suits a regression: it flags missing values, leaves out each commonest category and standardises
+    the flags. Otherwise a flag is 0 or 1, so that a rare category is no farther away than any other.
     """
     rows = sample_rows(len(matrix), 100_000)
     is_number = np.array([feature.kind != "text" for feature in encoder.features], bool)
     numbers, outputs = _summaries(matrix, np.flatnonzero(is_number), rows), []
     for index, feature in enumerate(encoder.features):
         if is_number[index]:
-            *standard, gappy = numbers[index]
+            *standard, missing_share = numbers[index]
             outputs.append((index, NUMBER, *standard))
-            shares = {GAP: gappy} if for_weights and 0 < gappy < 1 else {}
+            shares = {MISSING: missing_share} if for_weights and 0 < missing_share < 1 else {}
         else:
             codes = np.nan_to_num(matrix[:, index][rows], nan=-1).astype(int) + 1
-            gappy, *labelled = (np.bincount(codes, minlength=len(feature.labels) + 1) / len(rows)).tolist()
+            missing_share, *labelled = (np.bincount(codes, minlength=len(feature.labels) + 1) / len(rows)).tolist()
             roles = range(int(for_weights), min(max_labels, len(feature.labels)))
-            shares = ({GAP: gappy} if 0 < gappy < 1 else {}) | {role: labelled[role] for role in roles}
+            shares = ({MISSING: missing_share} if 0 < missing_share < 1 else {}) | {
+                role: labelled[role] for role in roles
+            }
         for role, share in shares.items():
             standard = (share, np.sqrt(share * (1 - share)) or 1.0) if for_weights else (0.0, 1.0)
             outputs.append((index, role, 0.0, *standard))
@@ -67,15 +71,15 @@ def learn_dense(matrix: np.ndarray, encoder: Encoder, *, max_labels: int, for_we
 
 
 def _summaries(matrix: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> list[list[float]]:
-    """For each of these columns: its median, mean and deviation, and its share of gaps."""
+    """For each of these columns: its median, mean and deviation, and its share of missing values."""
     table = np.zeros((matrix.shape[1], 4))
     for part, values in sorted_blocks(matrix, columns, rows):
         ordered = in_order(np.clip(values, -1e150, 1e150, out=values))
         median, count = np.nan_to_num(ordered.median), np.maximum(ordered.count, 1)
-        gaps = np.arange(len(rows)) >= ordered.count if (ordered.count < len(rows)).any() else False
-        values[gaps] = 0
+        missing = np.arange(len(rows)) >= ordered.count if (ordered.count < len(rows)).any() else False
+        values[missing] = 0
         values -= (centre := values.sum(axis=1, keepdims=True) / count)
-        values[gaps] = 0
+        values[missing] = 0
         scale = np.sqrt(np.einsum("ij,ij->i", values, values)[:, None] / count)
         scale[scale <= 1e-14 * np.abs(centre)] = 1
         table[part] = np.hstack([median, centre, scale, 1 - ordered.count / len(rows)])

@@ -10,7 +10,10 @@ import pandas as pd
 
 from ..errors import InputError, listed, quoted
 from ..stored.form import Stored
+from .booleans import TRUTH
+from .column_types import CATEGORICAL
 from .keys import is_identifier
+from .missing import MISSING_TEXTS
 from .names import match_names, sounds_like_id
 from .values import kind_of, to_labels, to_measure
 
@@ -26,7 +29,7 @@ CALENDAR = {
 
 @dataclass(frozen=True)
 class SourceFormat:
-    """By column: the numbers that stand for gaps in a source, and the order of its dates."""
+    """By column: the numbers that stand for missing values in a source, and the order of its dates."""
 
     missing_codes: Mapping[str, Sequence[float]]
     date_orders: Mapping[str, str | None]
@@ -41,7 +44,7 @@ class Feature(Stored):
     labels: tuple[str, ...] = ()
     part: str = ""
     missing_codes: tuple[float, ...] = ()
-    # It had unreadable cells when it was fitted, so such cells are gaps and no error.
+    # It had unreadable cells when it was fitted, so such cells are missing values and no error.
     lenient: bool = False
     date_order: str | None = None
 
@@ -57,8 +60,15 @@ class Feature(Stored):
         if self.kind == "text":
             codes, labels = to_labels(column)
             known = {_loose(label): code for code, label in reversed(list(enumerate(self.labels)))}
-            return np.array([*(known.get(_loose(label), len(self.labels)) for label in labels), np.nan])[codes]
+            if known.keys() <= TRUTH.keys():  # True, yes and 1 are one answer
+                by_truth = {TRUTH[label]: code for label, code in known.items()}
+                known = {word: by_truth[truth] for word, truth in TRUTH.items() if truth in by_truth} | known
+            unknown = dict.fromkeys(MISSING_TEXTS, np.nan)
+            found = (known.get(_loose(label), unknown.get(label.strip(), len(self.labels))) for label in labels)
+            return np.array([*found, np.nan])[codes]
         values, unreadable = to_measure(column, "date" if self.kind == "date" else "number", self.date_order)
+        if self.kind == "number" and unreadable.all(where=column.notna().to_numpy()) and unreadable.any():
+            values, unreadable = to_measure(column, "boolean")  # it learned from 1 and 0
         if not self.lenient and unreadable.any():
             row = int(unreadable.argmax())
             raise InputError(
@@ -84,7 +94,7 @@ class Encoder(Stored):
         return list(dict.fromkeys(feature.column for feature in self.features))
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:
-        """Column by column in memory, with NaN for gaps. Extra columns are ignored."""
+        """Column by column in memory, with NaN for missing values. Extra columns are ignored."""
         spelled = match_names(self.columns, frame.columns)
         if absent := [name for name in self.columns if name not in spelled]:
             raise InputError(
@@ -132,7 +142,7 @@ def learn_encoder(frame: pd.DataFrame, dates: bool = False, constants: bool = Fa
         else:
             found = (
                 _category(name, column)
-                if kind == "text" or _is_code(name, column)
+                if kind in CATEGORICAL or _is_code(name, column)
                 else _measure(name, column, kind, constants)
             )
             if isinstance(found, str):
@@ -143,7 +153,7 @@ def learn_encoder(frame: pd.DataFrame, dates: bool = False, constants: bool = Fa
 
 
 def _plain_numbers(frame: pd.DataFrame, wanted: Collection[str]) -> tuple[list[str], np.ndarray]:
-    """Those columns that hold only finite numbers and gaps, and their values; none where it would save no time.
+    """The columns of numbers that have no infinity, and their values; none where it would save no time.
 
     In a short table, it costs more to take out each column than to work on it.
     """

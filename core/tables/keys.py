@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from .column_types import CATEGORICAL
 from .names import fold, sounds_like_id
 from .values import kind_of, to_labels, to_measure
 
@@ -26,9 +27,9 @@ def _hash_texts(texts: np.ndarray) -> np.ndarray:
 
 
 def _hash_column(column: pd.Series) -> np.ndarray:
-    """Gaps hash to 0. Numbers hash by value, so 12 and 12.0 are the same."""
+    """Missing values hash to 0. Numbers hash by value, so 12 and 12.0 are the same."""
     kind = kind_of(column)
-    if kind == "text":
+    if kind in CATEGORICAL:
         codes, labels = to_labels(column)
         return np.append(_hash_texts(labels), np.uint64(0))[codes]
     values, unreadable = to_measure(column, kind)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, quoted
+from .column_types import CATEGORICAL
 from .values import kind_of, to_labels, to_measure
 
 NORMAL = {
@@ -46,15 +47,15 @@ def to_flags(column: pd.Series) -> np.ndarray:
 
 
 def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[str, ...]]:
-    """Numbers and no classes, or positions among the sorted classes. A gap is NaN.
+    """Numbers and no classes, or positions among the sorted classes. A missing value is NaN.
 
     Text, any two values, and up to ten whole numbers that count from 0 or 1 are classes.
     """
     kind, name = kind_of(column), f"The target {quoted(column.name)}" if column.name is not None else "y"
-    if kind in ("empty", "date") or (kind == "text" and task == "regression"):
+    if kind in ("empty", "date") or (kind in CATEGORICAL and task == "regression"):
         raise InputError(
             f"{name} is {kind if kind != 'date' else 'a date'}, "
-            f"so it cannot be predicted{' by regression' * (kind == 'text')}."
+            f"so it cannot be predicted{' by regression' * (kind in CATEGORICAL)}."
         )
     if kind == "number":
         values = to_measure(column, kind)[0]

@@ -10,6 +10,11 @@ from ..errors import InputError, listed, quoted, suggestion
 
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
 SUM_WORDS = {"amount", "total", "sum", "count", "value", "price", "cost", "balance", "sales", "revenue"}
+CALENDAR_WORDS = {
+    *("month", "mon", "mo", "day", "dy", "dom", "doy", "week", "wk", "hour", "hr", "minute", "min", "second", "sec"),
+    *("mm", "dd", "hh", "monat", "tag", "stunde", "mois", "jour", "heure", "mes", "dia", "hora", "maand", "dag", "uur"),
+}
+VERSION_WORDS = {"version", "ver", "release", "revision", "firmware", "section", "clause", "chapter", "code"}
 ID_WORDS = {"id", "uuid", "guid", "key", "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
 
 
@@ -65,6 +70,14 @@ def sounds_like_date(name: str) -> bool:
     words = _words(name)
     is_sum = (len(words) > 2 and ("to", "date") in pairwise(words)) or not SUM_WORDS.isdisjoint(words[-1:])
     return not is_sum and not DATE_WORDS.isdisjoint(words)
+
+
+def sounds_like_calendar_part(name: str) -> bool:
+    return not CALENDAR_WORDS.isdisjoint(_words(name)) and not sounds_like_id(name)
+
+
+def sounds_like_version(name: str) -> bool:
+    return not VERSION_WORDS.isdisjoint(_words(name)[-1:])
 
 
 def sounds_like_temperature(name: str) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrow import Cells, blank_where, flags, matches, pc
-from .gaps import blank_gap_words
+from .missing import blank_missing_words
 
 CURRENCY = r"[$€£¥₹]"
 PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
@@ -19,7 +19,7 @@ SPELLING = {
 
 def unadorned(cells: Cells) -> Cells:
     """Drop currency signs and padding, and put every kind of minus sign in front."""
-    text = blank_gap_words(cells)
+    text = blank_missing_words(cells)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
     if not matches(text, rf"{CURRENCY}|[(%]|-$").any():
@@ -80,11 +80,11 @@ def cast_plain(cells: Cells) -> np.ndarray | None:
 
 
 def parse_numbers(cells: Cells, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
-    """The values, and which cells hold something that is neither a number nor a gap."""
+    """The values, and which cells hold something that is neither a number nor missing."""
     if decimal == "." and (values := cast_plain(cells)) is not None:
         return values, np.zeros(len(values), bool)
     coded = pc.dictionary_encode(pc.fill_null(cells, "")).combine_chunks()
     values = pc.cast(plain_digits(coded.dictionary, decimal), pa.float64()).to_numpy(zero_copy_only=False)
-    unreadable = np.isnan(values) & pc.is_valid(blank_gap_words(coded.dictionary)).to_numpy(zero_copy_only=False)
+    unreadable = np.isnan(values) & pc.is_valid(blank_missing_words(coded.dictionary)).to_numpy(zero_copy_only=False)
     positions = coded.indices.to_numpy()
     return values[positions], unreadable[positions]

@@ -13,8 +13,11 @@ class ReadOptions(BaseModel):
     format: Literal["csv", "excel", "parquet", "json"] | None = Field(
         default=None, description="The file format, if its name and content mislead."
     )
-    encoding: str | None = Field(default=None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
+    encoding: str | None = Field(default=None, description="The text encoding, if it is detected wrongly.")
     separator: str | None = Field(default=None, description="The field separator: one character, 'tab' or 'space'.")
+    quoting: Literal["standard", "backslash", "none"] | None = Field(
+        default=None, description="Whether a quote inside quotes is doubled or escaped, or quotes are ordinary text."
+    )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         default=None, description="Whether 01/02/24 has the day, the month or the year first."
@@ -26,9 +29,10 @@ class ReadOptions(BaseModel):
         default=False, description="Read closing rows that look like totals or footnotes as data."
     )
     sheet: str | None = Field(default=None, description="The sheet of a workbook. Default: the largest visible one.")
+    one_page: bool = Field(default=False, description="Read a page of JSON although it tells of further pages.")
     table: str | None = Field(default=None, description="The table to read from a database URL.")
     query: str | None = Field(default=None, description="The SQL query to read from a database URL.")
-    types: dict[str, Literal["number", "date", "text"]] = Field(
+    types: dict[str, Literal["number", "date", "boolean", "text"]] = Field(
         default={}, description="Column types, such as zip=text."
     )
     missing: list[str] = Field(default=[], description="More spellings of a missing value.")
@@ -50,6 +54,16 @@ class ReadOptions(BaseModel):
     def over(self, earlier: "ReadOptions") -> "ReadOptions":
         """These options, completed by the earlier ones that no later file can show for itself."""
         lasting = earlier.model_dump(
-            include={"encoding", "sheet", "header_row", "keep_footer", "missing", "detect_codes"}, exclude_defaults=True
+            include={
+                "encoding",
+                "quoting",
+                "sheet",
+                "one_page",
+                "header_row",
+                "keep_footer",
+                "missing",
+                "detect_codes",
+            },
+            exclude_defaults=True,
         )
         return ReadOptions.model_validate(lasting | self.given())

@@ -13,7 +13,7 @@ PART = re.compile(rf"\d+|(?<![a-z])(?:{'|'.join(MONTHS)})[a-z]*")
 
 
 def to_order(column: pd.Series) -> np.ndarray:
-    """Numbers that sort as the column does in time. A gap comes first."""
+    """Numbers that sort as the column does in time. A missing value comes first."""
     if (kind := kind_of(column)) != "text":
         return np.nan_to_num(to_measure(column, kind)[0], nan=-np.inf)
     codes, labels = to_labels(column)

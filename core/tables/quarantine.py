@@ -1,16 +1,15 @@
 """The quarantine file."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, quoted
 from .arrow import as_series
-from .grid import Sheet, as_text
 from .keys import hash_rows
 from .names import distinct_names
+from .sheet import Sheet, as_text
 from .table import Table
 from .writing import text_rows
 
@@ -60,8 +59,7 @@ def without_bookkeeping(sheet: Sheet) -> Sheet:
     """A quarantine file as a table of the user's own columns."""
     ours = [name for name in BOOKKEEPING if name in sheet.columns]
     restored = {f"{name}_2": name for name in ours}
-    columns = {restored.get(name, name): cells for name, cells in sheet.columns.items() if name not in ours}
-    return replace(sheet, columns=columns, pointed=frozenset(restored.get(name, name) for name in sheet.pointed))
+    return sheet.named({restored.get(name, name): name for name in sheet.columns if name not in ours})
 
 
 def decisions_in(sheet: Sheet) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a person's edits to a quarantine file mean for later runs."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -10,11 +11,12 @@ import pandas as pd
 
 from ..errors import InputError
 from .arrow import as_cells, as_series, matches
-from .grid import Sheet, as_text
-from .kinds import Ambiguous, type_sheet
 from .names import match_names
 from .options import ReadOptions
 from .quarantine import REPEATS, ROW_ID, decisions_in, row_ids, without_bookkeeping
+from .reading import type_sheet
+from .sheet import Sheet, as_text
+from .styles import Ambiguous
 from .table import Reading, Table
 from .values import to_measure, to_text
 from .writing import in_standard_style, text_rows
@@ -136,6 +138,6 @@ def with_cells(table: Table, changes: Mapping[str, pd.Series]) -> Table:
     return replace(
         table,
         values=table.values.assign(**{name: retyped.values[name] for name in changes}),
-        cells=table.cells | retyped.cells,
+        cells=ChainMap(dict(retyped.cells), table.cells),  # pyright: ignore[reportArgumentType]
         reading=reading,
-    )  # pyright: ignore[reportCallIssue]
+    )

@@ -1,5 +1,6 @@
 """The files of a folder, as one sheet."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError, counted, listed
-from .arrow import Cells, as_cells
+from .arrow import Cells, as_cells, is_text
+from .column_types import Kind, cast, common_type
 from .dates import parse_dates
-from .grid import Sheet, as_text
-from .kinds import type_sheet
 from .names import match_names
 from .numbers import parse_numbers
 from .options import ReadOptions
+from .reading import type_sheet
+from .sheet import Origin, Sheet, as_text
 from .table import Reading, Table
-from .values import Kind
 from .writing import in_standard_style, text_rows
 
 
@@ -50,7 +51,7 @@ def _styles_clash(table: Table) -> bool:
     """Whether cells that cannot be read would be readable with the other decimal mark or date order."""
     for name, reading in table.reading.columns.items():
         column = table.values[name]
-        if column.dtype != object or name not in table.cells:
+        if column.dtype != object or reading.kind == "boolean":
             continue
         odd = table.cells[name].filter(np.array([isinstance(value, str) for value in column], bool))
         parse, styles = (parse_dates, ("dmy", "mdy")) if reading.kind == "date" else (parse_numbers, (".", ","))
@@ -63,11 +64,11 @@ def _in_standard_text(sheet: Sheet, whole: Reading) -> Sheet:
     table = type_sheet(sheet, whole.options.model_copy(update={"types": {}}), whole)
     rows = text_rows(table, np.arange(len(table)))
     spelled = match_names(rows.columns, sheet.columns)
-    columns = {name: as_cells(rows[name]) if name in table.cells else sheet.columns[spelled[name]] for name in spelled}
-    return replace(sheet, columns=columns, pointed=frozenset(columns))
+    columns = {name: as_cells(rows[name]) if is_text((cells := table.cells[name]).type) else cells for name in spelled}
+    return replace(sheet, columns=columns, origins=dict.fromkeys(columns, "stored"))
 
 
-def with_gaps(table: Table, reading: Reading) -> Table:
+def with_absent_columns(table: Table, reading: Reading) -> Table:
     """With the columns that only other files of its folder have."""
     if not (absent := {name: each for name, each in reading.columns.items() if name not in table.reading.columns}):
         return table
@@ -77,15 +78,15 @@ def with_gaps(table: Table, reading: Reading) -> Table:
     return replace(
         table,
         values=pd.concat([table.values, added.values], axis=1)[list(columns)],
-        cells=table.cells | added.cells,
+        cells={**table.cells, **added.cells},
         reading=table.reading.model_copy(update={"columns": columns}),
     )
 
 
 def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
-    """Match columns by name. A column that a file lacks is a gap there, for the gate to judge."""
+    """Match columns by name. A column that a file lacks is missing there, for the gate to judge."""
     parts: dict[str, dict[str, Cells]] = {}
-    pointed: set[str] = set()
+    origins: dict[str, set[Origin]] = {}
     for file, sheet in sheets.items():
         spelled = {found: name for name, found in match_names(parts, sheet.columns).items()}
         if parts and len(spelled) < min(len(parts), len(sheet.columns)) / 2:
@@ -95,13 +96,15 @@ def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
             )
         for name, cells in sheet.columns.items():
             parts.setdefault(spelled.get(name, name), {})[file] = cells
-        pointed.update(spelled.get(name, name) for name in sheet.pointed)
+            if cells.null_count < len(cells) or sheet.origins.get(name) == "declared":
+                origins.setdefault(spelled.get(name, name), set()).add(sheet.origins.get(name, "written"))
     notes = list(dict.fromkeys(note for sheet in sheets.values() for note in sheet.notes))
     lengths = {file: len(sheet.rows) for file, sheet in sheets.items()}
     starts = np.cumsum([0, *lengths.values()])
     separators = {sheet.separator for sheet in sheets.values()}
+    columns = {name: _stack(part, lengths) for name, part in parts.items()}
     return Sheet(
-        {name: _stack(part, lengths) for name, part in parts.items()},
+        columns,
         np.concatenate([sheet.rows for sheet in sheets.values()]),
         (f"{counted(len(sheets), 'file')}, stacked in order of name.", *notes[:20]),
         {
@@ -110,15 +113,30 @@ def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
             for row, why in sheet.malformed.items()
         },
         separators.pop() if len(separators) == 1 else None,
-        all(sheet.declared for sheet in sheets.values()),
         np.repeat(np.array(list(sheets), dtype=object), list(lengths.values())),
-        frozenset(pointed),
+        {name: _shared_origin(found, parts[name], columns[name]) for name, found in origins.items()},
     )
 
 
+def _shared_origin(origins: set[Origin], part: dict[str, Cells], stacked: Cells) -> Origin:
+    """Where files disagree on a column's type, their cells decide."""
+    became_text = is_text(stacked.type) and any(
+        not is_text(cells.type) and cells.null_count < len(cells) for cells in part.values()
+    )
+    return "stored" if became_text else min(origins, key=("stored", "written", "quoted", "declared").index)
+
+
 def _stack(part: dict[str, Cells], lengths: dict[str, int]) -> Cells:
-    if len({cells.type for cells in part.values()}) > 1:
-        part = {file: as_text(cells).cast(pa.large_string()) for file, cells in part.items()}
-    kind = next(iter(part.values())).type
-    chunks = (part[file].chunks if file in part else [pa.nulls(length, kind)] for file, length in lengths.items())
+    kind = common_type({cells.type for cells in part.values()}, part.values())
+    if kind is None:
+        part, kind = {file: as_text(cells) for file, cells in part.items()}, pa.large_string()
+    chunks = (cast(part[file], kind).chunks if file in part else [pa.nulls(n, kind)] for file, n in lengths.items())
     return pa.chunked_array([chunk for group in chunks for chunk in group], kind)
+
+
+def with_folder_columns(sheet: Sheet, values: Mapping[str, str | None]) -> Sheet:
+    """With the columns that the file's place gives it, as the folder `year=2024` does."""
+    absent = set(values) - set(match_names(values, sheet.columns))
+    text = {name: pa.scalar(value, pa.string()) for name, value in values.items() if name in absent}
+    added = {name: pa.chunked_array([pa.repeat(value, len(sheet.rows))]) for name, value in text.items()}
+    return replace(sheet, columns={**sheet.columns, **added})

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import counted, figure, listed, quoted
-from .arrow import matches
-from .gaps import find_code
+from .arrow import is_text, matches
+from .missing import find_code
 from .table import Table
 from .values import to_numbers, to_text
 
@@ -23,7 +23,8 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
     columns, readings = [], table.reading.columns
     remarks: dict[str, list[str]] = {}
     for name, reading in readings.items():
-        values, cells = table.values[name], table.cells.get(name)
+        values, cells = table.values[name], table.cells[name]
+        cells = cells if is_text(cells.type) else None
         code = (
             find_code(to_numbers(values)[0])
             if reading.kind == "number" and table.reading.options.detect_codes
@@ -35,6 +36,7 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
             {
                 "name": name,
                 "type": reading.kind,
+                "stored_as": reading.type,
                 "missing": missing,
                 "distinct": distinct,
                 "missing_code": code,
@@ -44,13 +46,16 @@ def summarise(table: Table) -> tuple[list[dict[str, Any]], list[str]]:
         shown = reading.style != "," or (cells is not None and matches(cells, "[.,]").any())
         found = [STYLES.get(reading.style or "") if shown else None]
         if code is not None:
-            found.append(f"{figure(code)} is a missing-value code, kept as written and a gap to checks and models,")
+            found.append(f"{figure(code)} is a missing-value code, kept as written and missing to checks and models,")
         if cells is not None and missing > cells.null_count:
             found.append(
                 "Missing values spelt "
                 f"{listed(sorted(set(cells.filter(values.isna().to_numpy()).drop_null()[:1000].to_pylist())), 4)}"
             )
-        if cells is not None and reading.kind == "text" and np.all(matches(cells.drop_null()[:1000], r"^\s*\d+\s*$")):
+        is_written = (
+            cells is not None and reading.kind == "text" and name not in table.verbatim and missing < len(table)
+        )
+        if is_written and np.all(matches(table.cells[name].drop_null()[:1000], r"^\s*\d+\s*$")):
             found.append("Digits kept as text, for their leading zeros or their length,")
         if cells is not None and reading.kind == "number" and matches(cells[:1000], "%").any():
             found.append("Percentages read as fractions")

@@ -1,5 +1,6 @@
 """A source after reading: typed values, the cells as written, and every decision taken."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,8 +8,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from .arrow import Cells
+from .column_types import Kind
 from .options import ReadOptions
-from .values import Kind
 
 
 class ColumnReading(BaseModel):
@@ -17,10 +18,12 @@ class ColumnReading(BaseModel):
     kind: Kind
     # The decimal mark of numbers or the order of dates, where the cells showed one.
     style: str | None = None
+    # Its Arrow type, which later batches keep for as long as it holds their values.
+    type: str | None = None
 
 
 class Reading(BaseModel):
-    """How a source was read. Later batches take its names and kinds, and its styles where they are ambiguous."""
+    """How a source was read. Later batches take its names and types, and its styles where they are ambiguous."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -30,10 +33,13 @@ class Reading(BaseModel):
 
 @dataclass(frozen=True)
 class Table:
-    """A cell that does not fit its column's kind stays in `values` as text."""
+    """`values` are for checks and models: text is tidied, and a cell that does not fit its kind stays as text.
+
+    `cells` are for outputs: each column as it was written, or in the type that its source gave it.
+    """
 
     values: pd.DataFrame
-    cells: dict[str, Cells]
+    cells: Mapping[str, Cells]
     rows: np.ndarray
     reading: Reading
     notes: tuple[str, ...] = ()
@@ -41,6 +47,8 @@ class Table:
     files: np.ndarray | None = None
     # It is a quarantine file that was fed back in.
     supplement: bool = False
+    # The columns that the source declared as text, in which "NULL" and " a" are meant as they stand.
+    verbatim: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,19 +1,21 @@
 """One view of any pandas column as numbers, times or labels, whatever dtype it came in."""
 
-from typing import Any, Literal
+from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from ..errors import InputError
 from .arrow import Cells, as_cells, as_series
+from .booleans import parse_booleans
+from .column_types import Kind, cast
 from .dates import parse_dates
-from .grid import cell_text
 from .names import distinct_names
 from .numbers import parse_numbers
-
-Kind = Literal["number", "date", "text", "empty"]
+from .sheet import cell_text
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -59,11 +61,16 @@ def index_of(data: Any) -> pd.Index | None:
 def _cells(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.StringDtype):
         return as_cells(column)
-    return as_cells([None if gap else cell_text(value) for value, gap in zip(column, column.isna())])
+    return as_cells([None if missing else cell_text(value) for value, missing in zip(column, column.isna())])
+
+
+def as_array(column: pd.Series) -> Cells:
+    """In the type of its dtype, or as text if it has cells of several types."""
+    return _cells(column) if column.dtype == object else pa.chunked_array([pa.array(column, from_pandas=True)])
 
 
 def kind_of(column: pd.Series) -> Kind:
-    """A column that mixes numbers or dates with a little text is of that kind; its text is unreadable."""
+    """A column that mixes numbers, dates or truth values with a little text is of that kind; its text is unreadable."""
     if (
         isinstance(column.dtype, np.dtype)
         and column.dtype.kind in "iuf"
@@ -75,10 +82,14 @@ def kind_of(column: pd.Series) -> Kind:
         return "empty"
     if types.is_datetime64_any_dtype(column):
         return "date"
-    if types.is_numeric_dtype(column) and not types.is_bool_dtype(column):
+    if types.is_bool_dtype(column):
+        return "boolean"
+    if types.is_numeric_dtype(column) or column.dtype.kind == "m":
         return "number"
     if column.dtype == object:
         sample = column.dropna().iloc[:: max(1, len(column) // 1000)]
+        if np.mean([types.is_bool(value) for value in sample]) > 0.5:
+            return "boolean"
         if np.mean([types.is_number(value) and not types.is_bool(value) for value in sample]) > 0.5:
             return "number"
         if np.mean([hasattr(value, "year") for value in sample]) > 0.5:
@@ -87,7 +98,13 @@ def kind_of(column: pd.Series) -> Kind:
 
 
 def to_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Floats with NaN for gaps, and which cells are unreadable. Infinity is unreadable."""
+    """Floats with NaN for missing values, and which cells are unreadable. Infinity is unreadable."""
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_decimal(column.dtype.pyarrow_dtype):
+        column = cast(pa.array(column), pa.float64()).to_pandas()
+    elif column.dtype == object:
+        column = column.map(lambda value: value.total_seconds() if isinstance(value, timedelta) else value)
     if types.is_numeric_dtype(column):
         values = np.ascontiguousarray(column.to_numpy("float64", na_value=np.nan))
         unreadable = np.zeros(len(column), bool)
@@ -112,12 +129,23 @@ def to_times(column: pd.Series, order: str | None = None) -> tuple[np.ndarray, n
     return naive.astype("datetime64[us]").to_numpy(), np.zeros(len(column), bool)
 
 
+def to_booleans(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Truth values, and which cells are unreadable."""
+    if types.is_bool_dtype(column):
+        return column.astype("boolean"), np.zeros(len(column), bool)
+    values, unreadable = parse_booleans(_cells(column))
+    return pd.Series(pd.array(values.to_numpy(zero_copy_only=False), "boolean"), column.index), unreadable
+
+
 def to_seconds(times: np.ndarray) -> np.ndarray:
     return (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def to_measure(column: pd.Series, kind: Kind, order: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers, or dates as seconds since 1970, and which cells are unreadable."""
+    """Numbers, dates as seconds since 1970 or truth values as 1 and 0, and which cells are unreadable."""
+    if kind == "boolean":
+        values, unreadable = to_booleans(column)
+        return values.to_numpy("float64", na_value=np.nan), unreadable
     if kind != "date":
         return to_numbers(column)
     times, unreadable = to_times(column, order)
@@ -125,7 +153,7 @@ def to_measure(column: pd.Series, kind: Kind, order: str | None = None) -> tuple
 
 
 def to_labels(column: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Codes (-1 for a gap) into distinct labels as text, in which 42, 42.0 and "42" are one label."""
+    """Codes (-1 where missing) into distinct labels as text, in which 42, 42.0 and "42" are one label."""
     codes, distinct = pd.factorize(pd.Series(column))
     distinct = pd.Series(distinct)
     if isinstance(distinct.dtype, pd.StringDtype) or types.is_integer_dtype(distinct):
@@ -142,6 +170,6 @@ def to_text(column: pd.Series) -> pd.Series:
 
 
 def positions_in(known: np.ndarray, column: Any) -> np.ndarray:
-    """Where each value stands among the `known` labels; -1 for a gap or a stranger."""
+    """Where each value stands among the `known` labels; -1 if it is missing or unknown."""
     codes, labels = to_labels(column)
     return np.append(pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object)), -1)[codes]

@@ -4,29 +4,31 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from .arrow import Cells, as_cells, as_series, blank_where, flags, matches, pc
+from .arrow import Cells, arrow_series, as_cells, as_series, blank_where, flags, is_text, matches, pc
+from .booleans import TRUE_OR_FALSE, parse_booleans
+from .column_types import cast, named_type, to_series
 from .dates import ISO, iso_text, parse_dates
-from .gaps import blank_gap_words
+from .missing import blank_missing_words
 from .numbers import cast_plain, plain_digits
+from .sheet import as_text
 from .table import ColumnReading, Reading, Table
 
 # A spreadsheet would run these. Signed numbers, phone numbers, dashes and @names are harmless.
 FORMULA = r"^'*\s*[=+\-@]"
 HARMLESS = r"^\s*([-+]?[\d.,]+([eE][-+]?\d+)?|\+[\d ()./-]+|[-+=]+|@\w+|[-+]inf)\s*$"
 
-# A leading zero, a long whole part, or more digits than a float is ever written with.
-LOSSY = r"^\s*(0\d+|\d{16,}|-?\d{16,}[.,]\d*[1-9]\d*|-?[1-9](\.?\d){16,}\.?[1-9]\d*)\s*$"
-
 
 def text_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     """For a text file: `007` and `38.50` stay so, `2,6` becomes `2.6`, and dates become ISO."""
     columns = {}
     for name, reading in table.reading.columns.items():
-        if name in table.cells:
-            columns[name] = as_series(_standard_text(table.cells[name].take(positions), reading))
+        cells = table.cells[name].take(positions)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            columns[name] = to_series(cells)
         else:
-            columns[name] = table.values[name].take(positions).reset_index(drop=True)
+            columns[name] = as_series(_standard_text(cells, reading) if is_text(cells.type) else as_text(cells))
     return pd.DataFrame(columns, copy=False)
 
 
@@ -34,27 +36,41 @@ def in_standard_style(reading: Reading) -> Reading:
     """How to read back what `text_rows` wrote."""
     return Reading(
         columns={
-            name: ColumnReading(kind=column.kind, style="." if column.kind == "number" else None)
+            name: column.model_copy(update={"style": "." if column.kind == "number" else None})
             for name, column in reading.columns.items()
         }
     )
 
 
 def typed_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
-    """For a format with types. A column stays text where a number would lose a zero, a digit or a word."""
-    rows = table.values.take(positions).reset_index(drop=True).infer_objects()
-    for name, cells in table.cells.items():
-        reading, cells = table.reading.columns[name], cells.take(positions)
-        lossy = reading.kind == "number" and matches(cells, LOSSY).any()
-        if reading.kind == "text" or rows[name].dtype == object or lossy:
-            rows[name] = as_series(_standard_text(cells, reading))
-    return rows
+    """For a format with types: each column in its Arrow type, or as text if one of these cells does not fit it."""
+    columns = {name: arrow_series(_typed_cells(table, name, positions)) for name in table.reading.columns}
+    return pd.DataFrame(columns, copy=False)
+
+
+def frame_of(table: Table) -> pd.DataFrame:
+    """For a Python caller: the values, with declared text as it stands."""
+    stated = table.reading.options.missing
+    verbatim = {name: as_series(table.cells[name]) for name in table.verbatim}
+    return table.values.assign(**{name: text.mask(text.str.strip().isin(stated)) for name, text in verbatim.items()})
+
+
+def _typed_cells(table: Table, name: str, positions: np.ndarray) -> Cells:
+    reading, values = table.reading.columns[name], table.values[name]
+    if reading.kind == "text" or not is_text(table.cells[name].type):
+        return table.cells[name].take(positions)
+    values = values.take(positions)
+    if values.dtype == object and any(isinstance(value, str) for value in values):
+        return _standard_text(table.cells[name].take(positions), reading)
+    return cast(pa.chunked_array([pa.array(values, from_pandas=True)]), named_type(reading.type) or pa.null())
 
 
 def _standard_text(cells: Cells, reading: ColumnReading) -> Cells:
     if reading.kind == "text" or not len(cells):
         return cells
-    if reading.kind == "date":
+    if reading.kind == "boolean":
+        standard = blank_where(as_text(parse_booleans(cells)[0]), matches(cells, TRUE_OR_FALSE))
+    elif reading.kind == "date":
         standard = as_cells(iso_text(parse_dates(cells, reading.style or "dmy")[0]))
         standard = blank_where(standard, matches(cells, ISO))
     elif reading.style != "," and cast_plain(cells) is not None:
@@ -67,7 +83,7 @@ def _standard_text(cells: Cells, reading: ColumnReading) -> Cells:
                 for text, is_share in zip(standard.to_pylist(), percent)
             )
             standard = as_cells(list(shifted))
-    return pc.coalesce(standard.cast(cells.type), blank_gap_words(cells))
+    return pc.coalesce(standard.cast(cells.type), blank_missing_words(cells))
 
 
 def guard_formulas(cells: Cells) -> Cells:

@@ -1,14 +1,14 @@
-"""A batch in the contract's terms: its names, its types, and gaps in place of missing-value codes."""
+"""A batch in the contract's terms: its names, its types, and missing values in place of their codes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..tables.gaps import find_code
 from ..tables.keys import hash_rows
+from ..tables.missing import find_code
 from ..tables.names import match_names, sounds_like_id
-from ..tables.values import as_frame, kind_of, to_numbers, to_text, to_times
+from ..tables.values import as_frame, kind_of, to_booleans, to_numbers, to_text, to_times
 from .contract import ColumnTerms, Contract
 
 
@@ -37,6 +37,10 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
             terms = terms.model_copy(update={"kind": kind})
         if terms.kind == "text":
             typed[name] = to_text(column)
+        elif terms.kind == "boolean":
+            typed[name], odd = to_booleans(column)
+            if odd.any():
+                unreadable[name] = odd
         else:
             values, odd = to_times(column, read and read.style) if terms.kind == "date" else to_numbers(column)
             is_whole = column.dtype.kind in "iu" and terms.kind == "number"
@@ -57,7 +61,7 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
 
 
 def _whole_numbers(column: pd.Series, values: np.ndarray) -> pd.Series:
-    """Floats where there are gaps, unless that would merge long ids."""
+    """Floats where values are missing, unless that would merge long ids."""
     unsigned = column.dtype.kind == "u" and column.dtype.itemsize == 8  # pyright: ignore[reportAttributeAccessIssue]
     if not column.hasnans:
         return column.astype("uint64" if unsigned else "int64")

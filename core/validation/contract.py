@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..tables.column_types import Kind
 from ..tables.table import ColumnReading, Reading
-from ..tables.values import Kind
 from .profile import ColumnProfile, Profile
 
 RECENT_BATCHES = 8
@@ -112,10 +112,12 @@ class Contract:
     @property
     def reading(self) -> Reading:
         """How to read the next batch: as the last was, with the columns and kinds that the terms now state."""
-        styles = {name: column.style for name, column in self.terms.reading.columns.items()}
-        columns = {
-            name: ColumnReading(kind=terms.kind, style=styles.get(name)) for name, terms in self.terms.columns.items()
-        }
+        columns = {}
+        for name, terms in self.terms.columns.items():
+            last = self.terms.reading.columns.get(name)
+            if last is None or terms.kind not in (last.kind, "empty"):
+                last = ColumnReading(kind=terms.kind, type="string" if terms.kind == "text" else None)
+            columns[name] = last.model_copy(update={"kind": terms.kind})
         return Reading(options=self.terms.reading.options, columns=columns)
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..errors import quoted
+from ..tables.column_types import CATEGORICAL
 from .case import Case
 from .distributions import change_of, distance
 from .findings import Finding
@@ -27,7 +28,7 @@ def check_swaps(case: Case) -> Iterator[Finding]:
         if now.count >= 5 and (past := case.history.with_values(name)) and not _counts_on(now, past[-1])
     }
     numbers = [name for name in pasts if case.batch.columns[name].kind == "number" and pasts[name][-1].quantiles]
-    categories = [name for name in pasts if case.batch.columns[name].kind == "text" and pasts[name][-1].shares]
+    categories = [name for name in pasts if case.batch.columns[name].kind in CATEGORICAL and pasts[name][-1].shares]
     labels = sorted({label for name in categories for label in pasts[name][-1].shares})
     for names, places in ((numbers, None), (categories, labels)):
         for one, other in sorted(_swapped(case, names, pasts, places)) if len(names) > 1 else ():

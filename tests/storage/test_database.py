@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sql
 from sluicegate.core.errors import InputError
 from sluicegate.storage import read_table
-from sluicegate.storage.outputs import write_rows
+from sluicegate.storage.outputs import write_parts, write_rows
 
 VALUES = {"id": [1, 2**53 + 1], "zip": ["007", "120"], "land": ["DE", "NA"], "price": [1.125, 2.375]}
 ORDERS = (
@@ -89,8 +89,13 @@ def test_someone_elses_table_is_never_replaced(url):
 
 def test_a_write_that_fails_leaves_the_old_table(url):
     write_rows(pd.DataFrame({"a": [1]}), url, "clean")
-    with pytest.raises(InputError, match="The database said"):
-        write_rows(pd.DataFrame({"a": ["fine", object()]}), url, "clean")
+
+    def failing():
+        yield pd.DataFrame({"a": [2]})
+        raise InputError("full")
+
+    with pytest.raises(InputError, match="full"):
+        write_parts(failing(), url, "clean")
     assert read_table(url, table="clean")["a"].tolist() == [1]
 
 

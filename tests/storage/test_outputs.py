@@ -53,7 +53,7 @@ def test_excel_holds_no_formula(copy):
 
 def test_a_typed_output_keeps_digits_that_a_float_would_lose(copy):
     written = pd.read_parquet(copy("out.parquet", "a,b\n12345678901234567.25,1\n1.5,2\n"))
-    assert written["a"].tolist() == ["12345678901234567.25", "1.5"]
+    assert written["a"].tolist() == [Decimal("12345678901234567.25"), Decimal("1.5")]
 
 
 @given(st.lists(st.tuples(st.text('ab ,"\r\n\té', max_size=6), st.floats(allow_nan=False)), min_size=1))
@@ -96,12 +96,3 @@ def test_an_output_may_not_be_part_of_the_source(tmp_path, out, source):
 def test_an_unknown_format_is_refused():
     with pytest.raises(InputError, match="a file ending in"):
         check_destination("out.docx")
-
-
-def test_bytes_and_long_decimals_survive_a_typed_output(tmp_path):
-    exact = Decimal("1234567890.123456789")
-    pd.DataFrame(
-        {"raw": [b"\0\xff"], "name": [b"Al"], "exact": [exact], "third": [Decimal("0.30000000000000004")]}
-    ).to_parquet(tmp_path / "t.parquet")
-    table = read_source(str(tmp_path / "t.parquet"), ReadOptions())
-    assert rows_for("out.parquet", table, np.arange(1)).iloc[0].tolist() == ["\\x00ff", "Al", str(exact), 0.1 + 0.2]

@@ -108,7 +108,9 @@ def test_the_largest_sheet_is_read_unless_one_is_named(tmp_path):
 def test_real_numbers_are_not_misread_beside_text_with_decimal_commas(tmp_path, name):
     frame, path = pd.DataFrame({"real": [Decimal("1.234"), Decimal("2.345")], "typed": ["1,5", "2,5"]}), tmp_path / name
     frame.to_parquet(path) if name == "t.parquet" else frame.astype({"real": float}).to_excel(path, index=False)
-    assert read_table(path).to_dict("list") == {"real": [1.234, 2.345], "typed": [1.5, 2.5]}
+    assert read_table(path)["typed"].tolist() == ["1,5", "2,5"]
+    table = read_table(path, types={"typed": "number"}).astype(float)
+    assert table.to_dict("list") == {"real": [1.234, 2.345], "typed": [1.5, 2.5]}
 
 
 def test_json_is_flattened_and_options_apply_to_it(tmp_path):

@@ -1,8 +1,7 @@
 import pytest
-from sluicegate.core.tables.delimited import split_text
-from sluicegate.core.tables.kinds import type_sheet
-from sluicegate.core.tables.layout import find_table
+from sluicegate.core.tables.layout.text import text_sheet
 from sluicegate.core.tables.options import ReadOptions
+from sluicegate.core.tables.reading import type_sheet
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +10,6 @@ def read():
 
     def read_text(text, known=None, **given):
         options = ReadOptions(**given)
-        sheet = find_table(split_text(text.encode(), options.separator), options.header_row, options.keep_footer)
-        return type_sheet(sheet, options, known)
+        return type_sheet(text_sheet(text.encode(), options)[0], options, known)
 
     return read_text

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
-from sluicegate.core.tables.gaps import find_code
 from sluicegate.core.tables.keys import hash_rows
+from sluicegate.core.tables.missing import find_code
 from sluicegate.core.tables.summary import summarise
 
 

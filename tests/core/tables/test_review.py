@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
-from sluicegate.core.tables.delimited import split_text
-from sluicegate.core.tables.layout import find_table
+from sluicegate.core.tables.layout.text import text_sheet
+from sluicegate.core.tables.options import ReadOptions
 from sluicegate.core.tables.quarantine import REPEATS, quarantine_rows
 from sluicegate.core.tables.review import apply_decisions
 
@@ -13,7 +13,7 @@ ROW = {"ean": "4006381333934", "account": "004912345681", "n": "4912345681", "da
 
 def reviewed(table, reasons, decision, separator=",", **edits):
     text = quarantine_rows(table, reasons).assign(decision=decision, **edits).to_csv(index=False, sep=separator)
-    return apply_decisions(table, [find_table(split_text(text.encode()), keep_footer=True)])
+    return apply_decisions(table, [text_sheet(text.encode(), ReadOptions(keep_footer=True))[0]])
 
 
 @pytest.fixture

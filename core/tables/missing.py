@@ -9,25 +9,25 @@ import pyarrow as pa
 from .arrow import Cells, blank_where, matches, pc
 
 # Among numbers or dates, in any letter case.
-GAP_WORDS = frozenset(
+MISSING_WORDS = frozenset(
     [
         *("", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "missing", "<na>"),
         *("?", "-", "--", "---", "–", "—", ".", "..", "...", "…", "\\n", "(blank)", "n/d", "k.a.", "unknown"),
-        *("#n/a", "#na", "#null!"),
+        *("#n/a", "#na", "#null!", ":", *("*" * count for count in range(1, 13))),
     ]
 )
 # Among text, exactly: "None", "Unknown" and "Nan" are answers and names.
-GAP_TEXTS = ("", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "?", "\\N")
+MISSING_TEXTS = ("", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "?", "\\N")
 FEW_CELLS = 5000
 
 
-def blank_gap_words(cells: Cells) -> Cells:
+def blank_missing_words(cells: Cells) -> Cells:
     trimmed = pc.utf8_trim_whitespace(cells)
-    return blank_where(trimmed, pc.is_in(pc.utf8_lower(trimmed), pa.array(sorted(GAP_WORDS), cells.type)))
+    return blank_where(trimmed, pc.is_in(pc.utf8_lower(trimmed), pa.array(sorted(MISSING_WORDS), cells.type)))
 
 
 def tidy_text(cells: Cells) -> Cells:
-    """Text as it is compared: trimmed, composed, and null where it spells a gap."""
+    """Text as it is compared: trimmed, composed, and null where it spells a missing value."""
     if len(cells) > FEW_CELLS and pc.count_distinct(cells[:FEW_CELLS]).as_py() < FEW_CELLS / 20:
         distinct = pc.unique(cells)
         if len(distinct) <= FEW_CELLS and tidy_text(pa.chunked_array([distinct])).equals(pa.chunked_array([distinct])):
@@ -35,7 +35,7 @@ def tidy_text(cells: Cells) -> Cells:
     text = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFC"), "\xa0", " ")
-    text = blank_where(text, pc.is_in(text, pa.array(GAP_TEXTS, text.type)))
+    text = blank_where(text, pc.is_in(text, pa.array(MISSING_TEXTS, text.type)))
     # Among short codes in capitals, NA is Namibia or North America.
     is_na = pc.equal(text, "NA")
     if pc.any(is_na).as_py():

@@ -1,0 +1,53 @@
+"""Tell a block of facts above a table from a table of its own."""
+
+from itertools import groupby
+
+import numpy as np
+
+from ...errors import InputError
+from .cell_kinds import EMPTY, NUMBER, TEXT
+from .head import Head
+
+FEW_FACTS = 3
+
+
+def two_tables(first: int, second: int) -> InputError:
+    return InputError(f"It holds two tables, with headers in rows {first} and {second}. Choose one with --header-row.")
+
+
+def below_the_facts(head: Head) -> int:
+    """Where the table's own rows begin. Facts about a site or an account may look like a small table above it."""
+    top = 0
+    for row in np.flatnonzero(head.is_names).tolist():
+        above = np.arange(top, row)
+        data, names = above[head.is_data[above]], above[head.is_names[above]]
+        if not len(data) or not head.surely_names(row):
+            continue
+        if any(head.records[row] == head.records[earlier] for earlier in names):
+            break
+        is_apart = not head.counts[data[-1] : row].all()
+        is_unlike = np.mean((head.foreign[data] > 0) | (head.spans[data] > head.spans[row])) > 0.5 or bool(
+            len(names) and head.spans[names].max() != head.spans[row] and head.counts[row] >= head.filled
+        )
+        are_pairs = (head.kinds[data, (head.kinds[data] > EMPTY).argmax(axis=1)] == TEXT).all()
+        is_few = len(data) <= FEW_FACTS
+        are_listed = are_pairs and head.counts[data].max() <= 2 and (is_unlike or (is_apart and not len(names)))
+        if are_listed or (is_few and (is_unlike or (not len(names) and (are_pairs or is_apart)))):
+            top = int(data[-1]) + 1
+        elif len(names) and (is_apart or is_unlike or (is_few and head.typed.sum() == head.counts[row] > 1)):
+            raise two_tables(names[0] + 1, row + 1)
+        else:
+            break
+    return top
+
+
+def refuse_a_table_above(head: Head, top: int) -> None:
+    """A narrower table is no title."""
+    row = 0
+    for kinds, run in groupby(map(tuple, head.kinds[:top].tolist())):
+        length = len(list(run))
+        is_table = length > 2 * FEW_FACTS and sum(kind >= NUMBER for kind in kinds) > 1
+        has_header = row > 0 and head.counts[row - 1] > 1 and (head.kinds[row - 1] <= TEXT).all()
+        if is_table and has_header and not head.records[row][0].startswith("#"):
+            raise two_tables(row, top + 1)
+        row += length

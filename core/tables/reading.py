@@ -1,0 +1,179 @@
+"""Give each column of a sheet its one type."""
+
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..errors import counted, listed, quoted
+from .arrow import Cells, as_cells, as_series, blank_where, is_text, pc
+from .column_types import Kind, in_type, kind_of_type, named_type, to_series, type_name
+from .kinds import infer_kind, sample_of
+from .missing import tidy_text
+from .names import find_column, match_names
+from .numbers import parse_numbers
+from .options import ReadOptions
+from .parsing import parse
+from .sheet import Origin, Sheet, as_text
+from .styles import Styles, Survey, survey
+from .table import ColumnReading, Reading, Table
+from .values import to_measure, to_numbers
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    cells: Cells
+    values: pd.Series
+    reading: ColumnReading
+
+
+def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None) -> Table:
+    """A kind comes from the options, else from the `known` earlier batches, else the source's type, else the cells."""
+    earlier = known.columns if known else {}
+    sheet = _in_known_names(_with_named_fields(sheet, [*earlier, *options.types]), earlier)
+    stated = dict(earlier)
+    for given, kind in options.types.items():
+        name = find_column(given, sheet.columns, "--types")
+        if name not in stated or stated[name].kind != kind:
+            stated[name] = ColumnReading(kind=kind, type="string" if kind == "text" else None)
+    origins: dict[str, Origin] = {name: sheet.origins.get(name, "written") for name in sheet.columns}
+    typed = {
+        name: column
+        for name, cells in sheet.columns.items()
+        if (column := _as_stored(cells, origins[name], stated.get(name), options.missing))
+    }
+    written = {name: as_text(cells) for name, cells in sheet.columns.items() if name not in typed}
+    texts = {name: _blank_stated_missing(cells, options.missing) for name, cells in written.items()}
+    readings, notes = _infer(texts, sheet, origins, stated, options)
+    typed |= _for_each(texts, lambda name: _parsed(written[name], texts[name], readings[name]))
+    notes += [note for name in texts if (note := _unreadable_note(name, typed[name], sheet.rows))]
+    return Table(
+        pd.DataFrame({name: typed[name].values for name in sheet.columns}, copy=False),
+        {name: typed[name].cells for name in sheet.columns},
+        sheet.rows,
+        Reading(options=options, columns={name: typed[name].reading for name in sheet.columns}),
+        (*sheet.notes, *notes),
+        sheet.malformed,
+        sheet.files,
+        verbatim=frozenset(name for name in texts if origins[name] == "declared" and readings[name].kind == "text"),
+    )
+
+
+def _for_each(names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
+    # Arrow releases the interpreter lock.
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(names, pool.map(work, names)))
+
+
+def _with_named_fields(sheet: Sheet, wanted: list[str]) -> Sheet:
+    """A struct is passed through whole, unless one of its fields is asked for as `column.field`."""
+    parents = {name.partition(".")[0] for name in wanted if "." in name and name not in sheet.columns}
+    if not (split := [name for name in parents & set(sheet.columns) if pa.types.is_struct(sheet.columns[name].type)]):
+        return sheet
+    fields = pa.table({name: sheet.columns[name] for name in sorted(split)}).flatten()
+    columns = {name: cells for name, cells in sheet.columns.items() if name not in split}
+    origins: dict[str, Origin] = dict.fromkeys(fields.column_names, "declared")
+    return replace(sheet, columns=columns | dict(zip(origins, fields.columns)), origins=sheet.origins | origins)
+
+
+def _in_known_names(sheet: Sheet, earlier: Collection[str]) -> Sheet:
+    found = match_names(earlier, sheet.columns)
+    taken = set(found.values())
+    return sheet.named(found | {name: name for name in sheet.columns if name not in taken})
+
+
+def _as_stored(cells: Cells, origin: Origin, stated: ColumnReading | None, missing: list[str]) -> TypedColumn | None:
+    """A column in the source's own type, unless it is text or is wanted as another kind."""
+    if is_text(cells.type):
+        return None
+    if origin != "declared" or pa.types.is_null(cells.type):
+        cells = in_type(cells, named_type(stated and stated.type))
+    kind = kind_of_type(cells.type)
+    if pa.types.is_decimal(cells.type) and not cells.type.scale and in_type(cells, pa.int64()).type != pa.int64():
+        kind = "text"  # ids, which floats would merge
+    if stated and stated.kind not in (kind, "empty"):
+        if stated.kind != "text" or stated.type == "string":
+            return None
+        kind = "text"
+    if is_text(cells.type):
+        return None
+    if missing and kind == "number":
+        is_missing = np.isin(to_numbers(to_series(cells))[0], parse_numbers(as_cells(missing))[0])
+        cells = blank_where(cells, is_missing) if is_missing.any() else cells
+    values = as_series(tidy_text(as_text(cells))) if kind == "text" else to_series(cells)
+    return TypedColumn(cells, values, ColumnReading(kind=kind, type=type_name(cells.type)))
+
+
+def _blank_stated_missing(cells: Cells, spellings: list[str]) -> Cells:
+    if not spellings:
+        return cells
+    return blank_where(cells, pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(spellings, cells.type)))
+
+
+def _infer(
+    texts: Mapping[str, Cells],
+    sheet: Sheet,
+    origins: Mapping[str, Origin],
+    stated: Mapping[str, ColumnReading],
+    options: ReadOptions,
+) -> tuple[dict[str, ColumnReading], list[str]]:
+    """The kind and style of each column of text, with the type that it had before."""
+    # The cells of a row that does not line up belong to other columns, so they have no say.
+    lined_up = np.delete(np.arange(len(sheet.rows)), list(sheet.malformed)) if sheet.malformed else None
+    kinds: dict[str, Kind] = {name: column.kind for name, column in stated.items() if column.kind != "empty"}
+    kept_as_text = set()
+
+    def survey_of(name: str) -> Survey:
+        cells = texts[name] if lined_up is None else texts[name].take(lined_up)
+        if kinds.get(name) == "text":
+            return Survey("text")
+        sample = sample_of(cells)
+        kind = kinds.get(name) or infer_kind(name, sample, cells)
+        overruled = {"declared": ("number", "date", "boolean", "empty"), "quoted": ("number", "boolean")}
+        if name not in kinds and kind in overruled.get(origins[name], ()):
+            kept_as_text.update([name] * (kind != "empty"))
+            return Survey("text")
+        return Survey(kind) if origins[name] == "stored" and kind == "number" else survey(kind, sample, cells)
+
+    surveys = _for_each(texts, survey_of)
+    styles, readings = Styles(surveys.values(), options, sheet.separator), {}
+    for name, found in surveys.items():
+        if name not in kinds and styles.holds_lists(found):
+            found = Survey("text")
+        before = stated.get(name)
+        is_stored = origins[name] == "stored" and found.kind == "number"
+        style = "." if is_stored else styles.settle(name, found, before)
+        readings[name] = ColumnReading(kind=found.kind, style=style, type=before and before.type)
+    note = (
+        f"The source stores {listed([name for name in texts if name in kept_as_text], 20)} as text, and it stays text. "
+        "To convert a column, give --types COLUMN=number, date or boolean."
+    )
+    return readings, [note] if kept_as_text else []
+
+
+def _parsed(written: Cells, cells: Cells, reading: ColumnReading) -> TypedColumn:
+    """A cell that does not fit stays among the values, as text."""
+    if reading.kind == "text":
+        return TypedColumn(written, as_series(tidy_text(cells)), ColumnReading(kind="text", type="string"))
+    array, unreadable = parse(cells, reading)
+    values = as_series(array) if is_text(array.type) else to_series(array)
+    if unreadable.any():
+        values = values.astype(object).where(values.notna(), np.nan)
+        values[unreadable] = cells.filter(unreadable).to_pylist()
+    return TypedColumn(written, values, reading.model_copy(update={"type": type_name(array.type)}))
+
+
+def _unreadable_note(name: str, column: TypedColumn, rows: np.ndarray) -> str | None:
+    values, reading = column.values, column.reading
+    if values.dtype != object or not (odd := np.flatnonzero(to_measure(values, reading.kind, reading.style)[1])).size:
+        return None
+    return (
+        f"Column {quoted(name)}: {counted(len(odd), 'cell')} cannot be read as a {reading.kind}, "
+        f"such as {quoted(values.iloc[odd[0]])} in row {rows[odd[0]]}."
+    )

@@ -1,0 +1,74 @@
+"""The values of one sheet of a workbook."""
+
+import io
+import posixpath
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from typing import Any
+from xml.etree import ElementTree
+
+import python_calamine as calamine
+from xlsxwriter.utility import xl_cell_to_rowcol
+
+from ..core.errors import InputError, listed, quoted
+from ..core.tables.layout.workbook import worksheet_sheet
+from ..core.tables.options import ReadOptions
+from ..core.tables.sheet import Sheet
+
+CELL = rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+\d+)"[^>]*>'
+# A result that is the empty text has the type "str".
+UNCALCULATED = re.compile(
+    rb'<(?:\w+:)?c (?![^>]*t="str")[^>]*?\br="([A-Z]+\d+)"[^>]*><(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</(?:\w+:)?f>)'
+    rb"(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></(?:\w+:)?v>)?</"
+)
+NEGATIVE = re.compile(CELL + rb"<(?:\w+:)?v>(-[\d.]+)<")
+DAY_ZERO = datetime(1899, 12, 30)
+
+
+def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        if options.sheet is not None and options.sheet not in book.sheet_names:
+            raise InputError(f"It has no sheet {quoted(options.sheet)}. Its sheets are {listed(book.sheet_names)}.")
+        visible = [entry.name for entry in book.sheets_metadata if entry.visible == calamine.SheetVisibleEnum.Visible]
+        pages = [book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else visible)]
+        page = max(pages, key=lambda page: page.height * page.width)
+        cells = page.to_python(skip_empty_area=False, preserve_errors=True)
+    except calamine.CalamineError as error:
+        raise InputError(f"It cannot be opened as a workbook: {error}. Save it again, without a password.") from None
+    rows: list[list[Any]] = [[c.value if isinstance(c, calamine.CellError) else c for c in row] for row in cells]
+    markup = _markup_of(data, page.name)
+    if (b"<f" in markup or b":f" in markup) and (formula := UNCALCULATED.search(markup)):
+        raise InputError(
+            f"Cell {formula[1].decode()} holds a formula that was never calculated, so the file has no value for it. "
+            "Open the workbook in a spreadsheet and save it, or have the export write values."
+        )
+    for row, column, days in _negative_numbers(markup) if any(time() in row for row in rows) else ():
+        if rows[row][column] == time():  # a date before 1900, which calamine drops
+            rows[row][column] = DAY_ZERO + timedelta(days // 1, round(days % 1 * 86_400))
+    sheet = worksheet_sheet(rows, page.merged_cell_ranges or [], options)
+    others = f", the largest of {listed(visible)}" if len(pages) > 1 else ""
+    return replace(sheet, notes=(f"Sheet {quoted(page.name)}{others}.", *sheet.notes))
+
+
+def _negative_numbers(markup: bytes) -> Iterator[tuple[int, int, float]]:
+    return ((*xl_cell_to_rowcol(cell[1].decode()), float(cell[2])) for cell in NEGATIVE.finditer(markup))
+
+
+def _markup_of(data: bytes, sheet: str) -> bytes:
+    """The XML of a sheet in an .xlsx file, for what calamine does not tell. Empty for the other formats."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            book, links = (
+                ElementTree.fromstring(archive.read(f"xl/{part}"))
+                for part in ("workbook.xml", "_rels/workbook.xml.rels")
+            )
+            entry = next(entry for entry in book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
+            link = next(value for key, value in entry.items() if key.endswith("}id"))
+            target = next(each.get("Target", "") for each in links if each.get("Id") == link)
+            return archive.read(posixpath.join("/xl", target)[1:])
+    except (zipfile.BadZipFile, KeyError, StopIteration):
+        return b""
