@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .errors import InputError
 from .metrics.measures import roc_auc
-from .tables.labels import to_flags
+from .tables.labels import AnomalyLabel, anomaly_label_of, to_flags
 from .tables.values import as_frame, with_numbers_read
 
 
@@ -122,7 +122,15 @@ class OutlierEstimator(OutlierMixin, TableEstimator):
     def score(self, X: Any, y: Any) -> float:
         """The ROC-AUC of `anomaly_score` against labels as `fit` takes them, which is what a search should maximise."""
         scores = self.anomaly_score(X)
-        return roc_auc(to_flags(self._target(y, len(scores))) == 1, scores).value
+        return roc_auc(self._flags(y, len(scores)) == 1, scores).value
+
+    def _learn_labels(self, *given: Any) -> None:
+        labels = [np.asarray(y, dtype=object).ravel() for y in given if y is not None]
+        self._anomaly_label: AnomalyLabel = anomaly_label_of(pd.Series(np.concatenate(labels))) if labels else None
+
+    def _flags(self, y: Any, rows: int) -> np.ndarray:
+        """With -1 and 1 in the meaning that they had in `fit`."""
+        return to_flags(self._target(y, rows), self._anomaly_label)
 
     def fit_predict(self, X: Any, y: Any = None, **kwargs: Any) -> np.ndarray:
         """`fit`, which takes the `kwargs`, and then `predict` on the same rows."""

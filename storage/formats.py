@@ -56,7 +56,7 @@ def as_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
             return data, "utf-8"  # spares a large file two decoded copies
         encoding = encoding or detect_encoding(data)
         text = data.decode(encoding).removeprefix("\ufeff")
-        if "\0" in text[:200]:
+        if text[:200].count("\0") > len(text[:200]) / 5:
             raise UnicodeError("it is not text, or is utf-16-le or utf-16-be with no BOM")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"It cannot be decoded: {error}. Name its encoding with --encoding.") from None

@@ -15,6 +15,7 @@ from ..core.report.outliers import SHOWN_ROWS, outlier_section
 from ..core.tables.quarantine import quarantine_rows
 from ..core.tables.roles import ColumnRoles
 from ..core.tables.table import Table
+from ..core.validation.contract import anomaly_labels
 from ..storage.outputs import rows_for, write_parts
 from ..storage.runs import QUARANTINE
 from .logs import say
@@ -72,9 +73,12 @@ def clean_outliers(run: Run[CleanConfig], approved: Approved[ColumnRoles]) -> Cl
         return Cleaning(
             notes=("These are quarantined rows fed back in, so they were checked but not judged as outliers.",)
         )
+    labels = anomaly_labels(approved.contract.terms.columns)
     if approved.ingested.partitions:  # the rows are a sample, and what counts is the detector
-        return clean_table(approved.frame, run.config, (), flags_only=run.config.threshold is None)
-    cleaning = clean_table(approved.frame, run.config, approved.ingested.review.kept)
+        return clean_table(
+            approved.frame, run.config, (), flags_only=run.config.threshold is None, anomaly_labels=labels
+        )
+    cleaning = clean_table(approved.frame, run.config, approved.ingested.review.kept, anomaly_labels=labels)
     say(f"Found {counted(len(cleaning.outliers), 'outlier')}.")
     return cleaning
 

@@ -19,9 +19,11 @@ from ..core.tables.roles import ColumnRoles
 from ..core.tables.sheet import Sheet
 from ..core.tables.stacking import with_absent_columns
 from ..core.tables.table import ColumnReading
+from ..core.tables.writing import with_date_formats
 from ..core.validation import Contract, Finding
 from ..core.validation import partitioned as gate
 from ..core.validation.batch import align
+from ..core.validation.contract import anomaly_labels
 from ..core.validation.growth import Growth
 from ..core.validation.suite import is_untouched
 from ..storage import partition_cache as partition_cache
@@ -136,8 +138,8 @@ def validate_partitions(run: Run[CleanConfig], ingested: Ingested) -> tuple[Chec
 
     def check_one(job: tuple[Partition, int, Growth]) -> tuple[list[Finding], pd.DataFrame]:
         (partition, start, own), review = job, reader.read(job[0])
-        values = review.table.values
-        found = gate.check_partition(values, own, reader.contract, review.table.malformed, review.kept)
+        values = with_date_formats(review.table.values, review.table)
+        found = gate.check_partition(review.table, own, reader.contract, review.kept)
         drawn = gate.draw_sample(values, own, found, rates, config.seed)
         where = f"In {partition.chunks[0].file}, from row {review.table.rows[:1].sum():,}: "
         placed = [replace(finding, message=where + finding.message, rows=finding.rows + start) for finding in found]
@@ -161,12 +163,13 @@ def write_partitions(
     reader = _reader(run, approved.ingested, approved.contract)
     detector: Detector | None = cleaning.detection.detector if cleaning.detection else None
     stopped = gate.by_partition(approved.quarantined, division.edges)
+    labels = anomaly_labels(approved.contract.terms.columns)
 
     def clean_one(job: tuple[Partition, dict[int, str], Path]) -> None:
         review = reader.read(job[0])
         reasons = job[1] | review.dropped
         frame = align(review.table.values, reader.contract).frame[list(reader.contract.terms.columns)]
-        own = clean_table(frame.drop(index=list(reasons)), config, review.kept, detector)
+        own = clean_table(frame.drop(index=list(reasons)), config, review.kept, detector, anomaly_labels=labels)
         partition_cache.put_rows(job[2], *sort_rows(config, review.table, reasons, own))
 
     list(

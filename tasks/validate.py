@@ -11,6 +11,7 @@ from ..core.errors import InputError, counted
 from ..core.pipelines.recipes.base import Recipe, RunContext
 from ..core.pipelines.result import Blocked
 from ..core.validation import Contract, Finding, Outcome, check_contract
+from ..core.validation.contract import anomaly_labels
 from ..core.validation.learn import follow, hold
 from .ingest import Ingested
 from .logs import say
@@ -66,6 +67,7 @@ def validate(
         malformed=source.malformed,
         vouched=review.kept,
         supplement=source.supplement,
+        table=source,
     )
     if run.config.flow == "monitor":  # its contract holds only the columns that the model reads
         outcome = replace(
@@ -76,7 +78,8 @@ def validate(
     if not outcome.passed and ingested.contract.history.batches:
         plan = None
     elif isinstance(make_plan, type) and issubclass(make_plan, Recipe):
-        context = RunContext(run.started, ingested.side, run.registry.settled(), say)
+        labels = anomaly_labels(outcome.observation.columns)
+        context = RunContext(run.started, ingested.side, run.registry.settled(), say, labels)
         plan = make_plan.for_batch(run.config, outcome.frame, context)
         outcome = plan.extend_gate(outcome, ingested.contract)
     else:

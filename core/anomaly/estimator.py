@@ -9,7 +9,6 @@ from ..errors import InputError
 from ..estimator_base import OutlierEstimator
 from ..parameters import Positive, Seed, Share
 from ..splitting import random_holdout
-from ..tables.labels import to_flags
 from .training import AnomalyData, ThresholdTarget, learn_features, train
 
 
@@ -84,16 +83,15 @@ class AnomalyModel(OutlierEstimator):
     def fit(self, X: Any, y: Any = None, *, validation: tuple[Any, Any] | None = None) -> Self:
         """`y` marks anomalies with 1. They and a quarter of the normal rows validate, unless `validation` is given."""
         frame, seed = self._learn_columns(X), self.random_state or 0
-        anomalous = np.zeros(len(frame), bool) if y is None else to_flags(self._target(y, len(frame))) == 1
+        self._learn_labels(y, validation and validation[1])
+        anomalous = np.zeros(len(frame), bool) if y is None else self._flags(y, len(frame)) == 1
         if anomalous.all():
             raise InputError(
                 "Every row is labelled as an anomaly, in one class. A model needs normal rows, labelled 0."
             )
         if validation is not None:
             held_out = self._known_columns(validation[0])
-            examples = AnomalyData(
-                frame[~anomalous], held_out, to_flags(self._target(validation[1], len(held_out))) == 1
-            )
+            examples = AnomalyData(frame[~anomalous], held_out, self._flags(validation[1], len(held_out)) == 1)
         else:
             held = anomalous | random_holdout(~anomalous, 4, seed) if anomalous.any() else anomalous
             examples = AnomalyData(frame[~held], frame[held], anomalous[held])

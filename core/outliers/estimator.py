@@ -8,7 +8,6 @@ from pydantic import Field
 
 from ..estimator_base import OutlierEstimator
 from ..parameters import Seed
-from ..tables.labels import to_flags
 from .detection import detect_outliers
 
 
@@ -81,7 +80,8 @@ class OutlierDetector(OutlierEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` marks known outliers with 1, and only the method `supervised` reads it."""
         frame = self._learn_columns(X)
-        labels = to_flags(self._target(y, len(frame))) if self.method == "supervised" and y is not None else None
+        self._learn_labels(y)
+        labels = self._flags(y, len(frame)) if self.method == "supervised" and y is not None else None
         self._detection = detect_outliers(
             frame,
             self.method,

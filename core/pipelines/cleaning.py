@@ -1,6 +1,6 @@
 """The outlier step of the `clean` flow."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -9,7 +9,7 @@ from ..config.pipelines import CleanConfig
 from ..errors import InputError
 from ..outliers.detection import Detection, Detector, detect_outliers
 from ..outliers.repair import repairs
-from ..tables.labels import to_flags
+from ..tables.labels import AnomalyLabel, to_flags
 from ..tables.roles import ColumnRoles
 
 MIN_ROWS = 10
@@ -43,6 +43,7 @@ def clean_table(
     vouched: Collection[int],
     detector: Detector | None = None,
     flags_only: bool = False,
+    anomaly_labels: Mapping[str, AnomalyLabel] | None = None,
 ) -> Cleaning:
     """Detect outliers, and quarantine, flag or repair them as `config.action` says.
 
@@ -53,7 +54,7 @@ def clean_table(
     if len(frame) < (1 if detector else MIN_ROWS):
         return Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
     roles = cleaning_roles(config, frame)
-    labels = to_flags(frame[roles.label]) if roles.label else None
+    labels = to_flags(frame[roles.label], (anomaly_labels or {}).get(roles.label)) if roles.label else None
     detection = detect_outliers(
         roles.features(frame, keeping=("group", "time")),
         config.method,

@@ -50,4 +50,12 @@ def unpivot(table: Table) -> Table:
     columns = {name: ColumnReading(kind=kind_of(cells[name]), type=type_name(arrays[name].type)) for name in arrays}
     files = None if table.files is None else table.files[lines]
     reading = Reading(options=table.reading.options, columns=columns)
-    return Table(cells.reset_index(drop=True), arrays, table.rows[lines], reading, table.notes, files=files)
+    return Table(
+        cells.reset_index(drop=True),
+        arrays,
+        table.rows[lines],
+        reading,
+        table.notes,
+        files=files,
+        source_names=tuple(arrays),
+    )

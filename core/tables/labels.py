@@ -1,6 +1,8 @@
 """Label and target columns."""
 
 import re
+from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -21,18 +23,35 @@ UNLABELLED = re.compile(r"(un|not[ _-]?)(known|checked|labell?ed|reviewed|tested
 MAX_CLASSES, MAX_KINDS = 100, 30
 
 
-def to_flags(column: pd.Series) -> np.ndarray:
+# Which of -1 and 1 marks an anomaly. Both conventions are common, so it is settled once and passed on.
+AnomalyLabel = Literal[-1, 1] | None
+
+
+def rarer_sign(counts: Mapping[str, float]) -> AnomalyLabel:
+    return 1 if counts["1"] < counts["-1"] else -1
+
+
+def anomaly_label_of(column: pd.Series) -> AnomalyLabel:
+    """The rarer value of a column that holds -1 and 1 and nothing else."""
+    if column.dtype.kind in "iuf" and (np.abs(column.iloc[:20].to_numpy(float, na_value=1)) != 1).any():
+        return None
+    codes, labels = to_labels(column)
+    counts = dict(zip(labels, np.bincount(codes[codes >= 0], minlength=len(labels))))
+    words = {word for word in counts if not UNLABELLED.fullmatch(word.casefold())}
+    return rarer_sign(counts) if words == {"-1", "1"} else None
+
+
+def to_flags(column: pd.Series, anomaly_label: AnomalyLabel = None) -> np.ndarray:
     """1 for an anomaly, 0 for a normal row and NaN for one with no label.
 
     Beside a word for normal, other labels are kinds of anomaly. Beside words for both, a third could be either.
     """
     codes, labels = to_labels(column)
     spelt = [label.casefold().strip() for label in labels]
-    counts = dict(zip(spelt, np.bincount(codes[codes >= 0], minlength=len(spelt))))
     words = {word for word in spelt if not UNLABELLED.fullmatch(word)}
     are_kinds = not words & ANOMALOUS or all(word.isdecimal() for word in words)
-    if words == {"-1", "1"}:
-        anomalous = {min(sorted(words), key=lambda word: counts[word])}  # both conventions are common
+    if words <= {"-1", "1"} and (sign := anomaly_label or anomaly_label_of(column)):
+        anomalous = {str(sign)}
     elif words <= NORMAL | ANOMALOUS or (
         are_kinds and words & NORMAL and len(words) <= MAX_KINDS and "-1" not in words
     ):

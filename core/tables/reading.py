@@ -36,6 +36,7 @@ class TypedColumn:
 def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None) -> Table:
     """A kind comes from the options, else from the `known` earlier batches, else the source's type, else the cells."""
     earlier = known.columns if known else {}
+    source_names = tuple(sheet.columns)
     sheet = _in_known_names(_with_named_fields(sheet, [*earlier, *options.types]), earlier)
     stated = dict(earlier)
     for given, kind in options.types.items():
@@ -62,6 +63,7 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
         sheet.malformed,
         sheet.files,
         verbatim=frozenset(name for name in texts if origins[name] == "declared" and readings[name].kind == "text"),
+        source_names=source_names,
     )
 
 

@@ -49,6 +49,8 @@ class Table:
     supplement: bool = False
     # The columns that the source declared as text, in which "NULL" and " a" are meant as they stand.
     verbatim: frozenset[str] = frozenset()
+    # The columns as the source spells and orders them.
+    source_names: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,11 +1,14 @@
 """Rows as they are written out: standard spelling, and the source's own digits and text."""
 
+import re
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.tseries.api import guess_datetime_format
 
+from ..numeric.shared_settings import no_warnings
 from .arrow import Cells, arrow_series, as_cells, as_series, blank_where, flags, is_text, matches, pc
 from .booleans import TRUE_OR_FALSE, parse_booleans
 from .column_types import cast, named_type, to_series
@@ -15,6 +18,7 @@ from .numbers import cast_plain, plain_digits
 from .sheet import as_text
 from .table import ColumnReading, Reading, Table
 
+DATE_FORMATS = "date_formats"
 # A spreadsheet would run these. Signed numbers, phone numbers, dashes and @names are harmless.
 FORMULA = r"^'*\s*[=+\-@]"
 HARMLESS = r"^\s*([-+]?[\d.,]+([eE][-+]?\d+)?|\+[\d ()./-]+|[-+=]+|@\w+|[-+]inf)\s*$"
@@ -52,7 +56,22 @@ def frame_of(table: Table) -> pd.DataFrame:
     """For a Python caller: the values, with declared text as it stands."""
     stated = table.reading.options.missing
     verbatim = {name: as_series(table.cells[name]) for name in table.verbatim}
-    return table.values.assign(**{name: text.mask(text.str.strip().isin(stated)) for name, text in verbatim.items()})
+    frame = table.values.assign(**{name: text.mask(text.str.strip().isin(stated)) for name, text in verbatim.items()})
+    return with_date_formats(frame, table)
+
+
+def with_date_formats(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """With the format of each column of written dates among its `attrs`, for rules that are about their text."""
+    formats = {}
+    for name, reading in table.reading.columns.items():
+        if reading.kind == "date" and is_text(table.cells[name].type) and table.values[name].notna().any():
+            first = table.cells[name][int(table.values[name].notna().to_numpy().argmax())].as_py().strip()
+            with no_warnings:
+                found = guess_datetime_format(first, dayfirst=reading.style == "dmy" and not re.match(ISO, first))
+            formats |= {name: found.replace("%z", "Z" if first.endswith("Z") else "+00:00")} if found else {}
+    frame = frame.copy(deep=False)
+    frame.attrs = {DATE_FORMATS: formats} if formats else {}
+    return frame
 
 
 def _typed_cells(table: Table, name: str, positions: np.ndarray) -> Cells:

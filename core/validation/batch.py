@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables.keys import hash_rows
+from ..tables.labels import AnomalyLabel, anomaly_label_of, rarer_sign
 from ..tables.missing import find_code
 from ..tables.names import match_names, sounds_like_id
 from ..tables.values import as_frame, kind_of, to_booleans, to_numbers, to_text, to_times
@@ -19,11 +20,13 @@ class Batch:
     columns: dict[str, ColumnTerms]
     unreadable: dict[str, np.ndarray]
     row_hashes: np.ndarray
+    # As the caller spelt and ordered them.
+    source_names: tuple[str, ...] = ()
 
 
 def align(data: pd.DataFrame, contract: Contract) -> Batch:
     source, known = as_frame(data), contract.terms.columns
-    found = match_names(known, source.columns)
+    source_names, found = tuple(source.columns), match_names(known, source.columns)
     source = source.rename(columns={spelled: name for name, spelled in found.items()})
     source = source[[*found, *(name for name in source.columns if name not in found)]]
     typed, columns, unreadable = {}, {}, {}
@@ -57,7 +60,11 @@ def align(data: pd.DataFrame, contract: Contract) -> Batch:
             if codes:
                 typed[name] = typed[name].mask(typed[name].isin(codes))
                 columns[name] = terms.model_copy(update={"missing_codes": codes})
-    return Batch(source, pd.DataFrame(typed, index=source.index, copy=False), columns, unreadable, row_hashes)
+            if not terms.anomaly_label and (label := _anomaly_label(name, typed[name], contract)):
+                columns[name] = columns[name].model_copy(update={"anomaly_label": label})
+    return Batch(
+        source, pd.DataFrame(typed, index=source.index, copy=False), columns, unreadable, row_hashes, source_names
+    )
 
 
 def _whole_numbers(column: pd.Series, values: np.ndarray) -> pd.Series:
@@ -68,6 +75,13 @@ def _whole_numbers(column: pd.Series, values: np.ndarray) -> pd.Series:
     if (np.abs(values) > 2.0**53).any():
         return column.astype("UInt64" if unsigned else "Int64")
     return pd.Series(values, copy=False)
+
+
+def _anomaly_label(name: str, column: pd.Series, contract: Contract) -> AnomalyLabel:
+    """By the oldest batch that is remembered, or else by this one."""
+    anchor = contract.history.anchor
+    shares = anchor.columns[name].shares if anchor and name in anchor.columns else {}
+    return rarer_sign(shares) if shares.keys() == {"-1", "1"} else anomaly_label_of(column)
 
 
 def _codes(name: str, values: np.ndarray, terms: ColumnTerms, contract: Contract) -> list[float]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..tables.table import Table
 from .batch import Batch
 from .contract import Contract, History, Limits
 from .growth import Growth
@@ -17,6 +18,8 @@ class Case:
     batch: Batch
     growth: Growth
     contract: Contract
+    # What the batch was read from, if the caller has it.
+    table: Table | None = None
 
     @property
     def history(self) -> History:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..tables.keys import find_key, is_among
+from ..tables.table import Table
 from ..tables.values import index_of, kind_of
 from . import structure
 from .batch import align
@@ -32,6 +33,7 @@ def check_contract(
     malformed: Mapping[int, str] | None = None,
     vouched: Collection[int] = (),
     supplement: bool = False,
+    table: Table | None = None,
 ) -> Outcome:
     """Check a batch against a contract: quarantine bad rows, block a broken batch and report drift.
 
@@ -49,6 +51,8 @@ def check_contract(
         The positions of rows that a person chose to keep.
     supplement : bool, default=False
         The batch is no fair sample, as a corrected quarantine file is not, so only its rows are judged.
+    table : Table, optional
+        What the flows read the batch from. With it, rules on text and dates see each cell as it was written.
 
     Returns
     -------
@@ -68,7 +72,7 @@ def check_contract(
     from .rules import check_rules  # loads Great Expectations, which reading a contract does not need
 
     aligned = align(batch, contract)
-    case = Case(aligned, find_new_rows(aligned.row_hashes, contract, vouched), contract)
+    case = Case(aligned, find_new_rows(aligned.row_hashes, contract, vouched), contract, table)
     if not len(aligned.frame):
         findings = [Finding("block", "empty", "The batch has no rows; at least one is expected.")]
     else:

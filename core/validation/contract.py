@@ -1,5 +1,6 @@
 """A contract: the terms that people read and edit, and the gate's memory of past batches."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..tables.column_types import Kind
+from ..tables.labels import AnomalyLabel
 from ..tables.table import ColumnReading, Reading
 from .profile import ColumnProfile, Profile
 
@@ -25,6 +27,8 @@ class ColumnTerms(Editable):
     gaps_accepted: bool = False
     may_be_constant: bool = False
     max_unreadable: float = Field(default=0.05, ge=0, le=1)
+    # In a column of -1 and 1: which of them marks an anomaly, if the column is used as a label.
+    anomaly_label: AnomalyLabel = None
 
 
 class Limits(Editable):
@@ -42,6 +46,7 @@ class Suite(BaseModel):
 
     name: str = "contract"
     expectations: list[Rule] = []
+    suite_parameters: dict[str, Any] | None = None
 
 
 class Terms(Editable):
@@ -50,6 +55,10 @@ class Terms(Editable):
     suite: Suite = Suite()
     own_suite: Suite | None = None
     reading: Reading = Reading()
+
+    @property
+    def suite_parameters(self) -> dict[str, Any]:
+        return (self.suite.suite_parameters or {}) | ((self.own_suite and self.own_suite.suite_parameters) or {})
 
     @property
     def own_rules(self) -> list[Rule]:
@@ -127,3 +136,7 @@ class Contract:
     @property
     def date_orders(self) -> dict[str, str | None]:
         return {name: column.style for name, column in self.reading.columns.items() if column.kind == "date"}
+
+
+def anomaly_labels(columns: Mapping[str, ColumnTerms]) -> dict[str, AnomalyLabel]:
+    return {name: terms.anomaly_label for name, terms in columns.items() if terms.anomaly_label}

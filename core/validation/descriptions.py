@@ -2,13 +2,13 @@
 
 from ..errors import figure, listed, quoted
 from .contract import Contract, Rule
-from .suite import check_of, is_untouched, key_of
+from .suite import check_of, is_untouched, key_of, type_of
 
 
 def describe_rule(rule: Rule) -> str:
     kwargs = rule.get("kwargs") if isinstance(rule.get("kwargs"), dict) else {}
     arguments = ", ".join(f"{key}={value!r}"[:80] for key, value in (kwargs or {}).items() if key != "batch_id")
-    return f"{rule.get('type') or rule.get('expectation_type')}({arguments})"
+    return f"{type_of(rule)}({arguments})"
 
 
 def _briefly(rule: Rule) -> str:

@@ -14,6 +14,7 @@ import pandas as pd
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 from great_expectations.core.batch import Batch
+from great_expectations.core.suite_parameters import build_suite_parameters
 from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.validator.validator import Validator
@@ -22,10 +23,11 @@ from ..errors import quoted
 from ..numeric.shared_settings import no_warnings
 from ..tables.names import match_names
 from .contract import Rule
-from .suite import COLUMN_ARGUMENTS, columns_of
+from .suite import columns_of, type_of, with_columns
 
 # Its graph of metrics grows faster than the number of rules, and it reads the type of every column for each.
 RULES_AT_ONCE = 40
+PARAMETER = "$PARAMETER"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,16 @@ class RuleResult:
     def rows(self) -> np.ndarray:
         """The index labels of the failing rows."""
         return np.array(self.details.get("unexpected_index_list") or [], dtype=int)
+
+
+def with_parameters(rule: Rule, parameters: dict[str, Any]) -> Rule:
+    """With values in place of its `$PARAMETER`s. If one has none, the rule stays as it is, and cannot be run."""
+    if PARAMETER not in str(rule.get("kwargs")):
+        return rule
+    try:
+        return rule | {"kwargs": build_suite_parameters(rule["kwargs"], parameters)[0]}
+    except Exception:  # it has no common base for the ways in which an expression can be wrong
+        return rule
 
 
 def run_rules(rules: list[Rule], frame: pd.DataFrame, with_rows: bool) -> list[RuleResult]:
@@ -69,16 +81,16 @@ def _aliases(frame: pd.DataFrame) -> dict[str, str]:
 
 
 def _configure(rule: Rule, number: int, frame: pd.DataFrame, aliases: dict[str, str]) -> ExpectationConfiguration:
-    kwargs = {key: value for key, value in rule["kwargs"].items() if key not in ("result_format", "batch_id")}
-    kind = rule.get("type") or rule["expectation_type"]
-    names = match_names(columns_of(rule), frame.columns)
+    if unset := [
+        value[PARAMETER] for value in rule["kwargs"].values() if isinstance(value, dict) and PARAMETER in value
+    ]:
+        raise LookupError(f"the suite's suite_parameters give no value for {quoted(unset[0])}")
+    kind, names = type_of(rule), match_names(columns_of(rule), frame.columns)
     if absent := [name for name in columns_of(rule) if name not in names]:
         raise LookupError(f"there is no column {quoted(absent[0])}")
-    is_time = "column" in kwargs and frame[names[str(kwargs["column"])]].dtype.kind == "M"
-    names = {name: aliases.get(found, found) for name, found in names.items()}
-    kwargs |= {key: names[str(kwargs[key])] for key in COLUMN_ARGUMENTS if key in kwargs}
-    if "column_list" in kwargs:
-        kwargs["column_list"] = [names[name] for name in kwargs["column_list"]]
+    is_time = "column" in rule["kwargs"] and frame[names[str(rule["kwargs"]["column"])]].dtype.kind == "M"
+    given = with_columns(rule, {name: aliases.get(found, found) for name, found in names.items()})["kwargs"]
+    kwargs = {key: value for key, value in given.items() if key not in ("result_format", "batch_id")}
     if is_time and "lengths" not in kind and "count" not in kind:
         for end in ("min_value", "max_value"):
             if isinstance(kwargs.get(end), str):

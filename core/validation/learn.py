@@ -130,6 +130,7 @@ def accept(contract: Contract, observation: Observation) -> Contract:
     for name, found in observation.columns.items():
         terms = contract.terms.columns.get(name, found)
         changes = {"kind": found.kind, "missing_codes": found.missing_codes}
+        changes["anomaly_label"] = terms.anomaly_label or found.anomaly_label
         changes["max_unreadable"] = max(terms.max_unreadable, found.max_unreadable)
         changes["gaps_accepted"] = terms.gaps_accepted or name in faults.get("gaps", ())
         changes["may_be_constant"] = terms.may_be_constant or name in faults.get("stuck", ())

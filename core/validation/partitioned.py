@@ -16,6 +16,7 @@ from ..errors import counted, listed
 from ..tables.keys import hash_rows, is_repeat, unit_interval
 from ..tables.names import match_names
 from ..tables.quarantine import REPEATS
+from ..tables.table import Table
 from . import structure
 from .batch import Batch, align
 from .case import Case
@@ -23,7 +24,7 @@ from .check import KEY_REPEATS, check_sample, most_telling, observe, sparing
 from .contract import Contract, Rule, Suite
 from .findings import Finding, Outcome
 from .growth import Growth, find_new_rows
-from .suite import check_of, columns_of, is_untouched
+from .suite import check_of, columns_of, is_untouched, type_of
 
 ROW_WISE = ("_column_values_", "_value_lengths_", "_pair_values_", "_multicolumn_", "_within_record")
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2_000_000
@@ -31,7 +32,7 @@ Columns = tuple[str, ...]
 
 
 def _scope(rule: Rule) -> str:
-    kind = str(rule.get("type") or rule.get("expectation_type"))
+    kind = type_of(rule)
     if kind in ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique"):
         return "unique"
     if "_row_count_" in kind:
@@ -51,7 +52,9 @@ def _check_rules(case: Case, scope: str) -> list[Finding]:
     if not terms.suite.expectations or (terms.own_suite and not terms.own_suite.expectations):
         return list(check_rules(case)) if scope == "sample" else []  # which refuses an empty suite
     rules = _rules(case.contract, scope)
-    narrowed = case.contract.with_terms(suite=Suite(expectations=rules), own_suite=None)
+    narrowed = case.contract.with_terms(
+        suite=Suite(expectations=rules, suite_parameters=terms.suite_parameters), own_suite=None
+    )
     return list(check_rules(replace(case, contract=narrowed))) if rules else []
 
 
@@ -114,12 +117,10 @@ def growth_at(growth: Growth, rows: slice | np.ndarray) -> Growth:
     return replace(growth, keys=growth.keys[rows], new=growth.new[rows], held=growth.held[rows], still_held=())
 
 
-def check_partition(
-    values: pd.DataFrame, growth: Growth, contract: Contract, malformed: Mapping[int, str], vouched: Collection[int]
-) -> list[Finding]:
+def check_partition(table: Table, growth: Growth, contract: Contract, vouched: Collection[int]) -> list[Finding]:
     """Whether bad rows are few is judged within the partition, so one that is broken blocks the batch."""
-    case = Case(align(values, contract), growth, contract)
-    findings = [*_check_rules(case, "rows"), *structure.check_cells(case, malformed)]
+    case = Case(align(table.values, contract), growth, contract, table)
+    findings = [*_check_rules(case, "rows"), *structure.check_cells(case, table.malformed)]
     if lost := [name for name in contract.terms.columns if name not in case.batch.columns]:
         findings.append(
             Finding(

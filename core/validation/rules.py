@@ -1,6 +1,7 @@
 """Judge a batch by the rules of its suites: which rows to quarantine, and when to block."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -9,12 +10,14 @@ from scipy.special import bdtrc
 
 from ..errors import counted, figure, listed, quoted
 from ..tables.keys import is_among
+from ..tables.names import match_names
 from ..tables.quarantine import REPEATS
 from .case import Case
 from .contract import Rule
 from .descriptions import describe_rule
-from .expectations import RuleResult, run_rules
+from .expectations import RuleResult, run_rules, with_parameters
 from .findings import Effect, Finding
+from .rule_view import RuleView, for_gx
 from .suite import check_of, columns_of, is_untouched, least_volume, usual_gaps, usual_range, usual_volume
 
 FEW_STRAYS, FEW_BEYOND = 0.01, 0.1
@@ -51,10 +54,16 @@ def check_rules(case: Case) -> Iterator[Finding]:
     for result in run_rules(by_check["key"], whole, with_rows=True):
         if not result.success:
             yield _broken(result) if result.error else _key(case, result)
-    if written := [rule for rule in rules if rule not in learned] + own:
-        plain = whole.astype({name: object for name, column in whole.items() if column.dtype.kind not in "iufM"})
-        for result in run_rules(written, plain, with_rows=True):
-            yield from _written(case, result, plain)
+    written = [with_parameters(rule, terms.suite_parameters) for rule in [*rules, *own] if rule not in learned]
+    # A learned rule that a person edited is still about the values that it was learned from.
+    if edited := [rule for rule in written if check_of(rule)]:
+        for result in run_rules(edited, whole.apply(for_gx), with_rows=True):
+            yield from _written(case, result, whole)
+    written, results = [rule for rule in written if not check_of(rule)], {}
+    for places, group, frame in RuleView(case).groups(written):
+        results |= dict(zip(places, run_rules(group, frame, with_rows=True)))
+    for place, rule in enumerate(written):
+        yield from _written(case, replace(results[place], rule=rule), whole)
 
 
 def _plainly_holds(case: Case, rule: Rule) -> bool:
@@ -187,7 +196,7 @@ def _written(case: Case, result: RuleResult, frame: pd.DataFrame) -> Iterator[Fi
         yield _broken(result)
         return
     rule, rows, effect = result.rule, result.rows, _effect(result.rule)
-    names = tuple(name for name in columns_of(rule) if name in frame.columns)
+    names = tuple(match_names(columns_of(rule), frame.columns).values())
     about_gaps = "null" in describe_rule(rule).partition("(")[0]
     where = f"Column {listed(names)}: " if names else ""
     empty = [name for name in names if frame[name].isna().all() and not case.batch.columns[name].gaps_accepted]
@@ -205,7 +214,7 @@ def _written(case: Case, result: RuleResult, frame: pd.DataFrame) -> Iterator[Fi
         )
         values = [
             ", ".join(f"{name} {value}" for name, value in zip(names, row))
-            for row in frame.loc[rows, list(names)].to_numpy(object)
+            for row in case.batch.source.loc[rows, list(names)].to_numpy(object)
         ]
         message = f"{where}{counted(len(rows), 'row')} fail, such as {values[0]}; expected {describe_rule(rule)}."
         if effect == "block" and tolerated:

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Mapping
 from itertools import pairwise
 from statistics import median
 from typing import Any
@@ -43,8 +44,23 @@ def columns_of(rule: Rule) -> list[str]:
         return []
     return [
         str(name)
-        for name in (*(kwargs[key] for key in COLUMN_ARGUMENTS if key in kwargs), *kwargs.get("column_list", ()))
+        for name in (*(kwargs[key] for key in COLUMN_ARGUMENTS if key in kwargs), *(kwargs.get("column_list") or ()))
     ]
+
+
+def with_columns(rule: Rule, names: Mapping[str, str]) -> Rule:
+    """The same rule on other columns."""
+    if not names:
+        return rule
+    kwargs = dict(rule["kwargs"])
+    kwargs |= {key: names.get(str(kwargs[key]), kwargs[key]) for key in COLUMN_ARGUMENTS if key in kwargs}
+    if "column_list" in kwargs:
+        kwargs["column_list"] = [names.get(name, name) for name in kwargs["column_list"]]
+    return rule | {"kwargs": kwargs}
+
+
+def type_of(rule: Rule) -> str:
+    return str(rule.get("type") or rule.get("expectation_type"))
 
 
 def is_untouched(rule: Rule) -> bool:

@@ -8,6 +8,7 @@ from ...anomaly.model import FittedAnomalyModel
 from ...metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS
 from ...metrics.measures import f1, roc_auc
 from ...tables.labels import to_flags
+from ...tables.names import match_names
 from .base import Monitor, Quality, Signals, TrainingProfile
 
 # Warn of an alarm rate this many times the usual one, if its p-value is this low.
@@ -23,6 +24,10 @@ class AnomalyMonitor(Monitor[FittedAnomalyModel]):
     def threshold(self, model: FittedAnomalyModel) -> float:
         return model.threshold
 
+    def as_learned(self, training: TrainingProfile, labels: pd.Series) -> pd.Series:
+        name = match_names([str(labels.name)], training.anomaly_labels).get(str(labels.name), "")
+        return pd.Series(to_flags(labels, training.anomaly_labels.get(name)))
+
     def signals(self, training: TrainingProfile, new_scores: pd.DataFrame) -> Signals:
         alarms, usual = int(new_scores["is_anomaly"].sum()), max(training.alarm_rate or 0, 1 / training.profile.rows)
         rate = alarms / len(new_scores)
@@ -33,7 +38,7 @@ class AnomalyMonitor(Monitor[FittedAnomalyModel]):
     def quality(
         self, model: FittedAnomalyModel, frame: pd.DataFrame, scores: pd.DataFrame, labels: pd.Series | None
     ) -> Quality:
-        flags = np.full(len(scores), np.nan) if labels is None else to_flags(labels)
+        flags = np.full(len(scores), np.nan) if labels is None else labels.to_numpy()
         truth, scores = flags[~np.isnan(flags)] == 1, scores[~np.isnan(flags)]
         if truth.all() or not truth.any():
             return Quality()

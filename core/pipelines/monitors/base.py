@@ -13,8 +13,9 @@ from ...metrics.comparison import ClaimedScore, quality_fell
 from ...metrics.measures import Measure
 from ...numeric.sampling import sample_rows
 from ...tables.keys import hash_rows
+from ...tables.labels import AnomalyLabel
 from ...validation import Contract
-from ...validation.contract import ColumnTerms
+from ...validation.contract import ColumnTerms, anomaly_labels
 from ...validation.monitoring import drift_from
 from ...validation.profile import Profile, profile_batch
 from ..alerts import Alert
@@ -35,6 +36,7 @@ class TrainingProfile(BaseModel):
     alarm_rate: float | None = None
     # Of every column, the label's included.
     missing_codes: dict[str, list[float]] = {}
+    anomaly_labels: dict[str, AnomalyLabel] = {}
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,10 @@ class Monitor(ABC, Generic[Model]):
     @abstractmethod
     def quality(self, model: Model, frame: pd.DataFrame, scores: pd.DataFrame, labels: pd.Series | None) -> Quality: ...
 
+    def as_learned(self, training: TrainingProfile, labels: pd.Series) -> pd.Series:
+        """The labels in the meaning that they had in training."""
+        return labels
+
     def signals(self, training: TrainingProfile, new_scores: pd.DataFrame) -> Signals:
         """What the scores of the new rows show without labels."""
         return Signals()
@@ -119,6 +125,7 @@ class Monitor(ABC, Generic[Model]):
             columns=columns,
             alarm_rate=self.alarm_rate(model, sample),
             missing_codes=contract.missing_codes,
+            anomaly_labels=anomaly_labels(contract.terms.columns),
         )
 
     def check(
@@ -143,7 +150,7 @@ class Monitor(ABC, Generic[Model]):
         triggers = list(own.triggers)
         if drift and len(drift) >= DRIFTED_SHARE * len(watched):
             triggers.append(f"{len(drift)} of its {len(watched)} columns have drifted ({listed(drift, 4)})")
-        quality = self.quality(model, frame, scores, labels)
+        quality = self.quality(model, frame, scores, None if labels is None else self.as_learned(training, labels))
         for measure in quality.measures if quality.is_conclusive else ():
             if claimed and quality_fell(claimed, measure):
                 then = figure(claimed.value)

@@ -52,7 +52,8 @@ class AnomalyRecipe(Recipe[AnomalyConfig, FittedAnomalyModel, Split, AnomalySele
 
     def labels(self, frame: pd.DataFrame) -> np.ndarray:
         """1 for an anomaly, 0 for a normal row and NaN for one with no label."""
-        return to_flags(frame[self.roles.label]) if self.roles.label else np.full(len(frame), np.nan)
+        name = self.roles.label
+        return to_flags(frame[name], self.context.anomaly_labels.get(name)) if name else np.full(len(frame), np.nan)
 
     def split(self, frame: pd.DataFrame, fold: int = 0) -> Split:
         """Split the normal rows 60/20/20, and halve the anomalies. The second fold swaps validation and test."""

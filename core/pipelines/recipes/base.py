@@ -16,6 +16,7 @@ from ...predict.diagnosis import Diagnosis
 from ...selection.select import SelectionResult
 from ...splitting import Split
 from ...tables.encoding import SourceFormat
+from ...tables.labels import AnomalyLabel
 from ...tables.roles import ColumnRoles
 from ...validation import Contract, Outcome
 from ...validation.entities import check_entities
@@ -107,6 +108,8 @@ class RunContext:
     # The live model's `Fitted.settled`.
     settled: dict[str, str] = field(default_factory=dict)
     progress: Callable[[str], None] = silent
+    # By column, as the contract has them.
+    anomaly_labels: dict[str, AnomalyLabel] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ..sheet import Sheet
 from .cell_kinds import EMPTY, NUMBER, TEXT, cell_kinds
 from .facts import two_tables
 from .grid import Grid, is_filled
+from .head import RULE
 from .header import SKIPPED, Header
 from .ragged import names_for_all, ragged_rows
 
@@ -90,15 +91,19 @@ def _drop_repeat(grid: Grid, header: Header, kinds: np.ndarray, keep: np.ndarray
     keep[row] = False
     for at, (found, own) in enumerate(zip(grid.records(row, row + len(header.records)), header.records)):
         keep[row + at] &= list(filter(None, found)) != list(filter(None, own))
-    top, titles = max(0, row - MAX_TITLES), []
+    top, titles, is_apart = max(0, row - MAX_TITLES), [], header.is_titled
     above = grid.records(top, row)
     for at, (record, own) in reversed(list(enumerate(zip(above, cell_kinds(above, len(kinds))), top))):
         cells = list(filter(None, record))
-        if len(cells) > max(header.filled > 1, header.filled // 3) or ((own == kinds) & (own >= NUMBER)).any():
+        is_title = len(cells) < min(header.filled, 2 + "".join(cells[:1]).endswith(":"))
+        if not is_title or (cells and not header.is_titled and ((own == kinds) & (own >= NUMBER)).any()):
             break
+        is_apart = is_apart or not cells or at in grid.widths
         if cells and keep[at]:
-            keep[at] = False
             titles.insert(0, (at, " ".join(cells)))
+    # With nothing to set it apart, a row with one cell may as well be data.
+    titles = titles if is_apart else []
+    keep[[at for at, _ in titles]] = False
     return titles
 
 
@@ -138,6 +143,8 @@ def _footer(grid: Grid, keep: np.ndarray, usual: int, body_kinds: np.ndarray) ->
         opening = grid.columns[first].take(np.flatnonzero(keep)[:1])
         marked = marked and not flags(pc.starts_with(opening, marked[0])).any()
         note &= bool(marked) or (width > 1 and (prose or (apart and body_kinds[first] >= NUMBER)))
+        is_words = (kinds == TEXT).sum() > 2 * (kinds >= NUMBER).sum() and body_kinds[first] >= NUMBER
+        note |= bool(marked and apart and is_words) or bool(RULE.fullmatch("".join(cells)) and len(cells) == 1 < width)
         total = TOTAL.fullmatch(cells[0]) and (kinds == TEXT).sum() == 1 and fits
         if total:
             total = Counter(grid.columns[first][-1000:].to_pylist())[grid.columns[first][int(position)].as_py()] == 1

@@ -30,11 +30,15 @@ def below_the_facts(head: Head) -> int:
             len(names) and head.spans[names].max() != head.spans[row] and head.counts[row] >= head.filled
         )
         are_pairs = (head.kinds[data, (head.kinds[data] > EMPTY).argmax(axis=1)] == TEXT).all()
-        is_few = len(data) <= FEW_FACTS
+        is_few = len(data) <= FEW_FACTS and head.is_data[row:].sum() > len(data)
         are_listed = are_pairs and head.counts[data].max() <= 2 and (is_unlike or (is_apart and not len(names)))
         if are_listed or (is_few and (is_unlike or (not len(names) and (are_pairs or is_apart)))):
             top = int(data[-1]) + 1
-        elif len(names) and (is_apart or is_unlike or (is_few and head.typed.sum() == head.counts[row] > 1)):
+        elif (
+            len(names)
+            and head.is_data[row:].sum() > 1
+            and (is_apart or is_unlike or (is_few and head.typed.sum() == head.counts[row] > 1))
+        ):
             raise two_tables(names[0] + 1, row + 1)
         else:
             break
@@ -42,11 +46,11 @@ def below_the_facts(head: Head) -> int:
 
 
 def refuse_a_table_above(head: Head, top: int) -> None:
-    """A narrower table is no title."""
+    """A narrower table with more rows is no title."""
     row = 0
     for kinds, run in groupby(map(tuple, head.kinds[:top].tolist())):
         length = len(list(run))
-        is_table = length > 2 * FEW_FACTS and sum(kind >= NUMBER for kind in kinds) > 1
+        is_table = length > max(2 * FEW_FACTS, head.is_data[top:].sum()) and sum(kind >= NUMBER for kind in kinds) > 1
         has_header = row > 0 and head.counts[row - 1] > 1 and (head.kinds[row - 1] <= TEXT).all()
         if is_table and has_header and not head.records[row][0].startswith("#"):
             raise two_tables(row, top + 1)

@@ -62,7 +62,8 @@ def below_the_units(head: Head, start: int) -> int:
 def continues_header(head: Head, row: int, only_units: bool = False) -> bool:
     """Whether a row with no value that fits is units, a rule or more names. A row that could be data is data."""
     record = head.records[row]
-    if all(RULE.fullmatch(cell) or BRACKETED.fullmatch(cell) for cell in record if cell):
+    is_labelled = "".join(record[:1]).lower().rstrip(":") in ("unit", "units") and not only_units
+    if is_labelled or all(RULE.fullmatch(cell) or BRACKETED.fullmatch(cell) for cell in record if cell):
         return True
     words = [cell for cell, kind, typed in zip(record, head.kinds[row], head.typed) if typed and kind >= TEXT]
     has_text = any(cell and not UNIT.fullmatch(cell) for cell, usual in zip(record, head.columns) if usual == TEXT)

@@ -32,6 +32,7 @@ class Header:
     kinds: tuple[int, ...]
     width: int
     filled: int
+    is_titled: bool
     notes: tuple[str, ...]
 
 
@@ -71,7 +72,15 @@ def find_header(records: Sequence[Sequence[str]], header_row: int | None, commen
     width = max(head.width or len(head.records[min(start, len(head.records) - 1)]), len(names))
     number = offset + rows[-1] + 1 if rows else 0
     return Header(
-        tuple(names), offset + start, number, own, tuple(head.columns.tolist()), width, head.filled, tuple(notes)
+        tuple(names),
+        offset + start,
+        number,
+        own,
+        tuple(head.columns.tolist()),
+        width,
+        head.filled,
+        above > 0,
+        tuple(notes),
     )
 
 
@@ -129,7 +138,8 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
         names = {cell for cell, kind in zip(head.records[row], head.columns) if cell and kind > EMPTY}
         overhangs = bool(((head.kinds[row] > EMPTY) & (head.columns == EMPTY)).any())
         dated = any(sounds_like_date(cell) for cell, kind in zip(head.records[row], head.columns) if kind == DATE)
-        return len(names) + 0.5 * (row == stack[0]) - 0.75 * overhangs + dated
+        has_values = np.mean([bool(re.match(r"\W*\d", cell)) for cell in head.records[row]]) >= 0.5
+        return len(names) + 0.5 * (row == stack[0]) + dated - 0.75 * (overhangs or has_values)
 
     row = max(stack[: 2 * MAX_HEADER_ROWS], key=aptness)
     return row, row + 1

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from .cell_kinds import EMPTY
+from .cell_kinds import EMPTY, NUMBER
 from .head import MAX_HEADER_ROWS, Head, continues_header
 
 
@@ -22,21 +22,20 @@ def with_group_rows(head: Head, row: int) -> list[int]:
     rows, below = [row], row + 1
     if below < len(head.records) and head.counts[below] > 1 and not continues_header(head, below, only_units=True):
         has_gaps = groups_columns(row) or "" in head.records[row][1 : head.spans[below]]
-        is_names = head.foreign[below] > head.fitting[below] or _are_periods(head.records[below])
-        if has_gaps and is_names and not faults([row, below]) and faults(rows) > 0:
+        is_names = head.foreign[below] > head.fitting[below] or _are_years(head.records[below][1:])
+        if has_gaps and is_names and faults([row, below]) < min(2, faults(rows)):
             rows.append(below)
     while (upper := rows[0] - 1) >= 0 and len(rows) < MAX_HEADER_ROWS and head.counts[upper] > 1:
         is_title = len(set(head.records[upper]) - {""}) == 1 and head.counts[upper] >= head.filled
-        if is_title or not (groups_columns(upper) or faults([upper, *rows]) <= (faults(rows) - 2) / 2):
+        has_values = (head.kinds[upper] >= NUMBER).any() and not _are_years(head.records[upper])
+        if is_title or has_values or not (groups_columns(upper) or faults([upper, *rows]) <= (faults(rows) - 2) / 2):
             break
         rows.insert(0, upper)
     return rows
 
 
-def _are_periods(record: list[str]) -> bool:
-    """Years that recur under each of several headings."""
-    cells = list(filter(None, record))
-    return len(set(cells)) < len(cells) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+def _are_years(record: list[str]) -> bool:
+    return all(re.fullmatch(r"(19|20)\d\d|\D*", cell) for cell in record)
 
 
 def joined_names(records: list[list[str]]) -> list[str]:

@@ -57,7 +57,7 @@ def _may_be_aligned(lines: Sequence[str]) -> bool:
 
 
 def _score(records: Sequence[Sequence[str]], mark: str) -> float:
-    """From 0 to 1. Titles above the table and notes below it do not count against it."""
+    """From 0 to 1. Titles above the table and notes below it count against it only if they are the most lines."""
     widths = np.array([len(record) for record in records], int)
     if (usual := usual_size(widths)) < 2:
         return 0.0
@@ -67,8 +67,8 @@ def _score(records: Sequence[Sequence[str]], mark: str) -> float:
     sample = [records[row] for row in rows[:: len(rows) * usual // JUDGED_CELLS + 1]]
     has_values = np.mean([any(cell_kind(cell) >= NUMBER for cell in record) for record in sample]) >= 0.5
     # A few lines of prose may have the same number of commas by chance.
-    if (share := (widths > 1).mean()) <= 0.5 and not (has_values and len(rows) > 2 and regularity > 0.9):
-        return float(regularity * share * 0.8)
+    if (share := (widths > 1).mean()) <= 0.5:
+        regularity *= 0.6 + 0.8 * share if has_values and len(rows) > 2 and regularity > 0.9 else 0.8 * share
     first = next((row for row in rows[:3] if any(cell_kind(cell) >= NUMBER for cell in records[row])), rows[0])
     splits_the_header = not first or widths[first - 1] == usual
     return float(regularity * _wholeness(sample, mark) * (1 if splits_the_header else 0.8))
