@@ -14,7 +14,7 @@ from timing import best_of, ratio_line
 
 
 def generated(rows):
-    """An id, a time, twelve measurements (two with gaps), three counts and three categories."""
+    """An id, a time, twelve measurements (two with missing values), three counts and three categories."""
     rng = np.random.default_rng(0)
     columns = {"id": np.arange(rows), "time": pd.date_range("2024-01-01", periods=rows, freq="s")}
     columns |= {f"measure{n}": rng.normal(10.0 ** (n % 4), 1 + n, rows).round(2 + n % 5) for n in range(12)}
@@ -35,5 +35,5 @@ if __name__ == "__main__":
         ours, table = best_of(lambda: read_table(path))
         theirs, expected = best_of(lambda: pd.read_csv(path))
     # pandas was not asked to parse the times, so it had less to do.
-    pd.testing.assert_frame_equal(table, expected.astype({"time": "datetime64[us]"}))
-    ratio_line(f"Reading {rows:,} x 20", ours, {"pandas.read_csv": theirs}, "0.67x, which is 1.5 times as long")
+    pd.testing.assert_frame_equal(table, expected.astype({"time": "datetime64[us]"}), check_exact=True)
+    ratio_line(f"Reading {rows:,} x 20", ours, {"pandas.read_csv": theirs}, "1x")

@@ -63,7 +63,7 @@ def read_database(address: str, options: ReadOptions) -> Sheet:
             key = sql.inspect(connection).get_pk_constraint(name, schema)["constrained_columns"]
             if dialect == "sqlite":
                 listing = sql.text("SELECT name, lower(type) FROM pragma_table_info(:name)")
-                declared = dict(connection.execute(listing, {"name": name}).tuples().all())
+                declared = {row[0]: row[1] for row in connection.execute(listing, {"name": name})}
             everything = sql.select(sql.text("*")).select_from(sql.table(name, schema=schema))
             result = connection.execute(everything.order_by(*map(sql.column, key)))
         if not result.returns_rows:

@@ -68,6 +68,9 @@ def read_column(values: Sequence[Any], declared: str, dialect: str) -> tuple[Cel
         kind = (pa.decimal128 if digits <= DECIMAL_DIGITS else pa.decimal256)(digits, scale) if digits <= 76 else None
     else:
         kind = ARROW_TYPES.get(re.sub(r"[ (][^\[]*$", "", declared))
+        if declared.endswith("[]") and (item := ARROW_TYPES.get(declared[:-2])):
+            with suppress(pa.ArrowException):
+                return cells.cast(pa.list_(item)), "declared"
     if kind is None:
         return cells, origin
     if kind == pa.json_() and is_text(cells.type):

@@ -29,12 +29,16 @@ DAY_ZERO = datetime(1899, 12, 30)
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
+    is_ods = b"opendocument" in data[:200]
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"It has no sheet {quoted(options.sheet)}. Its sheets are {listed(book.sheet_names)}.")
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == calamine.SheetVisibleEnum.Visible]
-        pages = [book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else visible)]
+        pages = [
+            book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            for name in ([options.sheet] if options.sheet else visible)
+        ]
         page = max(pages, key=lambda page: page.height * page.width)
         cells = page.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:

@@ -1,5 +1,7 @@
 """Arrow's compute functions, and the few conversions that the parsers share."""
 
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -58,3 +60,30 @@ def arrow_table(rows: pd.DataFrame) -> pa.Table:
 def arrow_series(cells: Cells) -> pd.Series:
     """A pandas column that keeps its Arrow type."""
     return as_series(cells) if is_text(cells.type) else pd.Series(pd.arrays.ArrowExtensionArray(cells))
+
+
+class LazyColumns(Mapping[str, Cells]):
+    """Columns that are made when they are asked for."""
+
+    def __init__(self, makers: Mapping[str, Callable[[], Cells]]) -> None:
+        self._makers = makers
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Cells], names: Mapping[str, str]) -> "LazyColumns":
+        """`names` gives the present name for each new one."""
+        return cls({new: partial(columns.__getitem__, old) for new, old in names.items()})
+
+    def __getitem__(self, name: str) -> Cells:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)

@@ -1,5 +1,6 @@
 """Dates as people write them. Times with a zone are converted to UTC."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
@@ -47,12 +48,13 @@ def _fields(text: Cells, layout: str) -> tuple[np.ndarray, dict[str, np.ndarray]
         else:
             part = pc.if_else(pc.equal(part, ""), pa.scalar("0", part.type), part)
         fields[field.name] = np.asarray(pc.cast(part, pa.float64()))
+    fields["lacks_century"] = np.asarray(pc.binary_length(pc.struct_field(parts, "year"))) == 2
     return found, fields
 
 
 def _assemble(field: dict[str, np.ndarray]) -> np.ndarray:
     year, month, day = field["year"], field["month"], field["day"]
-    year = np.where(year < 69, year + 2000, np.where(year < 100, year + 1900, year))
+    year = year + field["lacks_century"] * np.where(year < 69, 2000, 1900)
     hour = np.where(field["half"] > 0, field["hour"] % 12 + 12 * (field["half"] - 1), field["hour"])
     first = ((year - 1970) * 12 + month - 1).astype("int64").astype("datetime64[M]")
     date = first.astype("datetime64[D]") + (day - 1).astype("int64")
@@ -86,10 +88,10 @@ def order_votes(cells: Cells) -> dict[str, int]:
 
 def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarray]:
     """The times, and which cells hold something that is neither a date nor missing."""
-    try:
-        return pc.cast(cells, pa.timestamp("us")).to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
-    except pa.ArrowInvalid:
-        pass
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            pc.cast(cells[:100], kind)  # a cast that fails still tries every cell
+            return pc.cast(cells, kind).to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
     coded = pc.dictionary_encode(pc.fill_null(cells, "")).combine_chunks()
     text = pc.utf8_lower(pc.utf8_normalize(blank_missing_words(coded.dictionary), "NFKC"))
     times = np.full(len(text), np.datetime64("NaT", "us"))
@@ -102,7 +104,7 @@ def parse_dates(cells: Cells, order: str = "dmy") -> tuple[np.ndarray, np.ndarra
                 swap, [field["month"], field["day"]], [field["day"], field["month"]]
             )
         if layout is LAYOUTS[-1] and order == "ymd":
-            swap = field["year"] < 100
+            swap = field["lacks_century"]
             field["day"], field["year"] = np.where(swap, [field["year"], field["day"]], [field["day"], field["year"]])
         times[found] = _assemble(field)
         if not np.isnat(times).any():

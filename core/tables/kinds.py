@@ -45,12 +45,13 @@ def _numbers_would_lose(name: str, sample: Cells, odd: np.ndarray, cells: Cells)
     """Whether cells that read as numbers say more than those numbers. `odd` marks the others in the sample."""
     if (plain := cast_plain(sample)) is not None and (plain != np.rint(plain)).any():
         return _are_numbered_parts(name, sample)
+    if (odd & matches(sample, r"^\d+(, ?\d+){2,}$|^\d+(\.\d+){2,}$")).sum() > max(1, len(sample) / 50):
+        return True  # lists, or versions
     if matches(sample, r"^\+?\d+$|^\d+[Ee]\d+$")[~odd].all():
         is_scale = odd.mean() > 0.05 and odd.sum() > 2 and len(pc.unique(sample)) <= 12  # such as 0, 1, 2, 3+
         return is_scale or _are_codes(name, sample, cells)
     signs = pc.struct_field(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})"), "sign")
-    are_lists = (odd & matches(sample, r"^\d+(, ?\d+){2,}$|^\d+(\.\d+){2,}$")).sum() > 1
-    return pc.count_distinct(signs).as_py() > 1 or are_lists or _are_numbered_parts(name, sample)
+    return pc.count_distinct(signs).as_py() > 1 or _are_numbered_parts(name, sample)
 
 
 def _are_numbered_parts(name: str, sample: Cells) -> bool:

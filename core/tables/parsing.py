@@ -43,7 +43,7 @@ def _numbers(cells: Cells, decimal: str) -> tuple[Cells, np.ndarray]:
             return cells.cast(pa.int64()), np.zeros(len(cells), bool)
     numbers, unreadable = parse_numbers(cells, decimal)
     values = _array(numbers)
-    is_whole = not any((part % 1 > 0).any() for part in (numbers[:100], numbers))
+    is_whole = not any((np.rint(part) != part).any(where=~np.isnan(part)) for part in (numbers[:100], numbers))
     if is_whole and not flags(pc.match_substring(blank_where(cells, unreadable), decimal)).any():
         with suppress(pa.ArrowInvalid):
             return plain_digits(cells, decimal).cast(pa.int64()), unreadable

@@ -1,5 +1,6 @@
 """Give each column of a sheet its one type."""
 
+from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from .column_types import Kind, in_type, kind_of_type, named_type, to_series, ty
 from .kinds import infer_kind, sample_of
 from .missing import tidy_text
 from .names import find_column, match_names
-from .numbers import parse_numbers
+from .numbers import decimal_votes, parse_numbers
 from .options import ReadOptions
 from .parsing import parse
 from .sheet import Origin, Sheet, as_text
@@ -35,8 +36,7 @@ class TypedColumn:
 
 def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None) -> Table:
     """A kind comes from the options, else from the `known` earlier batches, else the source's type, else the cells."""
-    earlier = known.columns if known else {}
-    source_names = tuple(sheet.columns)
+    earlier, source_names = known.columns if known else {}, tuple(sheet.columns)
     sheet = _in_known_names(_with_named_fields(sheet, [*earlier, *options.types]), earlier)
     stated = dict(earlier)
     for given, kind in options.types.items():
@@ -44,19 +44,35 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
         if name not in stated or stated[name].kind != kind:
             stated[name] = ColumnReading(kind=kind, type="string" if kind == "text" else None)
     origins: dict[str, Origin] = {name: sheet.origins.get(name, "written") for name in sheet.columns}
+    plain = {
+        name: column for name, column in sheet.plain.items() if not options.missing and _speaks_for_all(column.sample)
+    }
+    others = {name: sheet.columns[name] for name in sheet.columns if name not in plain}
     typed = {
         name: column
-        for name, cells in sheet.columns.items()
+        for name, cells in others.items()
         if (column := _as_stored(cells, origins[name], stated.get(name), options.missing))
     }
-    written = {name: as_text(cells) for name, cells in sheet.columns.items() if name not in typed}
-    texts = {name: _blank_stated_missing(cells, options.missing) for name, cells in written.items()}
+    stored = {name: column.cells for name, column in typed.items()}
+    written = {name: as_text(cells) for name, cells in others.items() if name not in typed}
+    texts = {
+        name: plain[name].sample if name in plain else _blank_stated_missing(written[name], options.missing)
+        for name in sheet.columns
+        if name not in typed
+    }
     readings, notes = _infer(texts, sheet, origins, stated, options)
-    typed |= _for_each(texts, lambda name: _parsed(written[name], texts[name], readings[name]))
+
+    def parsed(name: str) -> TypedColumn:
+        reading = readings[name]
+        if name in plain and (column := _as_scanned(plain[name].values, reading)):
+            return column
+        return _parsed(sheet.columns[name] if name in plain else texts[name], reading)
+
+    typed |= _for_each(texts, parsed)
     notes += [note for name in texts if (note := _unreadable_note(name, typed[name], sheet.rows))]
     return Table(
         pd.DataFrame({name: typed[name].values for name in sheet.columns}, copy=False),
-        {name: typed[name].cells for name in sheet.columns},
+        ChainMap(stored | written, sheet.columns),  # pyright: ignore[reportArgumentType]
         sheet.rows,
         Reading(options=options, columns={name: typed[name].reading for name in sheet.columns}),
         (*sheet.notes, *notes),
@@ -65,6 +81,20 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
         verbatim=frozenset(name for name in texts if origins[name] == "declared" and readings[name].kind == "text"),
         source_names=source_names,
     )
+
+
+def _speaks_for_all(sample: Cells) -> bool:
+    """It does not if it has few values, or leaves the decimal mark open."""
+    votes = decimal_votes(present := sample_of(sample))
+    return len(present) > 20 and (votes["."] > 0 or not (votes["either"] or votes[","]))
+
+
+def _as_scanned(numbers: Cells, reading: ColumnReading) -> TypedColumn | None:
+    earlier = named_type(reading.type)
+    if reading.kind != "number" or reading.style == "," or (earlier is not None and pa.types.is_duration(earlier)):
+        return None
+    numbers = in_type(numbers, earlier)
+    return TypedColumn(numbers, to_series(numbers), reading.model_copy(update={"type": type_name(numbers.type)}))
 
 
 def _for_each(names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
@@ -159,16 +189,16 @@ def _infer(
     return readings, [note] if kept_as_text else []
 
 
-def _parsed(written: Cells, cells: Cells, reading: ColumnReading) -> TypedColumn:
+def _parsed(cells: Cells, reading: ColumnReading) -> TypedColumn:
     """A cell that does not fit stays among the values, as text."""
     if reading.kind == "text":
-        return TypedColumn(written, as_series(tidy_text(cells)), ColumnReading(kind="text", type="string"))
+        return TypedColumn(cells, as_series(tidy_text(cells)), ColumnReading(kind="text", type="string"))
     array, unreadable = parse(cells, reading)
     values = as_series(array) if is_text(array.type) else to_series(array)
     if unreadable.any():
         values = values.astype(object).where(values.notna(), np.nan)
         values[unreadable] = cells.filter(unreadable).to_pylist()
-    return TypedColumn(written, values, reading.model_copy(update={"type": type_name(array.type)}))
+    return TypedColumn(cells, values, reading.model_copy(update={"type": type_name(array.type)}))
 
 
 def _unreadable_note(name: str, column: TypedColumn, rows: np.ndarray) -> str | None:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .arrow import Cells, as_cells, is_text, pc
+from .arrow import Cells, LazyColumns, as_cells, is_text, pc
 from .dates import duration_text, iso_text
 
 MAX_COLUMNS = 50_000
@@ -22,6 +22,14 @@ MAX_COLUMNS = 50_000
 #   quoted    The source could have stored numbers, and stored text. It has no type for dates.
 #   declared  The source names the type.
 Origin = Literal["written", "stored", "quoted", "declared"]
+
+
+@dataclass(frozen=True)
+class PlainNumbers:
+    """A column of text in which every cell is missing or a number such as -12.5, and a `sample` of that text."""
+
+    values: Cells
+    sample: Cells
 
 
 @dataclass(frozen=True)
@@ -37,17 +45,20 @@ class Sheet:
     files: np.ndarray | None = None
     # A column that is not listed is written.
     origins: dict[str, Origin] = field(default_factory=dict)
+    # Columns whose text need not be made to know their values.
+    plain: dict[str, PlainNumbers] = field(default_factory=dict)
 
     def where(self, mask: np.ndarray) -> "Sheet":
         files = None if self.files is None else self.files[mask]
         malformed = {int(mask[:row].sum()): why for row, why in self.malformed.items() if mask[row]}
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[mask], malformed=malformed, files=files)
+        return replace(self, columns=columns, rows=self.rows[mask], malformed=malformed, files=files, plain={})
 
     def named(self, names: Mapping[str, str]) -> "Sheet":
         """These columns, in this order. `names` gives the present name for each new one."""
         origins: dict[str, Origin] = {new: self.origins[old] for new, old in names.items() if old in self.origins}
-        return replace(self, columns={new: self.columns[old] for new, old in names.items()}, origins=origins)
+        plain = {new: self.plain[old] for new, old in names.items() if old in self.plain}
+        return replace(self, columns=LazyColumns.of(self.columns, names), origins=origins, plain=plain)
 
 
 def check_width(width: int) -> None:

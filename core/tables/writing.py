@@ -28,7 +28,7 @@ def text_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     """For a text file: `007` and `38.50` stay so, `2,6` becomes `2.6`, and dates become ISO."""
     columns = {}
     for name, reading in table.reading.columns.items():
-        cells = table.cells[name].take(positions)
+        cells = table.cells[name].take(positions) if len(positions) else pa.chunked_array([pa.nulls(0)])
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             columns[name] = to_series(cells)
         else:

@@ -47,7 +47,7 @@ class RuleView:
             if places:
                 columns = {name: self._plain(name, compares_dates) for name in self.batch.frame.columns}
                 group = [self._redirected(rules[place], columns) for place in places]
-                frame = pd.DataFrame(columns, copy=False)
+                frame = pd.DataFrame(columns, self.batch.frame.index, copy=False)
                 yield places, group, frame if self.rows.all() else frame[self.rows]
 
     def _redirected(self, rule: Rule, columns: dict[str, pd.Series]) -> Rule:
@@ -65,14 +65,14 @@ class RuleView:
         return with_columns(rule, names)
 
     def _form(self, rule: Rule, name: str) -> Form:
-        kind, about, column = self.batch.columns[name].kind, type_of(rule), self.batch.frame[name]
+        kind, about = self.batch.columns[name].kind, type_of(rule)
         wanted = str([rule["kwargs"].get(key) for key in ("type_", "type_list")]).lower()
         if "null" in about:
             return "checked"  # a missing-value code is a missing value
         if kind == "date":
             wants_text = ABOUT_SPELLING.search(about) or ABOUT_SETS.search(about) or re.search("str|object|'o'", wanted)
             return "plain" if wants_text and (name in self._written_dates or ABOUT_SPELLING.search(about)) else "times"
-        if kind == "number" and column.hasnans and (ABOUT_SPELLING.search(about) or "int" in wanted):
+        if kind == "number" and self._plain(name, False).hasnans and (ABOUT_SPELLING.search(about) or "int" in wanted):
             source, values = self.batch.source[name], self._plain(name, False).dropna()
             is_fractional = self.table is not None and source.dtype.kind == "f" and is_text(self.table.cells[name].type)
             return "whole" if not is_fractional and (values % 1 == 0).all() and values.abs().max() < 2**63 else "plain"

@@ -1,7 +1,5 @@
 """SQLite, and the PostgreSQL whose URL is in SLUICEGATE_TEST_POSTGRES."""
 
-import os
-import secrets
 import sqlite3
 import threading
 from contextlib import closing
@@ -14,30 +12,6 @@ from sluicegate.storage import read_table
 from sluicegate.storage.outputs import write_parts, write_rows
 
 VALUES = {"id": [1, 2**53 + 1], "zip": ["007", "120"], "land": ["DE", "NA"], "price": [1.125, 2.375]}
-ORDERS = (
-    "CREATE TABLE orders (id bigint PRIMARY KEY, zip text, land text, price numeric(9, 3))",
-    f"INSERT INTO orders VALUES ({2**53 + 1}, '120', 'NA', 2.375), (1, '007', 'DE', 1.125)",
-)
-
-
-@pytest.fixture
-def sqlite(tmp_path):
-    with closing(sqlite3.connect(path := tmp_path / "shop.db")) as connection:
-        connection.executescript(";".join(ORDERS))
-    return f"sqlite:///{path}"
-
-
-@pytest.fixture
-def postgres():
-    """The URL of a schema of this test's own."""
-    if not (url := os.environ.get("SLUICEGATE_TEST_POSTGRES")):
-        pytest.skip("SLUICEGATE_TEST_POSTGRES does not name a PostgreSQL")
-    psycopg, schema = pytest.importorskip("psycopg"), f"test_{secrets.token_hex(4)}"
-    url = sql.make_url(url).set(drivername="postgresql")
-    with psycopg.connect(url.render_as_string(hide_password=False), autocommit=True) as connection:
-        connection.execute(";".join([f"CREATE SCHEMA {schema}", f"SET search_path = {schema}", *ORDERS]))
-        yield url.update_query_dict({"options": f"-csearch_path={schema}"}).render_as_string(hide_password=False)
-        connection.execute(f"DROP SCHEMA {schema} CASCADE")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

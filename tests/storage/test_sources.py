@@ -278,3 +278,12 @@ def test_inspect_shows_each_decision_and_writes_the_table(cli, tmp_path):
     for decision in ("separated by ';'", "Header in row 3", "day first", "Decimal commas", '"n/a"', "kept as text"):
         assert decision in " ".join(shown["decisions"])
     assert (tmp_path / "out.csv").read_text() == "on,zip,price\n2024-02-01,01234,1.50\n2024-04-03,56789,\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [("Běžný účet, příkaz", "cp1250"), ("Przelew środków z konta głównego", "cp1250"), ("Оплата заказа", "cp1251")],
+)
+def test_other_code_pages_are_detected(tmp_path, words, encoding):
+    (path := tmp_path / "t.csv").write_text("n;note\n" + f"1;{words}\n" * 5, encoding)
+    assert set(read_table(path)["note"]) == {words}

@@ -31,7 +31,10 @@ def below_the_facts(head: Head) -> int:
         )
         are_pairs = (head.kinds[data, (head.kinds[data] > EMPTY).argmax(axis=1)] == TEXT).all()
         is_few = len(data) <= FEW_FACTS and head.is_data[row:].sum() > len(data)
-        are_listed = are_pairs and head.counts[data].max() <= 2 and (is_unlike or (is_apart and not len(names)))
+        is_wider = head.counts[row] > head.counts[above].max()
+        are_listed = (
+            are_pairs and head.counts[data].max() <= 2 and (is_unlike or is_wider or (is_apart and not len(names)))
+        )
         if are_listed or (is_few and (is_unlike or (not len(names) and (are_pairs or is_apart)))):
             top = int(data[-1]) + 1
         elif (

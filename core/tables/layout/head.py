@@ -26,6 +26,10 @@ class Head:
         usable = (np.arange(len(records)) >= comments - 1) & (self.counts > 0)
         usable &= [not "".join(record[:1]).startswith(("```", "sep=")) for record in self.records]
         body = np.flatnonzero(usable & (self.counts > 0.6 * usual_size(self.counts[usable])))
+        # A list of facts, as keys and values, may be longer than the table below it.
+        wider = np.flatnonzero(usable & (self.counts > 2))
+        if 2 < len(wider) < len(body) and (kinds[wider[0]] <= TEXT).all() and body[-1] - wider[0] < 1.2 * len(wider):
+            body = wider
         sparse = np.flatnonzero(usable & (self.counts > 1))
         body = sparse if len(body) < 3 else body
         body = np.flatnonzero(usable) if len(body) < 2 else body

@@ -131,8 +131,11 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
         return first, first + 1
     if not stack:
         while first > top and head.fitting[first - 1] and not head.foreign[first - 1]:
-            first -= 1  # a data row with many empty cells
-        return None, first
+            first -= 1  # a data row with many empty cells, or with fewer fields than later ones
+        has_names = (
+            first > top and (head.kinds[first - 1] == TEXT).sum() >= head.counts[first] > 1 and head.foreign[first - 1]
+        )
+        return first - 1 if has_names else None, first
 
     def aptness(row: int) -> float:
         names = {cell for cell, kind in zip(head.records[row], head.columns) if cell and kind > EMPTY}

@@ -7,17 +7,14 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, islice, takewhile
 
 from ...errors import InputError
-from ..arrow import as_cells, blank_where, pc
 from ..options import ReadOptions
 from ..sheet import Sheet, check_width
-from ..writing import unguard_formulas
 from .aligned import Alignment, find_alignment
-from .body import body_sheet
-from .grid import Grid
 from .header import Header, find_header
 from .quoting import SELDOM_IN_VALUES, Quoting, UnclosedQuote, with_standard_quotes
 from .separators import find_separator
-from .splitting import MAX_RECORD_BYTES, TOO_LONG, split_text
+from .splitting import MAX_RECORD_BYTES, TOO_LONG
+from .text_records import SCANNED_BYTES, TextRecords
 
 # The header is looked for in so many records, or in fewer if they have so many cells.
 HEAD_RECORDS, HEAD_CELLS, MIN_RECORDS = 1000, 6000, 60
@@ -76,14 +73,8 @@ def _read(data: bytes, options: ReadOptions, layout: TextLayout | None) -> tuple
         layout = TextLayout(
             separator, alignment, options.quoting or (quoting if quoting != "standard" else None), is_spaced, header
         )
-    grid = split_text(text, start, mark, layout.header.width, layout.header.start)
-    if is_spaced:
-        trimmed = [pc.ascii_ltrim(column, " ") for column in grid.columns[1:]]
-        grid = Grid([grid.columns[0], *(blank_where(column, pc.equal(column, "")) for column in trimmed)], grid.widths)
-    sheet = body_sheet(grid, layout.header, options.keep_footer, options.header_row is not None)[0]
-    if b"'" in text:
-        names = unguard_formulas(as_cells(list(sheet.columns))).to_pylist()
-        sheet = replace(sheet, columns=dict(zip(names, map(unguard_formulas, sheet.columns.values()))))
+    below = TextRecords(text, start, mark, layout.header, is_spaced, options)
+    sheet = (len(text) > SCANNED_BYTES and below.scanned()) or below.split()
     notes = {"backslash": ("Quotes are escaped with a backslash.",), "none": ("Quotes are ordinary characters.",)}
     separator = None if alignment else separator
     return replace(sheet, separator=separator, notes=(*notes.get(quoting or "", ()), *sheet.notes)), layout

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
+from sluicegate.core.tables.encoding import learn_encoder
 from sluicegate.core.tables.keys import hash_rows
 from sluicegate.core.tables.missing import find_code
 from sluicegate.core.tables.summary import summarise
@@ -25,7 +26,7 @@ def column(read):
         (["$1,200.50", "($3.50)"], [1200.5, -3.5]),
         (["−2.5", "4.5-", "1e-3"], [-2.5, -4.5, 0.001]),
         (["12%", "7.5 %"], [0.12, 0.075]),
-        (["1", "NA", "n/a", "?", "-", " ", "NULL", "2"], [1, None, None, None, None, None, None, 2]),
+        (["1", "NA", "n/a", "***", "-", " ", "NULL", "2"], [1, None, None, None, None, None, None, 2]),
         (["1.5", "2.5", "3.5", "broken"], [1.5, 2.5, 3.5, "broken"]),
     ],
 )
@@ -44,6 +45,9 @@ def test_numbers(column, cells, expected):
         ["+4915112345678", "+4915112345679"],
         ["$5", "€5"],
         ["1.2.10", "1.2.11"],
+        ["1.8", "1.9", "1.10", "2.0"],
+        ["12E3", "4711", "815"],
+        ["3", "1,2,5", "4", "2,3,4", "7", "8"],
     ],
 )
 def test_values_that_look_like_something_else_survive(column, cells):
@@ -171,3 +175,39 @@ def test_points_between_commas_are_decimal_whatever_earlier_batches_had(read):
 @pytest.mark.parametrize("name", ["sales_to_date", "Year to date sales", "due_date_amount"])
 def test_an_amount_is_no_date_for_having_the_word_in_its_name(column, name):
     assert column(["25731.17", "31000"], name) == [25731.17, 31000]
+
+
+def test_ticked_choices_beside_decimal_points_are_no_decimals(read):
+    picks = ["3", "11", "4,12", "9", "1,5"]
+    table = read(lines("choices,score", lambda n: f'"{picks[n % 5]}",0.{n % 90 + 10}')).values
+    assert table["choices"][:5].tolist() == picks
+
+
+def test_padded_months_are_numbers_and_padded_codes_are_not(column):
+    assert (column(["01", "12"], "month"), column(["01", "12"], "branch")) == ([1, 12], ["01", "12"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "types"),
+    [
+        (["1", ""], ["2", "3.0"], ["int64", "int64"]),
+        (["1", "2"], ["2", "3.5"], ["int64", "double"]),
+        (["1.5", "2"], ["2", "3"], ["double", "double"]),
+        (["5.0", "2.0"], ["", ""], ["double", "double"]),
+        (["TRUE", "false"], ["1", "no"], ["bool", "bool"]),
+        (["2024-01-02", ""], ["2024-01-02 10:00", ""], ["date32", "timestamp[us]"]),
+        (["2024-01-02T10:00+01:00", ""], ["", ""], ["timestamp[us, tz=UTC]"] * 2),
+        (["0.1234567890123456789", "1"], ["2.5", "1"], ["decimal128(38, 19)"] * 2),
+    ],
+)
+def test_a_type_stays_for_as_long_as_it_holds_the_values(read, first, second, types):
+    one = read("n,x\n" + "".join(f"1,{cell}\n" for cell in first)).reading
+    other = read("n,x\n" + "".join(f"1,{cell}\n" for cell in second), one).reading
+    assert [one.columns["x"].type, other.columns["x"].type] == types
+
+
+@pytest.mark.parametrize("spelling", [[1, 0], ["yes", "no"], ["TRUE", "FALSE"], [True, False]])
+@pytest.mark.parametrize("learned", [bool, int])
+def test_true_and_false_are_encoded_alike_in_any_spelling(spelling, learned):
+    encoder, _ = learn_encoder(frame := pd.DataFrame({"member": [True, False, True]}).astype(learned))
+    assert encoder.transform(pd.DataFrame({"member": spelling})).tolist() == encoder.transform(frame[:2]).tolist()

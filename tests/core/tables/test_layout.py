@@ -1,4 +1,9 @@
+import csv
+import io
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sluicegate.core.errors import InputError
 
 PLAIN = "name,size,weight\nAl,1,2.5\nBo,2,3.5\nCy,3,4.5\n"
@@ -24,6 +29,13 @@ SAVED = {
     "a padded header": PLAIN.replace("name,size", " name , size "),
     "the header again": PLAIN.replace("Cy", "name,size,weight\nCy"),
     "aligned with spaces": "name  size  weight\nAl       1     2.5\nBo       2     3.5\nCy       3     4.5\n",
+    "a long block of comments": '# Remark; with, marks and a " quote\n' * 400 + PLAIN,
+    "a header among the comments": "# Stock\n# of today\n# " + PLAIN.replace(",", ";"),
+    "more facts than rows": "".join(f"Fact {n}:,{n * 1.5}\n" for n in range(12)) + PLAIN,
+    "a small table of facts": "Source,Station,Height,Version\nGRID,4011,2168,v3\n" + PLAIN,
+    "facts with another separator": "Latitude:\t45.0\nLongitude:\t8.0\nHeight:\t250\n\n" + PLAIN,
+    "titled sections": "North\n" + PLAIN.replace("Cy", "\nSouth\nname,size,weight\nCy"),
+    "all in quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in PLAIN.splitlines()),
     "Markdown": "|name|size|weight|\n|---|---|---|\n|Al|1|2.5|\n|Bo|2|3.5|\n|Cy|3|4.5|\n",
 }
 
@@ -121,3 +133,84 @@ def test_many_short_rows_are_a_habit_unless_their_values_have_moved_left(read, k
     rows = [[f"{level + n % 7}" for level in (50, 60, 70)] for n in range(200)]
     rows = [row if n % 10 != 7 else [row[at] for at in kept] for n, row in enumerate(rows)]
     assert len(read("a,b,c\n" + "\n".join(map(",".join, rows))).malformed) == malformed
+
+
+def test_keys_and_values_above_rows_with_no_header(read):
+    facts = "Title,Growth\nSeries,ABCD\nPrefix,\nUnit,%\nReleased,30-09-2026\nNotes,\n"
+    table = read(facts + "".join(f"{2000 + n // 4} Q{n % 4 + 1},{n / 10}\n" for n in range(20))).values
+    assert (list(table), len(table)) == (["col0", "col1"], 20)
+
+
+def test_aligned_numbers_under_a_line_about_their_site(read):
+    rows = "".join(f" 2020{1:4}{n:3}{n / 60:7.3f}{n / 3 - 2:8.1f} 0\n" for n in range(30))
+    table = read(" Hilltop\n   41.20  101.55 1203 m\n" + rows).values
+    assert table.select_dtypes("number").shape == (30, 6)
+
+
+def test_two_rows_of_names_are_joined(read):
+    table = read("land,Yes,,No,\n,count,share,count,share\nA,1,.5,2,.5\nB,3,.5,4,.5\n")
+    assert list(table.values) == ["land", "Yes count", "Yes share", "No count", "No share"]
+
+
+def test_two_tables_are_refused_until_one_is_chosen(read):
+    text = PLAIN + "Di,4,5.5\nEd,5,6.5\n\nshop,sales,staff\n" + "north,10,2\n" * 5
+    with pytest.raises(InputError, match=r"two tables, with headers in rows 1 and 8.*--header-row"):
+        read(text)
+    assert [read(text, header_row=row).values.iloc[-1, 0] for row in (1, 8)] == ["Ed", "north"]
+
+
+def test_rows_with_few_values_above_a_repeated_header_are_data(read):
+    assert read(PLAIN + "Di,,\n" + PLAIN).values["name"].tolist() == ["Al", "Bo", "Cy", "Di", "Al", "Bo", "Cy"]
+
+
+@pytest.mark.parametrize("before", [10, 3000])
+def test_rows_that_gain_a_last_field_gain_a_column(read, before):
+    old = "order,qty\n" + "".join(f"{1000 + n},{n % 7}\n" for n in range(before))
+    table = read(old + "".join(f"{9000 + n},{n % 7},shop\n" for n in range(200)))
+    assert table.values.iloc[-1].tolist() == [9199, 3, "shop"] and table.values["order"][3] == 1003
+    assert not table.malformed
+    with pytest.raises(InputError, match=f"From row {before + 2} on, rows have 3 fields"):
+        read(old + "".join(f"{9000 + n},shop,{n % 7}\n" for n in range(200)))
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "values"),
+    [
+        (",", [r'"said \"fine\", twice"', '"plain"'], ['said "fine", twice', "plain"]),
+        (",", [r'"C:\dir\"', '"a ""b"""'], ["C:\\dir\\", 'a "b"']),
+        (",", ['"a 5" nail"', '"Best" seller'], ['a 5" nail', '"Best" seller']),
+        ("\t", ['"Tall fern', '"Moss"'], ['"Tall fern', '"Moss"']),
+        ("\t", ['"Tall fern', 'pot 5"'], ['"Tall fern', 'pot 5"']),
+    ],
+)
+def test_quotes_as_files_have_them(read, separator, cells, values):
+    rows = [["id", "note", "n"], *([str(n), cell, "1"] for n, cell in enumerate([cells[0], "x", "y", "z", cells[1]]))]
+    assert read("".join(separator.join(row) + "\n" for row in rows)).values["note"].tolist()[::4] == values
+
+
+def test_the_space_after_each_comma_is_no_part_of_a_value(read):
+    table = read('n, job\n1, cook\n2, "a, b"\n')
+    assert table.cells["job"].to_pylist() == ["cook", "a, b"]
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 99), st.text('ab ,;"\n\t|', max_size=6).map("x{}x".format)), min_size=2, max_size=6
+    ),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_the_csv_module_writes_is_read_back(read, rows, separator, quoting):
+    csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting).writerows([("n", "note"), *rows])
+    assert list(read(text.getvalue()).values.itertuples(index=False)) == rows
+
+
+def test_spaces_and_a_tab_mixed(read):
+    table = read("year day level\tflow\n" + "".join(f"2020 {n} {n / 4}\t{n * 3}\n" for n in range(9))).values
+    assert (list(table), table.iloc[-1].tolist()) == (["year", "day", "level", "flow"], [2020, 8, 2, 24])
+
+
+def test_early_rows_with_far_fewer_fields_are_no_titles(read):
+    old = "order,qty\n" + "".join(f"{n},{n % 7}\n" for n in range(10))
+    table = read(old + "".join(f"{n},{n % 7},shop,a,b\n" for n in range(10, 99))).values
+    assert table["order"].tolist() == list(range(99))

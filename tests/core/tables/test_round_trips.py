@@ -55,3 +55,9 @@ def test_digits_are_written_as_they_were_read(read, rows, separator):
     table = read("".join(separator.join(line) + "\n" for line in lines))
     written = text_rows(table, np.arange(len(table)))
     assert written.to_numpy().tolist() == [[code, str(price)] for code, price in rows]
+
+
+def test_a_year_with_four_digits_gets_no_century():
+    assert parse_dates(as_cells(["0001-01-01", "01/01/0099", "01/01/99"]))[0].astype("datetime64[Y]").astype(
+        str
+    ).tolist() == ["0001", "0099", "1999"]
