@@ -65,7 +65,7 @@ def _dispatch() -> int:
         return _fail(STOPPED, code) if code == 130 else code
     except InputError as error:
         return _fail(str(error), 2)
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         return _fail(STOPPED, 130)
     except BrokenPipeError:
         return 0

@@ -72,7 +72,7 @@ def _set_run_environment(server: Server, workspace: Workspace) -> None:
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
 
 
-async def _serve(server: Server, deployments: "list[RunnerDeployment]", on_ready: Callable[[str], None]) -> bool:
+async def _serve(server: Server, deployments: list[RunnerDeployment], on_ready: Callable[[str], None]) -> bool:
     """Serve the deployments. Returns True when a person stopped it, and False when the server died."""
     from prefect.runner import Runner
 

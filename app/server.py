@@ -31,7 +31,7 @@ STARTUP_SECONDS = 180
 class Server:
     """A Prefect server running in a child process."""
 
-    process: "subprocess.Popen[str]"
+    process: subprocess.Popen[str]
     api_url: str
     log: Path
 

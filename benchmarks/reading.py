@@ -25,15 +25,20 @@ def generated(rows):
     return pd.DataFrame(columns)
 
 
+def unrounded(rows):
+    """Floats with all their digits. pandas reads some of them one bit off."""
+    return pd.DataFrame(np.random.default_rng(1).normal(size=(rows, 20))).add_prefix("x")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        generated(rows).to_csv(path, index=False)
-        ours, table = best_of(lambda: read_table(path))
-        theirs, expected = best_of(lambda: pd.read_csv(path))
-    # pandas was not asked to parse the times, so it had less to do.
-    pd.testing.assert_frame_equal(table, expected.astype({"time": "datetime64[us]"}), check_exact=True)
-    ratio_line(f"Reading {rows:,} x 20", ours, {"pandas.read_csv": theirs}, "1x")
+    for label, frame in (("mixed", generated(rows)), ("unrounded", unrounded(rows)), ("mixed", generated(rows // 100))):
+        with tempfile.TemporaryDirectory() as folder:
+            frame.to_csv(path := Path(folder, "table.csv"), index=False)
+            ours, table = best_of(lambda path=path: read_table(path))
+            # pandas is not asked to parse the times, so it has less to do.
+            theirs, _ = best_of(lambda path=path: pd.read_csv(path))
+        pd.testing.assert_frame_equal(table, frame, check_exact=True, check_dtype=False)
+        ratio_line(f"Reading {len(frame):,} x 20, {label}", ours, {"pandas.read_csv": theirs}, "1x")

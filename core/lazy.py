@@ -26,7 +26,7 @@ class Family:
     package: str
     summaries: dict[str, str]
     # Another family, whose methods this one offers too.
-    borrowed: "Family | None" = None
+    borrowed: Family | None = None
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -69,7 +69,7 @@ def read_database(address: str, options: ReadOptions) -> Sheet:
         if not result.returns_rows:
             raise InputError("The query returns no table. Give one SELECT statement.")
         names = list(result.keys())
-        described = zip(names, result.cursor.description)
+        described = zip(names, result.cursor.description if result.cursor else ())
         types = [getattr(column, "type_display", None) or declared.get(name, "") for name, column in described]
         columns = list(zip(*result.fetchall())) or [()] * len(names)
     typed = (read_column(values, kind, dialect) for values, kind in zip(columns, types))

@@ -1,10 +1,13 @@
 """The bytes of a file or URL."""
 
+import io
 import lzma
+import os
 import re
 import tempfile
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from fsspec.utils import infer_compression
 
 from ..core.errors import InputError
 
-MAX_BYTES = 8 << 30
+MAX_BYTES, PART_BYTES = 8 << 30, 16 << 20
 SILENT_SECONDS = 60
 
 
@@ -76,11 +79,25 @@ def _read_local(path: Path, name: str) -> bytes:
                 check_size(sum(map(len, blocks)))
             data = b"".join(blocks)
         else:
-            data = file.read()
+            data = _read_in_parts(path, before.st_size) if before.st_size > PART_BYTES else file.read()
     after = path.stat()
     if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
         raise PassingError("It is still being written. Write to another name and rename the file when it is whole.")
     return data
+
+
+def _read_in_parts(path: Path, size: int) -> bytes:
+    """On all cores, since copying a large file into fresh memory takes a fifth of the time of reading its table."""
+    content = io.BytesIO(bytes(size))
+
+    def read_part(start: int) -> None:
+        with path.open("rb") as file:
+            file.seek(start)
+            file.readinto(view[start : start + PART_BYTES])
+
+    with content.getbuffer() as view, ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        list(pool.map(read_part, range(0, size, PART_BYTES)))
+    return content.getvalue()
 
 
 def _only_member(archive: zipfile.ZipFile) -> bytes:

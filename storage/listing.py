@@ -117,6 +117,6 @@ def wait_until_still(source: str) -> None:
             if not 0 <= (age := time.time() - newest + 0.05) < STILL_SECONDS:
                 return
             time.sleep(STILL_SECONDS - age + 0.01)
-    except (InputError, OSError):
+    except InputError, OSError:
         return  # reading it will say what is wrong
     raise InputError(f"{source} is still being written. Write to another name, and rename the file when it is whole.")

@@ -179,7 +179,7 @@ def _text_chunks(file: str, path: str, head: bytes | None, options: ReadOptions,
         stop = total if is_last else start + int(ends[-1])
         content = block[: stop - start]
         encoding = encoding or (None if content.isascii() else detect_encoding(content))
-        own: dict[str, object] = {"encoding": encoding} | ({} if is_last else {"keep_footer": True})
+        own: dict[str, object] = {"encoding": encoding, "keep_footer": options.keep_footer or not is_last}
         if layout and not start:
             own["separator"] = layout.separator
         later = layout.below_header() if layout and start else None

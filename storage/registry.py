@@ -83,7 +83,7 @@ class Card(BaseModel):
     written_in: int = Field(default=FORMAT, exclude=True)
 
     @property
-    def claimed(self) -> "ClaimedScore | None":
+    def claimed(self) -> ClaimedScore | None:
         from ..core.metrics.comparison import ClaimedScore
 
         return ClaimedScore(*self.own_score, self.own_error) if self.own_score else None
@@ -94,13 +94,13 @@ class StoredModel:
     """A version's card, and through it every method of its fitted model."""
 
     card: Card
-    model: "FittedModel"
+    model: FittedModel
 
     @property
     def version(self) -> int:
         return self.card.version
 
-    def as_recommender(self, refusal: str) -> "FittedRecommender":
+    def as_recommender(self, refusal: str) -> FittedRecommender:
         if self.card.kind != "recommender":
             raise InputError(refusal)
         return cast("FittedRecommender", self.model)
@@ -158,7 +158,7 @@ class Registry:
             return Card.model_validate(data | {"written_in": written_in})
         except NewerFormat:
             raise
-        except (InputError, ValidationError):
+        except InputError, ValidationError:
             raise self._damaged(version, f"{path} cannot be read") from None
 
     def cards(self) -> list[Card]:
@@ -213,7 +213,7 @@ class Registry:
         except InputError:
             return False
 
-    def tested_fit(self, version: int) -> "StoredVersion":
+    def tested_fit(self, version: int) -> StoredVersion:
         """The version as it was before any refit on its test rows, with what it learned from."""
         from ..core.pipelines.evaluation import StoredVersion
 
@@ -222,7 +222,7 @@ class Registry:
         tested, learned, *known = self._restore(card, "tested")
         return StoredVersion(version, tested or final, learned, card.claimed, "f1" in card.metrics, *known)
 
-    def add(self, fitted: "Fitted[FittedModel]", card: Card) -> int:
+    def add(self, fitted: Fitted[FittedModel], card: Card) -> int:
         """Store a new version, whole or not at all. It does not go live."""
         import numpy as np
 

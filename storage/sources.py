@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -30,7 +29,6 @@ from .secrets import BlockLoader, revealed
 
 RETRY_SECONDS = (0.5, 1, 2)
 QUARANTINE_HEADER = re.compile(rb"[^\r\n]*" + ROW_ID.encode())
-T = TypeVar("T")
 
 
 def read_table(
@@ -169,7 +167,7 @@ def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes
     return {redacted(file): sheet for file, sheet in sheets.items()}
 
 
-def _with_retries(attempt: Callable[[], T]) -> T:
+def _with_retries[T](attempt: Callable[[], T]) -> T:
     for pause in RETRY_SECONDS:
         try:
             return attempt()

@@ -74,5 +74,5 @@ def _markup_of(data: bytes, sheet: str) -> bytes:
             link = next(value for key, value in entry.items() if key.endswith("}id"))
             target = next(each.get("Target", "") for each in links if each.get("Id") == link)
             return archive.read(posixpath.join("/xl", target)[1:])
-    except (zipfile.BadZipFile, KeyError, StopIteration):
+    except zipfile.BadZipFile, KeyError, StopIteration:
         return b""

@@ -71,7 +71,7 @@ class Pipeline(PipelineFolder):
         post(self, DecisionEvent(event="promoted", flow=flow, message=message, details={"version": version}))
         return self.registry.card(version)
 
-    def contracts(self, flow: str | None = None) -> "list[ContractStore]":
+    def contracts(self, flow: str | None = None) -> list[ContractStore]:
         """The contract of each of its flows, or of the one named."""
         from .contracts import stores_of
 
@@ -112,7 +112,7 @@ class Workspace:
     root: Path
 
     @classmethod
-    def at(cls, folder: str | PathLike[str] | None = None) -> "Workspace":
+    def at(cls, folder: str | PathLike[str] | None = None) -> Workspace:
         return cls(Path(folder or os.environ.get("SLUICEGATE_WORKSPACE") or DEFAULT).expanduser().resolve())
 
     @property

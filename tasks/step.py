@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial, update_wrapper, wraps
 from inspect import signature
-from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, get_origin
+from typing import Any, ClassVar, get_origin
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -13,10 +13,6 @@ from prefect.runtime import flow_run
 from prefect.utilities.annotations import opaque
 
 from ..core.errors import InputError, follows_an_interrupt
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
 
 # By flow run, so that the command line knows when the server has heard of them all.
 started_tasks: Counter[str] = Counter()
@@ -28,7 +24,7 @@ class StepOutput:
     maker: ClassVar[str]
 
 
-class Step(Generic[P, R]):
+class Step[**P, R]:
     """A Prefect task whose tables are neither hashed, walked nor stored. Call it, or `submit` it."""
 
     def __init__(self, name: str, function: Callable[P, R]) -> None:
@@ -47,7 +43,7 @@ class Step(Generic[P, R]):
         return _start(partial(self.task.submit, wait_for=wait_for), args, kwargs)
 
 
-def step(name: str) -> Callable[[Callable[P, R]], Step[P, R]]:
+def step[**P, R](name: str) -> Callable[[Callable[P, R]], Step[P, R]]:
     return lambda function: Step(name, function)
 
 

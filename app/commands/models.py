@@ -96,7 +96,7 @@ def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Jso
     _show_live(space, name, space.existing(name).rollback(), "live again", as_json)
 
 
-def _show_live(space: "Workspace", name: str, card: "Card", state: str, as_json: bool) -> None:
+def _show_live(space: Workspace, name: str, card: Card, state: str, as_json: bool) -> None:
     from ..flow_runner import send_decision_events
 
     lines = f"Version {card.version} of {name} is {state}.", f"When it was made, on {card.created[:10]}: {card.verdict}"

@@ -17,7 +17,7 @@ def _file(text: str) -> Any:
     return typer.Option(metavar="FILE", help=text)
 
 
-def _table(source: str | None, **options: Any) -> "pd.DataFrame | None":
+def _table(source: str | None, **options: Any) -> pd.DataFrame | None:
     if source is None:
         return None
     from ...storage.sources import read_table
@@ -25,7 +25,7 @@ def _table(source: str | None, **options: Any) -> "pd.DataFrame | None":
     return read_table(by_reference(source), **options)
 
 
-def _item_ids(source: str | None, likely: str, stocked: bool = False) -> "pd.Series | None":
+def _item_ids(source: str | None, likely: str, stocked: bool = False) -> pd.Series | None:
     """A table's column of item ids. A bare list has no header, and a header is no known item, so it does no harm."""
     from ...core.recommend.side_tables import id_column, in_stock
 

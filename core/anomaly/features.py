@@ -36,7 +36,7 @@ class DerivedFeature(Stored):
             values = np.log(top / bottom)
         return (values - self.mean) / self.deviation
 
-    def standardised(self, space: FeatureSpace, points: np.ndarray) -> "DerivedFeature":
+    def standardised(self, space: FeatureSpace, points: np.ndarray) -> DerivedFeature:
         values = self.compute(space, points)
         return replace(self, mean=float(values.mean()), deviation=float(values.std()) or 1.0)
 

@@ -71,6 +71,6 @@ class FittedAnomalyModel(Stored):
     def warm_up(self) -> None:
         self.score(pd.DataFrame(np.nan, index=[0], columns=self.input_columns))
 
-    def for_source(self, source: SourceFormat) -> "FittedAnomalyModel":
+    def for_source(self, source: SourceFormat) -> FittedAnomalyModel:
         space = replace(self.features.space, encoder=self.features.space.encoder.for_source(source))
         return replace(self, features=replace(self.features, space=space))

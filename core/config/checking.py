@@ -1,16 +1,14 @@
 """Turn pydantic's report on a configuration into one clear message."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError, quoted, suggestion
 from ..tables.options import ReadOptions
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def validated(model: type[Model], data: Any, where: str = "") -> Model:
+def validated[Model: BaseModel](model: type[Model], data: Any, where: str = "") -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:

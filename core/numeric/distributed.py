@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any
 
 # Called with a name for the work, a function and its inputs. It yields the results in order.
 DistributedMap = Callable[[str, Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -14,7 +11,7 @@ DistributedMap = Callable[[str, Callable[[Any], Any], Iterable[Any]], Iterator[A
 _active_mapper: ContextVar[DistributedMap | None] = ContextVar("distributed_map", default=None)
 
 
-def distributed_map(name: str, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def distributed_map[T, R](name: str, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Apply `work` to each item, and yield the results in order.
 
     `work` may run in another process, and twice if that dies, so it must change nothing that others see.

@@ -1,6 +1,7 @@
 """Logistic regression for two or more classes, by Newton's method."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -93,6 +94,6 @@ def fit_logistic(
     )
 
 
-def _factorise(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
+def _factorise(matrix: np.ndarray) -> tuple[np.ndarray, Any]:
     # Rounding in float32 sums can leave collinear columns a little short of positive definite.
     return cho_factor(matrix + 1e-5 * np.diag(matrix.diagonal()), check_finite=False)

@@ -43,7 +43,7 @@ class NeighbourIndex(Stored):
         # The first is the point or an exact copy of it, which comes to the same.
         return (distances[:, 1:], ids[:, 1:]) if len(self.ids) > 1 else (distances, ids)
 
-    def _search(self, queries: "NeighbourIndex", k: int) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, queries: NeighbourIndex, k: int) -> tuple[np.ndarray, np.ndarray]:
         squares, ids = np.empty((len(queries.ids), k), np.float32), np.empty((len(queries.ids), k), np.int32)
         index_arrays = (self.blocks, self._rows, self.low, self.high, self.ids)
         query_arrays = (queries.blocks, queries.low, queries.high, queries.ids)

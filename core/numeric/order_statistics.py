@@ -32,15 +32,15 @@ class SortedColumns:
         lower, upper = (self.at(places.astype(int) + step) for step in (0, 1))
         return lower + (upper - lower) * (places % 1)
 
-    def first(self, count: np.ndarray) -> "SortedColumns":
+    def first(self, count: np.ndarray) -> SortedColumns:
         """Only the `count` smallest values of each column."""
         return SortedColumns(self.read, count)
 
-    def through(self, increasing: Callable[[np.ndarray], np.ndarray]) -> "SortedColumns":
+    def through(self, increasing: Callable[[np.ndarray], np.ndarray]) -> SortedColumns:
         """The columns mapped through an increasing function."""
         return SortedColumns(lambda ranks: increasing(self.read(ranks)), self.count)
 
-    def mirrored(self, where: np.ndarray | bool = True) -> "SortedColumns":
+    def mirrored(self, where: np.ndarray | bool = True) -> SortedColumns:
         """The columns negated where `where` is true, so that the lower tail is the upper one."""
         sign, last = np.where(where, -1, 1), np.where(where, self.count - 1, 0)
         return SortedColumns(lambda ranks: sign * self.read(np.maximum(last + sign * ranks, 0)), self.count)

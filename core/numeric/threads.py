@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from os import getpid
 from threading import current_thread
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,8 +15,6 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from .shared_settings import SharedSetting
 
-T = TypeVar("T")
-R = TypeVar("R")
 # `fastmath` without its licence to ignore NaN and infinity.
 REORDER = {"reassoc", "contract", "nsz", "arcp"}
 PIECES_PER_THREAD = 4
@@ -37,7 +35,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), POOL)
 
 
-def each_in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def each_in_parallel[T, R](work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Map `work` over the items on the thread pool, in order. A call from within the pool runs serially."""
     items = list(items)
     if len(items) < 2 or thread_count() == 1 or current_thread().name.startswith(POOL):

@@ -17,7 +17,7 @@ class Scorer(Stored):
         """A score for each point, higher for a more outlying one. Each depends on its own row alone."""
         raise NotImplementedError
 
-    def deciding_scorer(self, threshold: float) -> "Scorer":
+    def deciding_scorer(self, threshold: float) -> Scorer:
         """The component that decides whether a score exceeds `threshold`. Attribution probes that component."""
         return self
 

@@ -44,7 +44,7 @@ class RunResult(BaseModel):
     output: str | None = None
     quarantine: str | None = None
 
-    def followed_by(self, retraining: str | None, live_version: int | None) -> "RunResult":
+    def followed_by(self, retraining: str | None, live_version: int | None) -> RunResult:
         """This result, with the outcome of the retraining that it triggered."""
         return self.model_copy(update={"next_step": f"Retraining: {retraining}", "live_version": live_version})
 

@@ -27,7 +27,7 @@ class LogLinear(PredictionModel):
 def has_long_tail(dataset: TrainingSet) -> bool:
     """Whether the target is a non-negative number with a skewness above 1.5."""
     offsets = dataset.target - dataset.target.mean()
-    return not dataset.n_classes and dataset.target.min() >= 0 and np.mean(offsets**3) > 1.5 * offsets.std() ** 3
+    return bool(not dataset.n_classes and dataset.target.min() >= 0 and np.mean(offsets**3) > 1.5 * offsets.std() ** 3)
 
 
 def learn(dataset: TrainingSet, penalty: float) -> LogLinear:

@@ -48,7 +48,7 @@ class TrainingSet:
         held = (self.folds == fold for fold in range(int(self.folds.max()) + 1))
         return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held if mask.any() and not mask.all()]
 
-    def rows(self, positions: np.ndarray) -> "TrainingSet":
+    def rows(self, positions: np.ndarray) -> TrainingSet:
         if len(positions) == len(self.target):
             return self
         return replace(
@@ -63,7 +63,7 @@ class TrainingSet:
         """The positions of a seeded sample of about `limit` rows, which keeps rare classes."""
         return sample_rows(len(self.target), limit, self.seed, self.target.astype(int) if self.n_classes else None)
 
-    def sample(self, limit: int) -> "TrainingSet":
+    def sample(self, limit: int) -> TrainingSet:
         return self.rows(self.sampled(limit))
 
     def held_out(self, models: Sequence[PredictionModel]) -> np.ndarray:

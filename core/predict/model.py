@@ -61,5 +61,5 @@ class FittedPredictor(Stored):
     def warm_up(self) -> None:
         self.score(pd.DataFrame(np.nan, index=[0], columns=self.input_columns))
 
-    def for_source(self, source: SourceFormat) -> "FittedPredictor":
+    def for_source(self, source: SourceFormat) -> FittedPredictor:
         return replace(self, encoder=self.encoder.for_source(source))

@@ -54,7 +54,7 @@ class FactorSide:
         self.shrinkage = rng.gamma(1 + weights.size / 2, 1 / (0.1 + np.sum((weights @ root) ** 2) / 2))
         self.means = self.covariates @ (self.axes @ weights).astype(np.float32)
 
-    def draw_vectors(self, other: "FactorSide", noise_precision: float, rng: np.random.Generator) -> None:
+    def draw_vectors(self, other: FactorSide, noise_precision: float, rng: np.random.Generator) -> None:
         """Sample every vector from its posterior, given the other side."""
         fixed, offsets = aligned(other.vectors), other.vectors[:, 0].copy()
         fixed[:, 0] = 1

@@ -122,24 +122,24 @@ class Interactions(Stored):
         flipped = self.matrix(np.arange(len(self.item), dtype=np.int32)).tocsc()
         return flipped.indptr.astype(np.int64), flipped.indices.astype(np.int32), flipped.data
 
-    def entries(self, positions: np.ndarray, starts: np.ndarray) -> "Interactions":
+    def entries(self, positions: np.ndarray, starts: np.ndarray) -> Interactions:
         """The entries at `positions`, divided into rows by `starts`."""
         time, weight = (None if part is None else part[positions] for part in (self.time, self.weight))
         return replace(
             self, starts=starts, item=self.item[positions], value=self.value[positions], time=time, weight=weight
         )
 
-    def where(self, mask: np.ndarray) -> "Interactions":
+    def where(self, mask: np.ndarray) -> Interactions:
         """Only the entries in the mask, with every user's row kept."""
         return self.entries(np.flatnonzero(mask), starts_of(self.user[mask], self.shape[0]))
 
-    def rows(self, users: np.ndarray) -> "Interactions":
+    def rows(self, users: np.ndarray) -> Interactions:
         """A row for each of these users; an empty one for -1."""
         counts = np.where(users >= 0, self.starts[users + 1] - self.starts[users], 0)
         starts = np.append(0, np.cumsum(counts))
         return self.entries(np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1]), starts)
 
-    def like(self, frame: pd.DataFrame, user: np.ndarray, n_rows: int) -> "Interactions":
+    def like(self, frame: pd.DataFrame, user: np.ndarray, n_rows: int) -> Interactions:
         """Other events as interactions over this catalogue, each in row `user[event]`. Unknown items are left out."""
         item = self.items.find(frame["item"])
         known = (item >= 0) & (user >= 0)

@@ -18,7 +18,7 @@ class UserBatch:
     positions: np.ndarray
     history: Interactions
 
-    def rows(self, rows: np.ndarray) -> "UserBatch":
+    def rows(self, rows: np.ndarray) -> UserBatch:
         return UserBatch(self.positions[rows], self.history.rows(rows))
 
 

@@ -240,7 +240,7 @@ class FittedRecommender(Stored):
     def warm_up(self) -> None:
         self.recommend(self.data.users.values[:1], viewing=self.data.items.values[0], reasons=True)
 
-    def for_source(self, source: SourceFormat) -> "FittedRecommender":
+    def for_source(self, source: SourceFormat) -> FittedRecommender:
         return self
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .model import FittedRecommender
 
 
-def reasons_for(model: "FittedRecommender", user_batch: UserBatch, lists: np.ndarray, viewing: int | None) -> list[str]:
+def reasons_for(model: FittedRecommender, user_batch: UserBatch, lists: np.ndarray, viewing: int | None) -> list[str]:
     """A reason for each listed item: the liked item of the user's history that adds most to its score.
 
     Failing that, it names what the item does rest on, such as the viewed item or its popularity.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 SHRINK = 10
 
 
-def item_similarity(model: "FittedRecommender", items: np.ndarray) -> np.ndarray:
+def item_similarity(model: FittedRecommender, items: np.ndarray) -> np.ndarray:
     """The similarity of each of `items` to every item.
 
     It comes from the ranking model, else the rating model, else shared users; and from features for an item that nobody
@@ -34,7 +34,7 @@ def item_similarity(model: "FittedRecommender", items: np.ndarray) -> np.ndarray
 
 
 def related_items(
-    model: "FittedRecommender", items: np.ndarray, n: int, allowed: np.ndarray | None
+    model: FittedRecommender, items: np.ndarray, n: int, allowed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `n` allowed items most similar to each of `items`, and their similarities."""
     lists = []

@@ -27,7 +27,7 @@ class SideTable:
     ids: pd.Series
     columns: pd.DataFrame
 
-    def only(self, names: list[str]) -> "SideTable":
+    def only(self, names: list[str]) -> SideTable:
         return SideTable(self.ids, self.columns[names])
 
     def aligned(self, known: Ids) -> pd.DataFrame:
@@ -107,7 +107,7 @@ def column_features(column: pd.Series, seed: int) -> np.ndarray:
     )
 
 
-def _reduce_width(matrix: "sparse.csr_array | np.ndarray", width: int, seed: int) -> np.ndarray:
+def _reduce_width(matrix: sparse.csr_array | np.ndarray, width: int, seed: int) -> np.ndarray:
     if matrix.shape[1] <= width:  # pyright: ignore[reportOptionalSubscript]
         return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     left, values, _ = truncated_svd(matrix, width, seed)

@@ -38,9 +38,7 @@ class ListOptions:
         return bool(self.diversity or self.freshness) or self.impressions is not None
 
 
-def make_lists(
-    model: "FittedRecommender", user_batch: UserBatch, options: ListOptions
-) -> tuple[np.ndarray, np.ndarray]:
+def make_lists(model: FittedRecommender, user_batch: UserBatch, options: ListOptions) -> tuple[np.ndarray, np.ndarray]:
     """Each user's items, -1 where too few are left, and their scores."""
     count = len(user_batch.positions)
     blocks = np.array_split(np.arange(count), -(-count // max(32, SCORES_AT_ONCE // len(model.popularity))) or 1)
@@ -50,7 +48,7 @@ def make_lists(
 
 
 def _block_lists(
-    model: "FittedRecommender", everyone: UserBatch, rows: np.ndarray, options: ListOptions
+    model: FittedRecommender, everyone: UserBatch, rows: np.ndarray, options: ListOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lists of one block of users."""
     user_batch = everyone.rows(rows)
@@ -97,7 +95,7 @@ def _on_scale_of(rated: np.ndarray, content: np.ndarray, unrated: np.ndarray) ->
     return rated.mean(axis=1, keepdims=True) + 0.5 * rated.std(axis=1, keepdims=True) * standard
 
 
-def _rerank(model: "FittedRecommender", items: np.ndarray, relevance: np.ndarray, options: ListOptions) -> np.ndarray:
+def _rerank(model: FittedRecommender, items: np.ndarray, relevance: np.ndarray, options: ListOptions) -> np.ndarray:
     """Rerank by maximal marginal relevance: each next item trades relevance against similarity to those picked."""
     count = min(options.n, len(items))
     if not options.diversity:

@@ -1,20 +1,19 @@
 """What the report of every retraining run has: its evidence, and the comparisons behind its verdict."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..pipelines.evaluation import Evaluation
-from ..pipelines.recipes.base import AnyRecipe, Fitted, Parts, Selection
+from ..pipelines.recipes.base import AnyRecipe, Fitted, Selection
 from ..predict.diagnosis import Diagnosis
+from ..splitting import Split
 from .blocks import DataTable, Section
-
-R = TypeVar("R", bound=AnyRecipe)
 
 
 @dataclass(frozen=True)
-class RetrainingEvidence(Generic[R, Parts]):
+class RetrainingEvidence[R: AnyRecipe, Parts: Split]:
     """All that a retraining run produced, for its report."""
 
     recipe: R

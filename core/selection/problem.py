@@ -66,7 +66,7 @@ class SelectionProblem:
         sizes = self.sizes if groups is None else self.sizes[groups]
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    def only(self, groups: list[int]) -> "SelectionProblem":
+    def only(self, groups: list[int]) -> SelectionProblem:
         """The problem with only these groups, renumbered in the order given."""
         ends = np.cumsum(self.sizes[groups])
         return replace(
@@ -77,12 +77,12 @@ class SelectionProblem:
             categorical=frozenset(place for place, group in enumerate(groups) if group in self.categorical),
         )
 
-    def sample(self, limit: int, seed: int) -> "SelectionProblem":
+    def sample(self, limit: int, seed: int) -> SelectionProblem:
         return self.rows(
             sample_rows(len(self.target), limit, seed, self.target.astype(int) if self.n_classes else None)
         )
 
-    def rows(self, positions: np.ndarray) -> "SelectionProblem":
+    def rows(self, positions: np.ndarray) -> SelectionProblem:
         return (
             self
             if len(positions) == len(self.target)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pyarrow.compute
 # Arrow generates these functions when it is imported, so a type checker cannot see them.
 pc: Any = pyarrow.compute
 
-Cells: TypeAlias = Any
+type Cells = Any
 
 
 def as_cells(values: Any) -> Cells:
@@ -69,7 +69,7 @@ class LazyColumns(Mapping[str, Cells]):
         self._makers = makers
 
     @classmethod
-    def of(cls, columns: Mapping[str, Cells], names: Mapping[str, str]) -> "LazyColumns":
+    def of(cls, columns: Mapping[str, Cells], names: Mapping[str, str]) -> LazyColumns:
         """`names` gives the present name for each new one."""
         return cls({new: partial(columns.__getitem__, old) for new, old in names.items()})
 

@@ -6,9 +6,8 @@ import pyarrow as pa
 from .arrow import Cells, flags, pc
 from .missing import blank_missing_words
 
-TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0"), False
-)
+TRUE, FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+TRUTH: dict[str, bool] = {word: word in TRUE for word in TRUE + FALSE}
 # Only these make a column boolean by themselves: yes and no may gain a maybe, and 1 and 0 a 2.
 TRUE_OR_FALSE = r"(?i)^\s*(true|false)\s*$"
 

@@ -109,7 +109,7 @@ class Encoder(Stored):
             matrix[:, index] = self.features[index].encode(frame[spelled[self.features[index].column]])
         return matrix
 
-    def for_source(self, source: SourceFormat) -> "Encoder":
+    def for_source(self, source: SourceFormat) -> Encoder:
         codes, orders = source.missing_codes, source.date_orders
         return Encoder(
             tuple(

@@ -7,13 +7,15 @@ import numpy as np
 from .arrow import Cells, matches, pc, spread_sample
 from .booleans import TRUE_OR_FALSE
 from .column_types import FLOAT_DIGITS, Kind
-from .dates import COMPACT, SERIAL, parse_dates
+from .dates import COMPACT, ISO, SERIAL, parse_dates
 from .missing import blank_missing_words
 from .names import sounds_like_calendar_part, sounds_like_date, sounds_like_id, sounds_like_version
 from .numbers import CURRENCY, cast_plain, parse_numbers
 
 SAMPLE_CELLS = 1000
 MIN_READABLE = 0.7
+# Far quicker to compile than the spellings of numbers.
+PLAINLY_NO_NUMBER = rf"^[A-HJ-Za-hj-z]|{ISO}"
 LETTERED = r"^([A-Za-z]+[-/]?\d[\w-]*|\d{3,}[A-Za-z]{1,2}|\d+-\d+)$"
 
 
@@ -29,7 +31,8 @@ def sample_of(cells: Cells) -> Cells:
 def infer_kind(name: str, sample: Cells, cells: Cells) -> Kind:
     if not len(sample):
         return "text" if matches(cells, r"(?i)^(none|unknown|nil|\*+)$").any() else "empty"
-    if (odd := parse_numbers(sample, ".")[1]).any():
+    odd = matches(sample, PLAINLY_NO_NUMBER)
+    if odd.mean() < 0.5 and (odd := parse_numbers(sample, ".")[1]).any():
         odd = odd & parse_numbers(sample, ",")[1]
     if 1 - odd.mean() >= (MIN_READABLE if len(sample) > 10 else 0.6):
         if sounds_like_date(name) and matches(sample, f"{SERIAL}|{COMPACT}").all():
@@ -49,7 +52,7 @@ def _numbers_would_lose(name: str, sample: Cells, odd: np.ndarray, cells: Cells)
         return True  # lists, or versions
     if matches(sample, r"^\+?\d+$|^\d+[Ee]\d+$")[~odd].all():
         is_scale = odd.mean() > 0.05 and odd.sum() > 2 and len(pc.unique(sample)) <= 12  # such as 0, 1, 2, 3+
-        return is_scale or _are_codes(name, sample, cells)
+        return bool(is_scale) or _are_codes(name, sample, cells)
     signs = pc.struct_field(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})"), "sign")
     return pc.count_distinct(signs).as_py() > 1 or _are_numbered_parts(name, sample)
 
@@ -84,4 +87,4 @@ def _are_codes(name: str, sample: Cells, cells: Cells) -> bool:
     if sounds_like_calendar_part(name) and pc.max(pc.binary_length(sample)).as_py() <= 3:
         return False
     # Zero is no id, so a padded column in which it recurs holds quantities.
-    return sounds_like_id(name) or len(sample) <= 20 or matches(sample, "^0+$").mean() <= 0.1
+    return sounds_like_id(name) or len(sample) <= 20 or bool(matches(sample, "^0+$").mean() <= 0.1)

@@ -36,7 +36,7 @@ def anomaly_label_of(column: pd.Series) -> AnomalyLabel:
     if column.dtype.kind in "iuf" and (np.abs(column.iloc[:20].to_numpy(float, na_value=1)) != 1).any():
         return None
     codes, labels = to_labels(column)
-    counts = dict(zip(labels, np.bincount(codes[codes >= 0], minlength=len(labels))))
+    counts = dict(zip(labels, np.bincount(codes[codes >= 0], minlength=len(labels)).tolist()))
     words = {word for word in counts if not UNLABELLED.fullmatch(word.casefold())}
     return rarer_sign(counts) if words == {"-1", "1"} else None
 

@@ -51,7 +51,7 @@ class ReadOptions(BaseModel):
     def given(self) -> dict[str, object]:
         return self.model_dump(exclude_defaults=True)
 
-    def over(self, earlier: "ReadOptions") -> "ReadOptions":
+    def over(self, earlier: ReadOptions) -> ReadOptions:
         """These options, completed by the earlier ones that no later file can show for itself."""
         lasting = earlier.model_dump(
             include={

@@ -80,7 +80,8 @@ def _durations(cells: Cells, decimal: str) -> tuple[Cells, np.ndarray]:
 def _dates(cells: Cells, order: str) -> tuple[Cells, np.ndarray]:
     """Dates if no cell has a time. Times are in UTC if every one names its zone."""
     times, unreadable = parse_dates(cells, order)
-    values, readable = _array(times), cells.filter(~np.isnat(times))
+    values = _array(times)
+    readable = cells.filter(values.is_valid()) if values.null_count else cells
     if not matches(sample := spread_sample(readable), ":").any():
         return in_type(values, pa.date32()), unreadable
     zone = "UTC" if matches(sample, ZONED).all() and matches(readable, ZONED).all() else None

@@ -4,7 +4,6 @@ from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,6 @@ from .sheet import Origin, Sheet, as_text
 from .styles import Styles, Survey, survey
 from .table import ColumnReading, Reading, Table
 from .values import to_measure, to_numbers
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -97,7 +94,7 @@ def _as_scanned(numbers: Cells, reading: ColumnReading) -> TypedColumn | None:
     return TypedColumn(numbers, to_series(numbers), reading.model_copy(update={"type": type_name(numbers.type)}))
 
 
-def _for_each(names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
+def _for_each[T](names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
     # Arrow releases the interpreter lock.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return dict(zip(names, pool.map(work, names)))

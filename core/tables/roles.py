@@ -22,7 +22,7 @@ class ColumnRoles:
     ignored: tuple[str, ...] = ()
 
     @classmethod
-    def named(cls, columns: Iterable[str], ignore: Iterable[str] = (), **names: str | None) -> "ColumnRoles":
+    def named(cls, columns: Iterable[str], ignore: Iterable[str] = (), **names: str | None) -> ColumnRoles:
         """From names as a person typed them, by role. A name that is not among `columns` is refused."""
         columns = list(columns)
         found = {role: find_column(name, columns, f"the {role}") for role, name in names.items() if name}

@@ -48,13 +48,13 @@ class Sheet:
     # Columns whose text need not be made to know their values.
     plain: dict[str, PlainNumbers] = field(default_factory=dict)
 
-    def where(self, mask: np.ndarray) -> "Sheet":
+    def where(self, mask: np.ndarray) -> Sheet:
         files = None if self.files is None else self.files[mask]
         malformed = {int(mask[:row].sum()): why for row, why in self.malformed.items() if mask[row]}
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
         return replace(self, columns=columns, rows=self.rows[mask], malformed=malformed, files=files, plain={})
 
-    def named(self, names: Mapping[str, str]) -> "Sheet":
+    def named(self, names: Mapping[str, str]) -> Sheet:
         """These columns, in this order. `names` gives the present name for each new one."""
         origins: dict[str, Origin] = {new: self.origins[old] for new, old in names.items() if old in self.origins}
         plain = {new: self.plain[old] for new, old in names.items() if old in self.plain}

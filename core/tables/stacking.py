@@ -139,4 +139,4 @@ def with_folder_columns(sheet: Sheet, values: Mapping[str, str | None]) -> Sheet
     absent = set(values) - set(match_names(values, sheet.columns))
     text = {name: pa.scalar(value, pa.string()) for name, value in values.items() if name in absent}
     added = {name: pa.chunked_array([pa.repeat(value, len(sheet.rows))]) for name, value in text.items()}
-    return replace(sheet, columns={**sheet.columns, **added})
+    return replace(sheet, columns={**sheet.columns, **added}) if added else sheet

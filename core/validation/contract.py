@@ -112,10 +112,10 @@ class Contract:
         counts = len(self.terms.columns), len(self.terms.suite.expectations), self.history.batches
         return "Contract(columns={}, rules={}, batches={})".format(*counts)
 
-    def with_terms(self, **changes: Any) -> "Contract":
+    def with_terms(self, **changes: Any) -> Contract:
         return replace(self, terms=self.terms.model_copy(update=changes))
 
-    def read_as(self, reading: Reading) -> "Contract":
+    def read_as(self, reading: Reading) -> Contract:
         return self.with_terms(reading=reading)
 
     @property

@@ -92,7 +92,7 @@ class Outcome:
             zip(rows if self.labels is None else self.labels.take(rows).tolist(), map(reasons.__getitem__, rows))
         )
 
-    def refusing(self, reasons: dict[int, str], least_usable: float) -> "Outcome":
+    def refusing(self, reasons: dict[int, str], least_usable: float) -> Outcome:
         """Also quarantine rows that a flow can do nothing with, by position, or block if too few others are left."""
         if not reasons:
             return self
@@ -104,7 +104,7 @@ class Outcome:
         finding = Finding("quarantine" if enough else "block", "unusable", message, (), rows, tuple(reasons.values()))
         return replace(self, findings=(*self.findings, finding))
 
-    def allowing_constant(self, names: tuple[str, ...]) -> "Outcome":
+    def allowing_constant(self, names: tuple[str, ...]) -> Outcome:
         """For a first batch: its contract lets these columns hold one value throughout."""
         if self.observation.after_batches:
             return self

@@ -46,7 +46,7 @@ def find_new_rows(row_hashes: np.ndarray, contract: Contract, vouched: Collectio
     gone = len(contract.seen) - int(seen.sum())
     old = np.flatnonzero(seen)
     at_the_ends = int(new[: old[0]].sum() + new[old[-1] :].sum())
-    edited = bool(new.any()) and gone >= new.sum() / 2 and (at_the_ends < new.sum() / 2 or new.sum() < 5)
+    edited = bool(new.any() and gone >= new.sum() / 2 and (at_the_ends < new.sum() / 2 or new.sum() < 5))
     edited |= bool(0 < new.sum() == new[list(vouched)].sum())
     return Growth(keys, new, held, tuple(still_held), not edited, edited, seen_share)
 

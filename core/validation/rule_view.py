@@ -118,7 +118,9 @@ def _compares_dates(rule: Rule) -> bool:
 
 
 def _are_true_or_false(text: pd.Series) -> bool:
-    return text.notna().any() and all(part.dropna().str.match(TRUE_OR_FALSE).all() for part in (text.head(10), text))
+    return bool(text.notna().any()) and all(
+        part.dropna().str.match(TRUE_OR_FALSE).all() for part in (text.head(10), text)
+    )
 
 
 def for_gx(column: pd.Series) -> pd.Series:

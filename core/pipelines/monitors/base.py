@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,6 @@ from ..fitted_model import FittedModel
 PROFILED_ROWS = 10_000
 # Retrain when this share of the model's columns has drifted.
 DRIFTED_SHARE = 0.3
-
-Model = TypeVar("Model", bound=FittedModel)
 
 
 class TrainingProfile(BaseModel):
@@ -84,7 +82,7 @@ class MonitoringResult:
         return alerts
 
 
-class Monitor(ABC, Generic[Model]):
+class Monitor[Model: FittedModel](ABC):
     """How one kind of model is watched."""
 
     # The training option that names the column of labels, if the kind has one.

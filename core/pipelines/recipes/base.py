@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -25,11 +25,6 @@ from ..learned_rows import LearnedRows
 
 IGNORED = "dropped: the option ignore names it"
 
-Config = TypeVar("Config", bound=RetrainConfig)
-Model = TypeVar("Model", bound=FittedModel)
-Parts = TypeVar("Parts", bound=Split)
-Selected = TypeVar("Selected", bound="Selection")
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -43,7 +38,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Fitted(Generic[Model]):
+class Fitted[Model: FittedModel]:
     """A candidate's two fits.
 
     `tested` was fitted without the test rows, and only it is ever compared. `final` is what goes live.
@@ -113,7 +108,7 @@ class RunContext:
 
 
 @dataclass(frozen=True)
-class Recipe(ABC, Generic[Config, Model, Parts, Selected]):
+class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: "Selection"](ABC):
     """The steps of retraining for one kind of model. A step depends only on the recipe and its own arguments."""
 
     must_beat_baseline: ClassVar[bool] = True

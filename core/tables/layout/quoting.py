@@ -16,7 +16,7 @@ SELDOM_IN_VALUES = "\t|"
 
 class UnclosedQuote(InputError):
     @classmethod
-    def in_row(cls, row: int) -> "UnclosedQuote":
+    def in_row(cls, row: int) -> UnclosedQuote:
         return cls(
             f"Row {row} opens a quote that runs on over the lines below it. Close or remove that quote, "
             "or give --quoting none if quotes in this file are ordinary characters."

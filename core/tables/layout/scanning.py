@@ -15,6 +15,7 @@ from ...numeric.threads import each_in_parallel
 from ..arrow import Cells, matches
 from ..missing import blank_missing_words
 from ..numbers import parse_numbers
+from ..writing import unguard_formulas
 
 BLOCK_BYTES = 4 << 20
 EXPONENT = r"^-?\d(\.\d+)?[eE][-+]\d+$"
@@ -55,7 +56,7 @@ def scan(data: bytes, start: int, separator: str, is_number: Sequence[bool]) -> 
             numbers[columns[is_float], first + places[is_float]] = parse_numbers(cells.filter(is_float))[0]
             seen[0, columns[is_float]] = seen[1, columns[is_missing]] = True
         has_point[seen[0]] = has_missing[seen[1]] = True
-        return [_copied(text, column) for column in spans]
+        return [unguard_formulas(_copied(text, column)) for column in spans]
 
     parts = each_in_parallel(scan_block, range(len(blocks)))
     if any(part is None for part in parts):
@@ -79,10 +80,10 @@ def _copied(text: np.ndarray, spans: np.ndarray) -> Cells:
 
 @exact
 def _count_lines(text: np.ndarray) -> int:
-    lines = 0
+    lines = np.int32(0)
     for at in range(len(text)):
-        lines += text[at] == NEWLINE
-    return lines
+        lines = np.int32(lines + (text[at] == NEWLINE))
+    return int(lines)
 
 
 @exact
@@ -98,7 +99,7 @@ def _copy(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     return offsets, content, offsets[1:] > offsets[:-1]
 
 
-@exact
+@numba.njit(inline="always")
 def _digits(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The `digits` so far followed by those from `at`, and where they end."""
     while np.uint64(text[at]) - np.uint64(ZERO) < TEN:
@@ -119,7 +120,7 @@ def _quotient(digits: int, power: float) -> float:
     return quotient + (((high - product) - error) + float(digits - int(high))) / power
 
 
-@exact
+@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 def _scan(
     text: np.ndarray,
     separator: int,
@@ -168,9 +169,9 @@ def _scan(
                 closing = QUOTE if is_quoted else separator
                 while text[at] != closing and text[at] != NEWLINE and text[at] != RETURN:
                     at += ONE
+                is_filled = is_filled or (at > start and text[start] > 32)
                 if not is_number[column]:
                     spans[word, row, 0], spans[word, row, 1] = start, at
-                    is_filled = is_filled or (at > start and text[start] > 32)
                 elif at > start:
                     odd[count, 0], odd[count, 1], odd[count, 2], odd[count, 3] = number, row, start, at
                     count += 1

@@ -61,7 +61,7 @@ def _score(records: Sequence[Sequence[str]], mark: str) -> float:
     widths = np.array([len(record) for record in records], int)
     if (usual := usual_size(widths)) < 2:
         return 0.0
-    rows = np.flatnonzero(widths == usual)
+    rows: list[int] = np.flatnonzero(widths == usual).tolist()
     block = widths[rows[0] : rows[-1] + 1]
     regularity = (len(rows) + 0.5 * ((block > 1).sum() - len(rows))) / len(block)
     sample = [records[row] for row in rows[:: len(rows) * usual // JUDGED_CELLS + 1]]

@@ -105,4 +105,4 @@ def _check_quotes(grid: Grid, separator: str, rows_above: int) -> None:
             to_the_end = position == len(grid) - 1 and (text.endswith("\n") or position in grid.widths)
             is_telling = whole > 1 and (len(grid.columns) > 2 or (separator == "\t" and len(grid.columns) > 1))
             if whole > len(lines) / 2 and (to_the_end or is_telling):
-                raise UnclosedQuote.in_row(rows_above + position + 1)
+                raise UnclosedQuote.in_row(rows_above + int(position) + 1)

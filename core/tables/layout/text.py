@@ -33,7 +33,7 @@ class TextLayout:
     is_spaced: bool
     header: Header
 
-    def below_header(self) -> "TextLayout":
+    def below_header(self) -> TextLayout:
         return replace(self, header=replace(self.header, start=0, row=0, notes=()))
 
 

@@ -69,7 +69,7 @@ class TextRecords:
         plain = {
             name: PlainNumbers(columns[name], sample.columns[name]) for name, flag in zip(columns, is_number) if flag
         }
-        texts = {name: unguard_formulas(cells) for name, cells in columns.items() if name not in plain}
+        texts = {name: cells for name, cells in columns.items() if name not in plain}
         makers = {name: partial(late.column if name in plain else texts.__getitem__, name) for name in columns}
         rows = np.arange(header.start + 1, header.start + 1 + len(next(iter(plain.values())).values))
         return replace(sample, columns=LazyColumns(makers), rows=rows, plain=plain)
