@@ -9,6 +9,7 @@ from pathlib import Path
 
 for name in (
     "reading",
+    "detection",
     "pipeline",
     "serving",
     "gate",

@@ -1,4 +1,4 @@
-"""What the scikit-learn estimators share: they take arrays, or frames with text, categories and gaps."""
+"""What the scikit-learn estimators share: they take arrays, or frames with text and missing values."""
 
 import warnings
 from functools import cache

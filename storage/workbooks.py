@@ -4,6 +4,7 @@ import io
 import posixpath
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, time, timedelta
@@ -14,9 +15,10 @@ import python_calamine as calamine
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from ..core.errors import InputError, listed, quoted
-from ..core.tables.layout.workbook import worksheet_sheet
+from ..core.tables.layout.workbook import Range, worksheet_sheet
 from ..core.tables.options import ReadOptions
 from ..core.tables.sheet import Sheet
+from .fetching import check_size
 
 CELL = rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+\d+)"[^>]*>'
 # A result that is the empty text has the type "str".
@@ -25,18 +27,19 @@ UNCALCULATED = re.compile(
     rb"(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></(?:\w+:)?v>)?</"
 )
 NEGATIVE = re.compile(CELL + rb"<(?:\w+:)?v>(-[\d.]+)<")
+TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 DAY_ZERO = datetime(1899, 12, 30)
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
-    is_ods = b"opendocument" in data[:200]
+    spreadsheet = _member(data, "content.xml")  # of OpenDocument, whose merged cells calamine does not read
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"It has no sheet {quoted(options.sheet)}. Its sheets are {listed(book.sheet_names)}.")
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == calamine.SheetVisibleEnum.Visible]
         pages = [
-            book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+            book.get_sheet_by_name(name, load_merged_cells=not spreadsheet)
             for name in ([options.sheet] if options.sheet else visible)
         ]
         page = max(pages, key=lambda page: page.height * page.width)
@@ -53,7 +56,8 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
     for row, column, days in _negative_numbers(markup) if any(time() in row for row in rows) else ():
         if rows[row][column] == time():  # a date before 1900, which calamine drops
             rows[row][column] = DAY_ZERO + timedelta(days // 1, round(days % 1 * 86_400))
-    sheet = worksheet_sheet(rows, page.merged_cell_ranges or [], options)
+    merged = list(_spanned_cells(spreadsheet, page.name)) if spreadsheet else page.merged_cell_ranges
+    sheet = worksheet_sheet(rows, merged or [], options)
     others = f", the largest of {listed(visible)}" if len(pages) > 1 else ""
     return replace(sheet, notes=(f"Sheet {quoted(page.name)}{others}.", *sheet.notes))
 
@@ -62,17 +66,45 @@ def _negative_numbers(markup: bytes) -> Iterator[tuple[int, int, float]]:
     return ((*xl_cell_to_rowcol(cell[1].decode()), float(cell[2])) for cell in NEGATIVE.finditer(markup))
 
 
+def _spanned_cells(content: bytes, sheet: str) -> Iterator[Range]:
+    def count(element: ElementTree.Element, name: str) -> int:
+        return int(element.get(f"{TABLE}number-{name}", 1))
+
+    tables = ElementTree.fromstring(content).iter(f"{TABLE}table") if b"-spanned" in content else ()
+    top = 0
+    for row in (
+        row for table in tables if table.get(f"{TABLE}name") == sheet for row in table.iter(f"{TABLE}table-row")
+    ):
+        left = 0
+        for cell in row:
+            if (last := (top + count(cell, "rows-spanned") - 1, left + count(cell, "columns-spanned") - 1)) != (
+                top,
+                left,
+            ):
+                yield (top, left), last
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+
+
+def _member(data: bytes, name: str) -> bytes:
+    """Empty if the data are no zip archive, or have no such file."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_size(archive.getinfo(name).file_size)
+            return archive.read(name)
+    except zipfile.BadZipFile, KeyError, zlib.error:
+        return b""
+
+
 def _markup_of(data: bytes, sheet: str) -> bytes:
     """The XML of a sheet in an .xlsx file, for what calamine does not tell. Empty for the other formats."""
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            book, links = (
-                ElementTree.fromstring(archive.read(f"xl/{part}"))
-                for part in ("workbook.xml", "_rels/workbook.xml.rels")
-            )
-            entry = next(entry for entry in book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
-            link = next(value for key, value in entry.items() if key.endswith("}id"))
-            target = next(each.get("Target", "") for each in links if each.get("Id") == link)
-            return archive.read(posixpath.join("/xl", target)[1:])
-    except zipfile.BadZipFile, KeyError, StopIteration:
+        book, links = (
+            ElementTree.fromstring(_member(data, f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+        entry = next(entry for entry in book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        target = next(each.get("Target", "") for each in links if each.get("Id") == link)
+    except ElementTree.ParseError, StopIteration:
         return b""
+    return _member(data, posixpath.join("/xl", target)[1:])

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,11 @@ def test_every_package_is_shipped():
     ]
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     assert sorted(listed) == sorted(".".join(("sluicegate", *folder.parts)) for folder in folders)
+
+
+def test_no_two_classes_share_a_name():
+    sources = [
+        path for folder in ("app", "flows", "tasks", "storage", "core") for path in (ROOT / folder).rglob("*.py")
+    ]
+    names = Counter(name for path in sources for name in re.findall(r"^class (\w+)", path.read_text(), re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

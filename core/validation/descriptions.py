@@ -35,7 +35,7 @@ def describe_columns(contract: Contract) -> list[tuple[str, str, str]]:
     for name, column in terms.columns.items():
         sizes = [past.size for past in contract.history.with_values(name) if past.size and column.kind == "number"]
         extras = [f"typically {figure(size)}" for size in sizes[-1:]] + [
-            f"{figure(code)} is a gap" for code in column.missing_codes
+            f"{figure(code)} means missing" for code in column.missing_codes
         ]
         described.append(
             (name, column.kind, "; ".join(extras + rules.get(name, []) + ["outages accepted"] * column.gaps_accepted))

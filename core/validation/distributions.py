@@ -27,8 +27,8 @@ def distance(now: ColumnProfile, then: ColumnProfile) -> tuple[float, float]:
     if now.quantiles and then.quantiles:
         points = np.array(now.quantiles + then.quantiles)
         below = [np.searchsorted(side.quantiles, points, "right") / len(side.quantiles) for side in (now, then)]
-        gap = float(np.abs(below[0] - below[1]).max())
-        return gap, min(1.0, 2 * float(np.exp(-2 * pairs * gap**2)))
+        shift = float(np.abs(below[0] - below[1]).max())
+        return shift, min(1.0, 2 * float(np.exp(-2 * pairs * shift**2)))
     if now.shares and then.shares:
         labels = sorted(now.shares | then.shares)
         new, old = (np.array([side.shares.get(label, 0) for label in labels]) for side in (now, then))
@@ -46,15 +46,15 @@ def check_distributions(case: Case) -> Iterator[Finding]:
         if fault := (not terms.may_be_constant and _stuck(case, name, now, past)) or _recoded(case, name, now, past):
             yield fault
             continue
-        gap, chance = distance(now, past[-1])
+        shift, chance = distance(now, past[-1])
         if (
             terms.kind != "date"
-            and gap > DRIFT_SIZE
+            and shift > DRIFT_SIZE
             and chance < DRIFT_CHANCE
             and not keeps_growing(case.history, name)
         ):
             yield Finding(
-                "drift", "drift", f"Column {quoted(name)} drifted by {gap:.2f}: {change_of(now, past[-1])}.", (name,)
+                "drift", "drift", f"Column {quoted(name)} drifted by {shift:.2f}: {change_of(now, past[-1])}.", (name,)
             )
 
 

@@ -57,7 +57,7 @@ class Observation:
 @dataclass(frozen=True)
 class Outcome:
     findings: tuple[Finding, ...]
-    # The batch as models see it: the contract's names and types, and gaps for missing-value codes.
+    # The batch as models see it: the contract's names and types, and missing values in place of their codes.
     frame: pd.DataFrame
     row_hashes: np.ndarray
     new_rows: np.ndarray

@@ -14,8 +14,8 @@ from .profile import Profile
 def dead_columns(outcome: Outcome) -> list[str]:
     """Those that the gate remarked on, and that are stuck or have no value at all in the new rows."""
     stuck = [name for finding in outcome.findings if finding.check == "stuck" for name in finding.columns]
-    gappy = [name for finding in outcome.findings if finding.check == "gaps" for name in finding.columns]
-    return stuck + [name for name in gappy if outcome.frame[name][outcome.new_rows].isna().all()]
+    incomplete = [name for finding in outcome.findings if finding.check == "gaps" for name in finding.columns]
+    return stuck + [name for name in incomplete if outcome.frame[name][outcome.new_rows].isna().all()]
 
 
 def contract_from(reference: Profile, columns: dict[str, ColumnTerms], earlier: Contract) -> Contract:
@@ -35,6 +35,8 @@ def drift_from(reference: Profile, batch: Profile) -> dict[str, float]:
         if name in batch.columns and not then.rising
     }
     far = {
-        name: gap for name, (gap, chance) in moves.items() if gap > DRIFT_SIZE and chance < DRIFT_CHANCE / len(moves)
+        name: shift
+        for name, (shift, chance) in moves.items()
+        if shift > DRIFT_SIZE and chance < DRIFT_CHANCE / len(moves)
     }
     return dict(sorted(far.items(), key=lambda move: -move[1]))

@@ -16,6 +16,7 @@ RANKED_ROWS, RANKED_COLUMNS = 100, 200
 
 class ColumnProfile(BaseModel):
     count: int
+    # The share of missing values.
     gaps: float
     # The share of the commonest value, and of values that equal the one before.
     mode_share: float = 0.0
@@ -32,7 +33,7 @@ class ColumnProfile(BaseModel):
     size_span: tuple[float, float] | None = None
     magnitudes: list[float] = []
     grain: int | None = None
-    # For some rows, the rank of this column's value among the row's numbers, from 1; 0 for a gap.
+    # For some rows, the rank of this column's value among the row's numbers, from 1; 0 if it is missing.
     ranks: list[int] = []
 
 

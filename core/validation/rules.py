@@ -18,7 +18,7 @@ from .descriptions import describe_rule
 from .expectations import RuleResult, run_rules, with_parameters
 from .findings import Effect, Finding
 from .rule_view import RuleView, for_gx
-from .suite import check_of, columns_of, is_untouched, least_volume, usual_gaps, usual_range, usual_volume
+from .suite import check_of, columns_of, is_untouched, least_volume, usual_missing_share, usual_range, usual_volume
 
 FEW_STRAYS, FEW_BEYOND = 0.01, 0.1
 MANY_RULES, MANY_CELLS = 60, 2_000_000
@@ -128,13 +128,13 @@ def _volume(case: Case, result: RuleResult) -> Finding:
     )
 
 
-def _gaps(case: Case, result: RuleResult) -> Finding:
+def _missing_values(case: Case, result: RuleResult) -> Finding:
     name, allowed = result.rule["kwargs"]["column"], 1 - result.rule["kwargs"].get("mostly", 1)
     missing = case.frame[name].isna()
     terms, effect = case.batch.columns[name], _effect(result.rule)
     if is_untouched(result.rule):
         known = sum(profile.rows for profile in case.history.recent)
-        usual = max(usual_gaps(case.history, name, terms.gaps_accepted), 1 / (known + 2))
+        usual = max(usual_missing_share(case.history, name, terms.gaps_accepted), 1 / (known + 2))
         by_chance = bdtrc(missing.sum() - 1, len(missing), min(1, usual + 2 * np.sqrt(usual / (known + 2)))) > 1e-4
         effect = "drift" if terms.gaps_accepted or by_chance or missing.sum() < 3 else effect
     coded = f" or written as {listed(map(figure, terms.missing_codes))}" if terms.missing_codes else ""
@@ -157,7 +157,7 @@ def _categories(case: Case, result: RuleResult) -> Finding:
     return Finding("drift", "categories", message, (name,))
 
 
-SUMMARIES = {"columns": _columns, "volume": _volume, "gaps": _gaps, "categories": _categories}
+SUMMARIES = {"columns": _columns, "volume": _volume, "gaps": _missing_values, "categories": _categories}
 
 
 def _range(case: Case, result: RuleResult) -> Finding:
@@ -197,10 +197,10 @@ def _written(case: Case, result: RuleResult, frame: pd.DataFrame) -> Iterator[Fi
         return
     rule, rows, effect = result.rule, result.rows, _effect(result.rule)
     names = tuple(match_names(columns_of(rule), frame.columns).values())
-    about_gaps = "null" in describe_rule(rule).partition("(")[0]
+    about_nulls = "null" in describe_rule(rule).partition("(")[0]
     where = f"Column {listed(names)}: " if names else ""
     empty = [name for name in names if frame[name].isna().all() and not case.batch.columns[name].gaps_accepted]
-    if empty and not about_gaps and "exist" not in describe_rule(rule):
+    if empty and not about_nulls and "exist" not in describe_rule(rule):
         yield Finding(
             effect, "rule", f"Column {quoted(empty[0])} has no values, so {describe_rule(rule)} checks nothing.", names
         )
@@ -208,7 +208,7 @@ def _written(case: Case, result: RuleResult, frame: pd.DataFrame) -> Iterator[Fi
         if not result.success:
             found = str(result.details.get("observed_value", "a mismatch"))[:200]
             yield Finding(effect, "rule", f"{where}Found {found}; expected {describe_rule(rule)}.", names)
-    elif not (result.success and (about_gaps or effect == "drift")):
+    elif not (result.success and (about_nulls or effect == "drift")):
         tolerated = (
             result.success if rule["kwargs"].get("mostly", 1) < 1 else case.are_few(rows, case.limits.max_quarantined)
         )

@@ -14,7 +14,7 @@ from .contract import RECENT_BATCHES, History, Limits, Rule, Terms
 
 COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
 RANGE_PADDING = 5
-MAX_GAP_CREEP = 0.25
+MAX_MISSING_CREEP = 0.25
 
 
 def _digest(rule: Rule) -> str:
@@ -88,7 +88,7 @@ def _learn(terms: Terms, history: History, key: str | None) -> list[Rule]:
     if key:
         rules.append(_rule("key", "expect_column_values_to_be_unique", column=key))
     for name, column in terms.columns.items():
-        usual = usual_gaps(history, name, column.gaps_accepted)
+        usual = usual_missing_share(history, name, column.gaps_accepted)
         if (mostly := round(1 - usual - (0.1 if usual < 0.01 else min(0.2, 0.35 * (1 - usual))), 2)) > 0.15:
             severity = "warning" if column.gaps_accepted else "critical"
             rules.append(_rule("gaps", "expect_column_values_to_not_be_null", severity, column=name, mostly=mostly))
@@ -124,11 +124,11 @@ def usual_range(history: History, name: str) -> tuple[float, float] | None:
     return (min(ends), max(ends)) if ends else None
 
 
-def usual_gaps(history: History, name: str, outages_accepted: bool) -> float:
+def usual_missing_share(history: History, name: str, outages_accepted: bool) -> float:
     shares = [profile.gaps for profile in history.of(name)] or [0.0]
     usual = min(shares) if outages_accepted else median(shares)
     anchor = history.anchor.columns.get(name) if history.anchor else None
-    return min(usual, anchor.gaps + MAX_GAP_CREEP) if anchor else usual
+    return min(usual, anchor.gaps + MAX_MISSING_CREEP) if anchor else usual
 
 
 def usual_volume(history: History, whole: bool) -> list[int]:

@@ -53,3 +53,10 @@ def test_durations_and_dates_before_1900(workbook):
 def test_a_formula_with_no_value_is_refused(workbook):
     with pytest.raises(InputError, match="Cell B2 holds a formula that was never calculated"):
         read_table(workbook([["n", "twice"], [1, "=A2*2"], [2, "=A3*2"]]))
+
+
+@pytest.mark.parametrize("suffix", ["ods", "xlsx"])
+def test_the_merged_index_that_pandas_writes(tmp_path, suffix):
+    rows = pd.DataFrame({"region": ["N", "N", "S", "S"], "shop": list("abcd"), "units": [1, 2, 3, 4]})
+    rows.set_index(["region", "shop"]).to_excel(path := tmp_path / f"t.{suffix}")
+    assert read_table(path).to_dict("list") == rows.to_dict("list")

@@ -21,7 +21,7 @@ def below_the_facts(head: Head) -> int:
     for row in np.flatnonzero(head.is_names).tolist():
         above = np.arange(top, row)
         data, names = above[head.is_data[above]], above[head.is_names[above]]
-        if not len(data) or not head.surely_names(row):
+        if not len(data) or head.is_data[row:].sum() < 2 or not head.surely_names(row):
             continue
         if any(head.records[row] == head.records[earlier] for earlier in names):
             break
@@ -37,11 +37,7 @@ def below_the_facts(head: Head) -> int:
         )
         if are_listed or (is_few and (is_unlike or (not len(names) and (are_pairs or is_apart)))):
             top = int(data[-1]) + 1
-        elif (
-            len(names)
-            and head.is_data[row:].sum() > 1
-            and (is_apart or is_unlike or (is_few and head.typed.sum() == head.counts[row] > 1))
-        ):
+        elif len(names) and (is_apart or is_unlike or (is_few and head.typed.sum() == head.counts[row] > 1)):
             raise two_tables(names[0] + 1, row + 1)
         else:
             break

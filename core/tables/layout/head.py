@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .cell_kinds import EMPTY, NUMBER, TEXT, cell_kinds, column_kinds, usual_size
+from .cell_kinds import DATE, EMPTY, NUMBER, TEXT, cell_kinds, column_kinds, usual_size
 
 MAX_HEADER_ROWS = 4
 RULE = re.compile(r"[-=_+:| ]{3,}")
@@ -39,7 +39,7 @@ class Head:
         self.width = Counter(len(records[row]) for row in later[::-1]).most_common(1)[0][0] if len(later) else 0
         self.typed = self.columns >= NUMBER
         self.fitting = ((kinds == self.columns) & self.typed).sum(axis=1)
-        self.foreign = ((kinds >= TEXT) & (kinds != self.columns) & self.typed).sum(axis=1)
+        self.foreign = (((kinds == TEXT) | (kinds == DATE)) & (kinds != self.columns) & self.typed).sum(axis=1)
         self.is_wide = usable & (self.counts > 0.6 * self.filled) & (self.counts >= min(2, self.filled))
         is_rule = np.array([bool(RULE.fullmatch("".join(record))) for record in self.records])
         self.is_names = self.is_wide & ((self.foreign > self.fitting) | is_rule)

@@ -132,9 +132,9 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
     if not stack:
         while first > top and head.fitting[first - 1] and not head.foreign[first - 1]:
             first -= 1  # a data row with many empty cells, or with fewer fields than later ones
-        has_names = (
-            first > top and (head.kinds[first - 1] == TEXT).sum() >= head.counts[first] > 1 and head.foreign[first - 1]
-        )
+        # pandas leaves the name of its index empty.
+        words = (head.kinds[first - 1] == TEXT).sum() + (head.kinds[first - 1, 0] == EMPTY)
+        has_names = first > top and words >= head.counts[first] > 1 and head.foreign[first - 1]
         return first - 1 if has_names else None, first
 
     def aptness(row: int) -> float:
@@ -149,8 +149,10 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
 
 
 def _are_keys_and_values(head: Head, stack: list[int]) -> bool:
+    """Facts differ from each other, where failed rows of data repeat a few words."""
+    values = [tuple(head.records[row][1:]) for row in stack]
     has_keys = any(head.records[row][0].endswith(":") for row in stack[:-1])
-    return has_keys or stack[-1] - stack[0] >= MAX_HEADER_ROWS - 1
+    return has_keys or (stack[-1] - stack[0] >= MAX_HEADER_ROWS - 1 and len(set(values)) == len(values))
 
 
 def _is_numbered(head: Head, row: int) -> bool:

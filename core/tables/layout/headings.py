@@ -35,7 +35,8 @@ def with_group_rows(head: Head, row: int) -> list[int]:
 
 
 def _are_years(record: list[str]) -> bool:
-    return all(re.fullmatch(r"(19|20)\d\d|\D*", cell) for cell in record)
+    numbers = [cell for cell in record if re.search(r"\d", cell)]
+    return bool(numbers) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
 
 
 def joined_names(records: list[list[str]]) -> list[str]:

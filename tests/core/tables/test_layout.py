@@ -214,3 +214,7 @@ def test_early_rows_with_far_fewer_fields_are_no_titles(read):
     old = "order,qty\n" + "".join(f"{n},{n % 7}\n" for n in range(10))
     table = read(old + "".join(f"{n},{n % 7},shop,a,b\n" for n in range(10, 99))).values
     assert table["order"].tolist() == list(range(99))
+
+
+def test_a_series_as_pandas_writes_it(read):
+    assert list(read(",level\n2024-01-13,1.5\n2024-01-14,2.5\n").values) == ["col0", "level"]
