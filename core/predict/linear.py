@@ -89,7 +89,7 @@ def _logistic(features: np.ndarray, dataset: TrainingSet, penalty: float) -> tup
         from sklearn.linear_model import LogisticRegression
 
         with no_warnings:  # an unconverged setting just loses on validation
-            model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, dataset.target)  # pyright: ignore
+            model = LogisticRegression(alpha=penalty, max_iter=200).fit(features, dataset.target)
         columns = present[-len(model.coef_) :]
         intercepts[columns], weights[:, columns] = model.intercept_, model.coef_.T
     elif len(present) > 1:

@@ -16,7 +16,7 @@ from .head import RULE
 from .header import SKIPPED, Header
 from .ragged import names_for_all, ragged_rows
 
-TAIL_RECORDS, MAX_TITLES, MAX_BREAKS, SHOWN_TITLES = 30, 5, 50, 10
+TAIL_RECORDS, MAX_TITLES, MAX_BREAKS, SHOWN_TITLES = 30, 5, 20, 10
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe|gesamt|totaal|totale", re.IGNORECASE)
 FOOTNOTE = re.compile(
     r"[*#†(©]|```"
@@ -109,7 +109,8 @@ def _drop_repeat(grid: Grid, header: Header, kinds: np.ndarray, keep: np.ndarray
 
 def _next_table(grid: Grid, kinds: np.ndarray, keep: np.ndarray, filled: np.ndarray) -> int | None:
     """Where other names stand below an empty row, with rows of values under them."""
-    for start in (np.flatnonzero(filled[1:] & ~filled[:-1]) + 1)[:MAX_BREAKS].tolist():
+    starts = (np.flatnonzero(filled[1:] & ~filled[:-1]) + 1).tolist()
+    for start in starts if len(starts) <= MAX_BREAKS else ():
         records = grid.records(start, start + 4)
         found = cell_kinds(records, len(kinds))
         at = int((found[0] > EMPTY).sum() == 1)  # below a title
@@ -117,9 +118,14 @@ def _next_table(grid: Grid, kinds: np.ndarray, keep: np.ndarray, filled: np.ndar
             continue
         names, is_text = set(records[at]) - {""}, found[at] == TEXT
         has_values = (found[at + 1 : at + 3] >= NUMBER).any(axis=1).all() and (found[at] < NUMBER).all()
-        is_foreign = (is_text & (kinds >= NUMBER)).any() and not any(name.startswith("#") for name in names)
+        is_foreign = (is_text & (kinds >= NUMBER)).any() and all(name[0].isalpha() for name in names)
         if has_values and is_foreign and len(names) == is_text.sum() >= max(2, (found[at + 1] > EMPTY).sum()):
-            return start + at
+            # The words of a failed row are likely to be in other rows too, and a header's only where a table opens.
+            counts = [
+                pc.sum(pc.equal(cells, name)).as_py() or 0 for cells, name in zip(grid.columns, records[at]) if name
+            ]
+            if len(set(counts)) == 1 and counts[0] <= len(starts):
+                return start + at
     return None
 
 

@@ -17,7 +17,7 @@ def two_tables(first: int, second: int) -> InputError:
 
 def below_the_facts(head: Head) -> int:
     """Where the table's own rows begin. Facts about a site or an account may look like a small table above it."""
-    top = 0
+    top = head.top
     for row in np.flatnonzero(head.is_names).tolist():
         above = np.arange(top, row)
         data, names = above[head.is_data[above]], above[head.is_names[above]]
@@ -26,21 +26,20 @@ def below_the_facts(head: Head) -> int:
         if any(head.records[row] == head.records[earlier] for earlier in names):
             break
         is_apart = not head.counts[data[-1] : row].all()
-        is_unlike = np.mean((head.foreign[data] > 0) | (head.spans[data] > head.spans[row])) > 0.5 or bool(
-            len(names) and head.spans[names].max() != head.spans[row] and head.counts[row] >= head.filled
-        )
-        are_pairs = (head.kinds[data, (head.kinds[data] > EMPTY).argmax(axis=1)] == TEXT).all()
+        has_other_width = bool(len(names)) and head.spans[names].max() != head.spans[row] >= head.filled
+        is_unlike = has_other_width or np.mean((head.foreign[data] > 0) | (head.spans[data] > head.spans[row])) > 0.5
+        have_keys = (head.kinds[data, (head.kinds[data] > EMPTY).argmax(axis=1)] == TEXT).all()
         is_few = len(data) <= FEW_FACTS and head.is_data[row:].sum() > len(data)
-        is_wider = head.counts[row] > head.counts[above].max()
-        are_listed = (
-            are_pairs and head.counts[data].max() <= 2 and (is_unlike or is_wider or (is_apart and not len(names)))
-        )
-        if are_listed or (is_few and (is_unlike or (not len(names) and (are_pairs or is_apart)))):
+        are_listed = have_keys and head.counts[above].max() <= 2 and (is_unlike or head.counts[row] > 2)
+        if are_listed or (is_few and (is_unlike or (not len(names) and (have_keys or is_apart)))):
             top = int(data[-1]) + 1
-        elif len(names) and (is_apart or is_unlike or (is_few and head.typed.sum() == head.counts[row] > 1)):
+            continue
+        is_all_values = head.typed.sum() == head.counts[row] > 1
+        if len(names) and (
+            (is_apart and is_unlike) or (has_other_width and head.counts[row] > 2) or (is_few and is_all_values)
+        ):
             raise two_tables(names[0] + 1, row + 1)
-        else:
-            break
+        break
     return top
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from .cell_kinds import DATE, EMPTY, NUMBER, TEXT, cell_kinds, column_kinds, usual_size
 
 MAX_HEADER_ROWS = 4
+ERROR = re.compile(r"#[A-Z/0]+[!?]?$")
 RULE = re.compile(r"[-=_+:| ]{3,}")
 BRACKETED = re.compile(r"[(\[].*[)\]]")
 UNIT = re.compile(rf"{BRACKETED.pattern}|[-=_+: ]+|[$€£%]|°?[CF]|[kmc]?[gm]")
@@ -17,13 +18,14 @@ UNIT = re.compile(rf"{BRACKETED.pattern}|[-=_+: ]+|[$€£%]|°?[CF]|[kmc]?[gm]"
 class Head:
     """The first records of a file, each compared with what the columns mostly hold."""
 
-    def __init__(self, records: Sequence[Sequence[str]], comments: int) -> None:
+    def __init__(self, records: Sequence[Sequence[str]], comments: int, may_have_facts: bool = False) -> None:
         self.records = [[cell.strip() for cell in record] for record in records]
         self.kinds = kinds = cell_kinds(self.records)
         self.counts = (kinds > EMPTY).sum(axis=1)
         self.spans = ((kinds > EMPTY) * np.arange(1, kinds.shape[1] + 1)).max(axis=1)
         # The last comment may name the columns.
-        usable = (np.arange(len(records)) >= comments - 1) & (self.counts > 0)
+        self.top = self._below_listed_facts(max(0, comments - 1)) if may_have_facts else max(0, comments - 1)
+        usable = (np.arange(len(records)) >= self.top) & (self.counts > 0)
         usable &= [not "".join(record[:1]).startswith(("```", "sep=")) for record in self.records]
         body = np.flatnonzero(usable & (self.counts > 0.6 * usual_size(self.counts[usable])))
         # A list of facts, as keys and values, may be longer than the table below it.
@@ -46,11 +48,38 @@ class Head:
         self.is_data = self.is_wide & ~self.is_names & (self.fitting > 0)
 
     def surely_names(self, row: int) -> bool:
-        """Different words over nearly every column of numbers or dates, and data soon after."""
-        words = [cell for cell, kind in zip(self.records[row], self.kinds[row]) if kind == TEXT and cell[0] != "#"]
-        enough = max(0.8 * self.counts[row] - (self.records[row][0][:1] == "#"), 1)
-        is_distinct = len(set(words)) >= enough and self.foreign[row] >= 0.8 * self.typed.sum()
-        return is_distinct and bool(self.is_data[row : row + MAX_HEADER_ROWS + 2].any())
+        """Words of its own over nearly every column of numbers or dates, and data soon after."""
+        is_over_values = self.foreign[row] >= 0.8 * self.typed.sum()
+        return is_over_values and self._has_own_words(row) and bool(self.is_data[row : row + MAX_HEADER_ROWS + 2].any())
+
+    def _has_own_words(self, row: int) -> bool:
+        """Names begin with a letter, and are no values of the rows below, as the words of a failed row would be."""
+        record = self.records[row]
+        below = {cell for other in self.records[row + 1 :] if other != record for cell in other}
+        words = {
+            cell for cell, kind in zip(record, self.kinds[row]) if kind == TEXT and cell.lstrip("# ")[:1].isalpha()
+        }
+        return len({word for word in words - below if not ERROR.match(word)}) >= max(0.8 * self.counts[row], 1)
+
+    def _below_listed_facts(self, top: int) -> int:
+        """Past the keys and values from `top` that an empty row sets apart from a row of names."""
+        found, is_listed = (
+            top,
+            (self.counts <= 2) & (self.kinds[np.arange(len(self.kinds)), (self.kinds > EMPTY).argmax(axis=1)] <= TEXT),
+        )
+        for row in range(top + 2, len(self.records) - 1):
+            if not is_listed[row - 2 : row].all():
+                break
+            if self.counts[row - 1] or self.counts[row] < 2 or not self._has_own_words(row):
+                continue
+            facts = [at for at in range(found, row) if self.counts[at]]
+            has_keys = any(cell.endswith(":") for at in facts for cell in self.records[at][:1])
+            has_values = any((self.kinds[row + 1 : row + 4] >= NUMBER).any(axis=1))
+            # A table of two columns would go on below the empty row, and has values of one kind.
+            differ = len({tuple(self.kinds[at]) for at in facts[1:]}) > 1 and self.counts[facts].min() == 2
+            if has_keys or self.counts[row] > 2 or (has_values and (len(facts) <= 2 or differ) and len(facts) < 20):
+                found = row
+        return found
 
 
 def below_the_units(head: Head, start: int) -> int:

@@ -50,7 +50,7 @@ def find_header(records: Sequence[Sequence[str]], header_row: int | None, commen
     elif header_row == 0:
         head, rows, start = Head(records, comments), [], comments
     else:
-        head = Head(records, comments)
+        head = Head(records, comments, may_have_facts=True)
         row, start = _choose(head, below_the_facts(head), comments)
         rows = [] if row is None else with_group_rows(head, row)
         start = rows[-1] + 1 if rows else start

@@ -57,7 +57,7 @@ def test_named_methods_agree_with_scikit_learn():
     )
     # Calibration may scale and shift a classifier's margins.
     for method, settings, twin in (
-        ("logistic", {"penalty": 2}, LogisticRegression(C=0.5)),
+        ("logistic", {"penalty": 2}, LogisticRegression(alpha=2)),
         ("linear_svm", {"C": 1}, LinearSVC()),
         ("gaussian_svm", {"C": 2, "sigma": 2}, SVC(C=2, gamma=1 / 8)),
     ):

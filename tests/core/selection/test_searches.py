@@ -80,7 +80,7 @@ def test_the_exact_logistic_search_is_brute_force(seed):
     X, y = correlated(seed, 300, 7)
     y = y > np.median(y)
     losses = {
-        c: log_loss(y, LogisticRegression(C=1e3).fit(X[:, c], y).predict_proba(X[:, c]))
+        c: log_loss(y, LogisticRegression(alpha=1e-3).fit(X[:, c], y).predict_proba(X[:, c]))
         for c in combinations(range(7), 3)
     }
     assert kept(X, y, "best_subset", n_features=3) == names(min(losses, key=losses.get))
