@@ -12,7 +12,7 @@ from ..sheet import Sheet
 from .cell_kinds import EMPTY, NUMBER, TEXT, cell_kinds
 from .facts import two_tables
 from .grid import Grid, is_filled
-from .head import RULE
+from .head import ERROR, RULE
 from .header import SKIPPED, Header
 from .ragged import names_for_all, ragged_rows
 
@@ -132,19 +132,22 @@ def _next_table(grid: Grid, kinds: np.ndarray, keep: np.ndarray, filled: np.ndar
 def _footer(grid: Grid, keep: np.ndarray, usual: int, body_kinds: np.ndarray) -> list[tuple[int, str]]:
     """The closing rows that are totals or notes. A row that could be data is data."""
     width = int((body_kinds > EMPTY).sum())
-    found = []
+    found, top = [], int(np.append(keep, True).argmax())
+    # An empty row sets nothing apart where the data have many.
+    early = keep[top : len(keep) - min(TAIL_RECORDS, 2 * len(keep) // 3)]
+    is_dense = early.sum() >= 0.95 * len(early)
     for position in np.flatnonzero(keep)[:0:-1][:TAIL_RECORDS]:
         record = grid.records(position, position + 1)[0]
         kinds = cell_kinds([record])[0]
         cells = [cell for cell in record if cell]
         first = int((kinds > EMPTY).argmax())
         fits = ((kinds == body_kinds) & (kinds >= NUMBER)).any()
-        apart = not keep[max(int(keep.argmax()), position - 5) : position].all()
+        apart = is_dense and not keep[max(top, position - 5) : position].all()
         # A record that was cut short in a name is no sentence.
         is_sentence = position in grid.widths and (body_kinds[first] >= NUMBER or SENTENCE.search(cells[0]) is not None)
         prose = " " in cells[0] and (apart or is_sentence or len(cells[0]) > 40)
         note = len(cells) <= max(1, usual / 3) and kinds[first] == TEXT and not fits
-        marked = FOOTNOTE.match(cells[0])
+        marked = not ERROR.match(cells[0]) and FOOTNOTE.match(cells[0])
         # Where the first rows open the same way, as ids such as #17 do, the mark is no sign of a note.
         opening = grid.columns[first].take(np.flatnonzero(keep)[:1])
         marked = marked and not flags(pc.starts_with(opening, marked[0])).any()

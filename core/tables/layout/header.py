@@ -117,6 +117,8 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
         if not head.counts[upper:lower].all() and head.surely_names(lower) and head.counts[lower] >= head.counts[upper]:
             stack = stack[stack.index(lower) :]
             break
+    # Words below a row of values are a failed row of data.
+    stack = list(takewhile(lambda row: not (head.fitting * (head.foreign == 0))[stack[0] : row].any(), stack))
     if len(stack) > 1 and head.filled <= 3 and _are_keys_and_values(head, stack):
         stack = [row for row in stack[-2:] if not continues_header(head, row, only_units=True)][-1:]
         stack = [

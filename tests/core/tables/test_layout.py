@@ -218,3 +218,20 @@ def test_early_rows_with_far_fewer_fields_are_no_titles(read):
 
 def test_a_series_as_pandas_writes_it(read):
     assert list(read(",level\n2024-01-13,1.5\n2024-01-14,2.5\n").values) == ["col0", "level"]
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.sampled_from(["", "", "err", "#REF!", "pending", *"1234567"])] * 3).filter(any), max_size=8
+    ),
+    st.sampled_from(["", "Stock\n\n", "Site:,Hill\nHeight:,120\n\n", "# one\n# two\n"]),
+)
+def test_failed_and_sparse_rows_among_the_data_are_never_left_out(read, dirty, above):
+    good = [(str(n), str(n * 2), "5") for n in range(30)]
+    rows = [good[0], *dirty, *good[1:], *dirty]
+    table = read(above + "a,b,c\n" + "".join(",".join(row) + "\n" for row in rows)).values
+    assert (list(table), len(table)) == (["a", "b", "c"], len(rows))
+
+
+def test_a_header_alone(read):
+    assert read("a,b\n").values.to_dict("list") == {"a": [], "b": []}
