@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import sqlalchemy as sql
-from sqlalchemy.exc import DBAPIError, NoSuchModuleError, SQLAlchemyError
+from sqlalchemy.exc import DataError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from ..core.errors import InputError, listed, quoted, suggestion
 from ..core.tables.declared import declared_sheet
@@ -41,6 +41,8 @@ def _connected(address: str, must_exist: bool) -> Iterator[sql.Connection]:
         raise InputError(f"Its database driver is not installed ({error}). For PostgreSQL, install psycopg.") from None
     except DBAPIError as error:
         reason = " ".join(str(error.orig).split())[:300]
+        if isinstance(error, DataError):
+            reason += ". To read such values, cast their column to text in --query."
         raise (PassingError if PASSING.search(reason.lower()) else InputError)(f"The database said: {reason}") from None
     except InputError:
         raise

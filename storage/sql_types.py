@@ -62,6 +62,10 @@ class _Named(sql.types.UserDefinedType[Any]):
 
 def read_column(values: Sequence[Any], declared: str, dialect: str) -> tuple[Cells, Origin]:
     """In the `declared` type, such as `numeric(9,3)`, if that holds the values. SQLite lets a cell hold anything."""
+    if declared == "timetz":  # Arrow has no such type, and would drop the offset
+        values = [value and str(value) for value in values]
+    if declared.startswith("numeric"):
+        values = [None if value != value else value for value in values]
     cells, origin = stored_column(values, "quoted" if dialect == "sqlite" else "declared")
     if decimal := re.fullmatch(r"(?:numeric|decimal) *\((\d+)(?:, *(\d+))?\)", declared):
         digits, scale = int(decimal[1]), int(decimal[2] or 0)

@@ -113,7 +113,7 @@ def cli(request, tmp_path, workspace):
             text=True,
             timeout=timeout,
         )
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr and "leaked" not in done.stderr, done.stderr
         return Finished(done.returncode, done.stdout, done.stderr)
 
     return command

@@ -4,6 +4,8 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import pandas as pd
+
 from ..errors import figure
 
 MAX_CELL = 300
@@ -46,7 +48,7 @@ class Section:
 
 def cell(value: object) -> str:
     """A value as the text of a table cell: empty if missing, and cut at MAX_CELL characters."""
-    if value is None or value != value:
+    if value is None or value is pd.NA or value != value:
         return ""
     text = figure(value) if isinstance(value, float) else str(value)
     return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}…"

@@ -1,6 +1,7 @@
 """Which kind of value a column of text holds: the one that reads most of its cells and loses nothing of them."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 
@@ -50,11 +51,30 @@ def _numbers_would_lose(name: str, sample: Cells, odd: np.ndarray, cells: Cells)
         return _are_numbered_parts(name, sample)
     if (odd & matches(sample, r"^\d+(, ?\d+){2,}$|^\d+(\.\d+){2,}$")).sum() > max(1, len(sample) / 50):
         return True  # lists, or versions
+    if _are_addresses(sample) or _are_choices(sample):
+        return True
     if matches(sample, r"^\+?\d+$|^\d+[Ee]\d+$")[~odd].all():
         is_scale = odd.mean() > 0.05 and odd.sum() > 2 and len(pc.unique(sample)) <= 12  # such as 0, 1, 2, 3+
         return bool(is_scale) or _are_codes(name, sample, cells)
     signs = pc.struct_field(pc.extract_regex(sample, f"(?P<sign>{CURRENCY})"), "sign")
     return pc.count_distinct(signs).as_py() > 1 or _are_numbered_parts(name, sample)
+
+
+def _are_addresses(sample: Cells) -> bool:
+    """Thousands run up to 999, and the parts of an IP address to 255."""
+    return len(sample) > 2 and bool(matches(sample, r"^((25[0-5]|2[0-4]\d|1?\d?\d)(\.|$)){4}").all())
+
+
+def _are_choices(sample: Cells) -> bool:
+    """Whether commas part ticked options: each cell counts upwards, and its items also stand first or alone."""
+    if not matches(sample, r"^[1-9]\d*(,[1-9]\d*)*$").all() or not matches(sample, ",").any():
+        return False
+    cells = [tuple(map(int, cell.split(","))) for cell in pc.unique(sample).to_pylist()]
+    lists, later = [items for items in cells if len(items) > 1], {item for items in cells for item in items[1:]}
+    are_short = all(item < 100 for item in later) or len({len(str(item)) for items in cells for item in items}) == 1
+    recur = len(later & {items[0] for items in cells}) >= len(later) / 2 or any(len(items) > 2 for items in lists)
+    rise = all(a < b for items in lists for a, b in pairwise(items))
+    return len(lists) > 1 and rise and are_short and recur and not later <= {5, 25, 75}
 
 
 def _are_numbered_parts(name: str, sample: Cells) -> bool:
@@ -81,8 +101,12 @@ def _are_codes(name: str, sample: Cells, cells: Cells) -> bool:
     is_long = pc.greater(lengths, FLOAT_DIGITS)
     if pc.any(is_long).as_py() and matches(digits.filter(is_long), r"^\d+$").any():
         return True
-    padded = pc.and_(pc.less(digits, "1"), pc.greater(lengths, 1))
-    if not (pc.any(padded).as_py() and matches(digits.filter(padded), r"^0\d+$").any()):
+    return are_padded_codes(name, sample, digits)
+
+
+def are_padded_codes(name: str, sample: Cells, cells: Cells) -> bool:
+    padded = pc.and_(pc.less(cells, "1"), pc.greater(pc.binary_length(cells), 1))
+    if not (pc.any(padded).as_py() and matches(cells.filter(padded), r"^\s*0\d+\s*$").any()):
         return False
     if sounds_like_calendar_part(name) and pc.max(pc.binary_length(sample)).as_py() <= 3:
         return False

@@ -28,7 +28,7 @@ def parse(cells: Cells, reading: ColumnReading) -> tuple[Cells, np.ndarray]:
     elif earlier is not None and pa.types.is_duration(earlier):
         values, unreadable = _durations(cells, reading.style or ".")
     else:
-        values, unreadable = _numbers(cells, reading.style or ".")
+        values, unreadable = _numbers(cells, reading.style or ".", earlier)
     return in_type(values, earlier), unreadable
 
 
@@ -36,7 +36,7 @@ def _array(values: np.ndarray) -> Cells:
     return pa.chunked_array([pa.array(values, from_pandas=True)])
 
 
-def _numbers(cells: Cells, decimal: str) -> tuple[Cells, np.ndarray]:
+def _numbers(cells: Cells, decimal: str, earlier: pa.DataType | None) -> tuple[Cells, np.ndarray]:
     """Integers if no cell is written as a fraction, else floats, or decimals where those would lose digits."""
     if decimal == "." and not matches(cells[:100], "[.eE]").any() and not matches(cells, "[xX]").any():
         with suppress(pa.ArrowInvalid):
@@ -47,7 +47,8 @@ def _numbers(cells: Cells, decimal: str) -> tuple[Cells, np.ndarray]:
     if is_whole and not flags(pc.match_substring(blank_where(cells, unreadable), decimal)).any():
         with suppress(pa.ArrowInvalid):
             return plain_digits(cells, decimal).cast(pa.int64()), unreadable
-    if _floats_lose_digits(cells, numbers, decimal):
+    outgrown = earlier is not None and pa.types.is_decimal(earlier) and in_type(values, earlier).type != earlier
+    if outgrown or _floats_lose_digits(cells, numbers, decimal):
         digits = plain_digits(cells, decimal)
         parts = pc.extract_regex(digits, r"(?P<whole>\d*)\.?(?P<fraction>\d*)$")
         whole, scale = (pc.max(pc.binary_length(pc.struct_field(parts, part))).as_py() for part in (0, 1))

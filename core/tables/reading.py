@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..errors import counted, listed, quoted
 from .arrow import Cells, as_cells, as_series, blank_where, is_text, pc
 from .column_types import Kind, in_type, kind_of_type, named_type, to_series, type_name
-from .kinds import infer_kind, sample_of
+from .kinds import are_padded_codes, infer_kind, sample_of
 from .missing import tidy_text
 from .names import find_column, match_names
 from .numbers import decimal_votes, parse_numbers
@@ -38,7 +38,7 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
     stated = dict(earlier)
     for given, kind in options.types.items():
         name = find_column(given, sheet.columns, "--types")
-        if name not in stated or stated[name].kind != kind:
+        if name not in stated or stated[name].kind != kind or stated[name].type == "string":
             stated[name] = ColumnReading(kind=kind, type="string" if kind == "text" else None)
     origins: dict[str, Origin] = {name: sheet.origins.get(name, "written") for name in sheet.columns}
     plain = {
@@ -88,7 +88,11 @@ def _speaks_for_all(sample: Cells) -> bool:
 
 def _as_scanned(numbers: Cells, reading: ColumnReading) -> TypedColumn | None:
     earlier = named_type(reading.type)
-    if reading.kind != "number" or reading.style == "," or (earlier is not None and pa.types.is_duration(earlier)):
+    if (
+        reading.kind != "number"
+        or reading.style == ","
+        or (earlier is not None and (pa.types.is_duration(earlier) or is_text(earlier)))
+    ):
         return None
     numbers = in_type(numbers, earlier)
     return TypedColumn(numbers, to_series(numbers), reading.model_copy(update={"type": type_name(numbers.type)}))
@@ -156,7 +160,7 @@ def _infer(
     # The cells of a row that does not line up belong to other columns, so they have no say.
     lined_up = np.delete(np.arange(len(sheet.rows)), list(sheet.malformed)) if sheet.malformed else None
     kinds: dict[str, Kind] = {name: column.kind for name, column in stated.items() if column.kind != "empty"}
-    kept_as_text = set()
+    kept_as_text, gained_zeros, given = set(), set(), match_names(options.types, texts).values()
 
     def survey_of(name: str) -> Survey:
         cells = texts[name] if lined_up is None else texts[name].take(lined_up)
@@ -164,6 +168,8 @@ def _infer(
             return Survey("text")
         sample = sample_of(cells)
         kind = kinds.get(name) or infer_kind(name, sample, cells)
+        if kinds.get(name) == "number" and name not in given and are_padded_codes(name, sample, cells):
+            gained_zeros.add(name)
         overruled = {"declared": ("number", "date", "boolean", "empty"), "quoted": ("number", "boolean")}
         if name not in kinds and kind in overruled.get(origins[name], ()):
             kept_as_text.update([name] * (kind != "empty"))
@@ -179,6 +185,8 @@ def _infer(
         is_stored = origins[name] == "stored" and found.kind == "number"
         style = "." if is_stored else styles.settle(name, found, before)
         readings[name] = ColumnReading(kind=found.kind, style=style, type=before and before.type)
+        if name in gained_zeros:  # models go on seeing numbers, and outputs keep the zeros
+            readings[name] = readings[name].model_copy(update={"type": "string"})
     note = (
         f"The source stores {listed([name for name in texts if name in kept_as_text], 20)} as text, and it stays text. "
         "To convert a column, give --types COLUMN=number, date or boolean."
@@ -195,7 +203,10 @@ def _parsed(cells: Cells, reading: ColumnReading) -> TypedColumn:
     if unreadable.any():
         values = values.astype(object).where(values.notna(), np.nan)
         values[unreadable] = cells.filter(unreadable).to_pylist()
-    return TypedColumn(cells, values, reading.model_copy(update={"type": type_name(array.type)}))
+    stays_text = reading.kind == "number" and reading.type == "string"
+    return TypedColumn(
+        cells, values, reading if stays_text else reading.model_copy(update={"type": type_name(array.type)})
+    )
 
 
 def _unreadable_note(name: str, column: TypedColumn, rows: np.ndarray) -> str | None:

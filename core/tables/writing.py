@@ -48,7 +48,11 @@ def in_standard_style(reading: Reading) -> Reading:
 
 def typed_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     """For a format with types: each column in its Arrow type, or as text if one of these cells does not fit it."""
-    columns = {name: arrow_series(_typed_cells(table, name, positions)) for name in table.reading.columns}
+    arrays = {name: _typed_cells(table, name, positions) for name in table.reading.columns}
+    columns = {
+        name: pd.arrays.ArrowExtensionArray(cells) if name in table.verbatim else arrow_series(cells)
+        for name, cells in arrays.items()
+    }
     return pd.DataFrame(columns, copy=False)
 
 
@@ -79,7 +83,7 @@ def _typed_cells(table: Table, name: str, positions: np.ndarray) -> Cells:
     if reading.kind == "text" or not is_text(table.cells[name].type):
         return table.cells[name].take(positions)
     values = values.take(positions)
-    if values.dtype == object and any(isinstance(value, str) for value in values):
+    if reading.type == "string" or (values.dtype == object and any(isinstance(value, str) for value in values)):
         return _standard_text(table.cells[name].take(positions), reading)
     return cast(pa.chunked_array([pa.array(values, from_pandas=True)]), named_type(reading.type) or pa.null())
 

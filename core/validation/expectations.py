@@ -4,12 +4,14 @@ No data context is made: one would be global to the process, write a temporary f
 """
 
 import os
+import threading
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
@@ -24,6 +26,9 @@ from ..numeric.shared_settings import no_warnings
 from ..tables.names import match_names
 from .contract import Rule
 from .suite import columns_of, type_of, with_columns
+
+# Its progress bars, though hidden, would make a lock between processes, and Python warns at exit that it leaked.
+tqdm.set_lock(threading.RLock())
 
 # Its graph of metrics grows faster than the number of rules, and it reads the type of every column for each.
 RULES_AT_ONCE = 40

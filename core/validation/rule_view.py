@@ -12,16 +12,18 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ..tables.arrow import as_series, is_text
+from ..tables.arrow import as_cells, as_series, is_text
 from ..tables.booleans import TRUE_OR_FALSE
+from ..tables.kinds import sample_of
 from ..tables.names import match_names
+from ..tables.numbers import cast_plain
 from ..tables.values import to_booleans, to_numbers, to_times
 from ..tables.writing import DATE_FORMATS
 from .case import Case
 from .contract import Rule
 from .suite import columns_of, type_of, with_columns
 
-Form = Literal["plain", "checked", "whole", "times"]
+Form = Literal["plain", "checked", "whole", "times", "written", "numbers"]
 ABOUT_NAMES = re.compile(r"table_column|column_to_exist")
 ABOUT_SPELLING = re.compile(r"regex|lengths|like_pattern|strftime|parseable|json")
 ABOUT_SETS = re.compile(r"_set$")
@@ -57,18 +59,45 @@ class RuleView:
             form = self._form(rule, name)
             names[given] = name if form == "plain" else f"{name} ({form})"
             if form != "plain":
-                checked = self.batch.frame[name]
-                columns[names[given]] = columns[name].astype("Int64") if form == "whole" else for_gx(checked)
+                columns[names[given]] = self._in_form(name, form)
             if form == "times" and isinstance(members := rule["kwargs"].get("value_set"), list):
                 times = to_times(pd.Series(members, dtype=object), self.orders.get(name))[0]
                 rule = rule | {"kwargs": rule["kwargs"] | {"value_set": times[~np.isnat(times)].tolist()}}
         return with_columns(rule, names)
+
+    def _in_form(self, name: str, form: Form) -> pd.Series:
+        if form == "whole":
+            return self._plain(name, False).astype("Int64")
+        if form == "numbers":
+            return pd.to_numeric(self.batch.frame[name].astype(object))
+        if form == "written" and self.table:
+            return for_gx(as_series(self.table.cells[name]).mask(self.batch.source[name].isna()))
+        return for_gx(self.batch.frame[name])
+
+    def _is_adorned(self, name: str) -> bool:
+        """Whether pandas reads these numbers as text, as it does 12% and $1.50."""
+        cells = self.table.cells[name] if self.table else None
+        return cells is not None and is_text(cells.type) and cast_plain(sample_of(cells)) is None
+
+    def _are_digits(self, name: str) -> bool:
+        """Whether pandas reads this text as numbers, as it does 01000."""
+        is_declared = self.table is not None and name in self.table.verbatim
+        return not is_declared and cast_plain(as_cells(self.batch.frame[name])) is not None
 
     def _form(self, rule: Rule, name: str) -> Form:
         kind, about = self.batch.columns[name].kind, type_of(rule)
         wanted = str([rule["kwargs"].get(key) for key in ("type_", "type_list")]).lower()
         if "null" in about:
             return "checked"  # a missing-value code is a missing value
+        stated = [rule["kwargs"].get(key) for key in ("min_value", "max_value", "value_set")]
+        stated = [each for value in stated for each in (value if isinstance(value, list) else [value])]
+        about_values = not ABOUT_SPELLING.search(about) and "unique" not in about
+        wants_numbers = re.search("int|float", wanted) or any(type(each) in (int, float) for each in stated)
+        if kind == "text" and about_values and wants_numbers and self._are_digits(name):
+            return "numbers"
+        wants_words = ABOUT_SPELLING.search(about) or "str" in wanted or any(isinstance(each, str) for each in stated)
+        if kind == "number" and wants_words and self._is_adorned(name):
+            return "written"
         if kind == "date":
             wants_text = ABOUT_SPELLING.search(about) or ABOUT_SETS.search(about) or re.search("str|object|'o'", wanted)
             return "plain" if wants_text and (name in self._written_dates or ABOUT_SPELLING.search(about)) else "times"

@@ -68,7 +68,14 @@ def test_the_last_suffix_names_the_format(tmp_path):
 
 @pytest.mark.parametrize(
     "envelope",
-    [{"next": "https://example.com/?key=hunter2"}, {"has_more": True}, {"meta": {"total_pages": 3}}, {"count": 90}],
+    [
+        {"next": "https://example.com/?key=hunter2"},
+        {"has_more": True},
+        {"meta": {"total_pages": 3}},
+        {"count": 90},
+        {"paging": {"next": {"after": "7"}}},
+        {"offset": "itr/rec"},
+    ],
 )
 def test_one_page_of_several_is_refused(tmp_path, envelope):
     (path := tmp_path / "1.json").write_text(json.dumps({"results": [{"a": 1}]} | envelope))
@@ -76,7 +83,7 @@ def test_one_page_of_several_is_refused(tmp_path, envelope):
         read_table(path)
     assert "hunter2" not in str(refusal.value)
     assert len(read_table(path, one_page=True)) == 1
-    (last := tmp_path / "2.json").write_text(json.dumps({"results": [{"a": 2}], "total": 9}))
+    (last := tmp_path / "2.json").write_text(json.dumps({"items": [{"a": 2}], "total": 9}))
     assert (len(read_table(last)), len(read_table(tmp_path))) == (1, 2)
 
 
@@ -84,3 +91,23 @@ def test_files_with_narrower_types_are_widened(tmp_path):
     for name, values in (("a", pa.array([1], pa.int32())), ("b", pa.array([2.5])), ("c", pa.nulls(1))):
         pq.write_table(pa.table({"n": values, "version": ["1.10"]}), tmp_path / f"{name}.parquet")
     assert read_table(tmp_path).fillna(0).to_dict("list") == {"n": [1, 2.5, 0], "version": ["1.10"] * 3}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"ok": True, "result": {"records": [{"a": 1}, {"a": 2}], "total": 2}},
+        {"data": {"orders": {"nodes": [{"a": 1}, {"a": 2}]}}},
+        {"latitude": 5.2, "units": {"a": "C"}, "hourly": {"a": [1, 2]}},
+        [["a"], [1], [2]],
+    ],
+)
+def test_records_are_found_inside_any_envelope(tmp_path, document):
+    (path := tmp_path / "t.json").write_text(json.dumps(document))
+    assert read_table(path).to_dict("list") == {"a": [1, 2]}
+
+
+def test_two_lists_of_like_records_are_refused(tmp_path):
+    (path := tmp_path / "t.json").write_text(json.dumps({"credits": [{"a": 1}], "debits": [{"a": 2}]}))
+    with pytest.raises(InputError, match='several tables, such as "credits", "debits"'):
+        read_table(path)

@@ -214,3 +214,11 @@ def test_a_column_has_one_type_night_after_night(run, tmp_path, postgres):
     for number in range(3):
         assert night(number).metrics["gate_quarantined"] == min(number, 1)
         assert list(postgres_types(postgres).values()) == ["bigint", "boolean", "double precision", "bigint", "date"]
+
+
+def test_an_outlier_with_missing_values_of_every_type_is_reported(run, tmp_path):
+    columns = {name: pa.array([kind[3]] * 200 + [None], kind[0]) for name, kind in TYPES.items()}
+    pq.write_table(
+        pa.table(columns | {"x": [*np.random.default_rng(0).normal(size=200), 9000]}), tmp_path / "t.parquet"
+    )
+    assert run("clean", tmp_path / "t.parquet").metrics["outliers_quarantined"] == 1

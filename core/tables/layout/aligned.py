@@ -21,9 +21,12 @@ class Alignment:
     edges: tuple[int, ...] = ()
 
     def split(self, line: str) -> list[str]:
-        if self.edges:
-            return [line.expandtabs()[a:b].strip() for a, b in pairwise((*self.edges, None))]
-        return [cell.strip('"') for cell in re.findall(self.pattern, line)]
+        cells, line = [cell.strip('"') for cell in re.findall(self.pattern, line)], line.expandtabs().rstrip()
+        if not self.edges:
+            return cells
+        if any(edge < len(line) and " " not in line[edge - 1 : edge + 1] for edge in self.edges[1:]):
+            return cells if len(cells) == len(self.edges) else [line.strip()]  # a title, or a value that is too wide
+        return [line[a:b].strip() for a, b in pairwise((*self.edges, None))]
 
 
 def find_alignment(lines: Sequence[str]) -> Alignment:
@@ -43,7 +46,11 @@ def find_alignment(lines: Sequence[str]) -> Alignment:
     count, width = found[best]
     if count == len(lines):
         return best
-    edges = _gutters([line.expandtabs() for line in lines])
+    words = [len(line.split()) for line in lines]
+    top = words.index(usual) if words.count(usual := usual_size(words)) > 0.8 * len(lines) else 0
+    # A header may have another number of words than the rows, but has room between them as they do.
+    top -= top > 0 and lines[top - 1].strip().count("  ") > usual / 2
+    edges = _gutters([line.expandtabs() for line in lines[top:]])
     return Alignment(edges=edges) if len(edges) >= width + (count > 0.9 * len(lines)) and len(edges) > 1 else best
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 
 from ...errors import counted, quoted
 from ..arrow import Cells, flags, matches, pc
@@ -36,7 +37,8 @@ def body_sheet(grid: Grid, header: Header, keep_footer: bool, is_chosen: bool) -
         notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
         titles = [title for row in repeats.tolist() for title in _drop_repeat(grid, header, kinds, keep, row)]
         notes += [f"{SKIPPED} {first_row + row}, a title: {quoted(text)}." for row, text in titles[:SHOWN_TITLES]]
-    if (other := _next_table(grid, kinds, keep, filled)) is not None:
+    others = (_next_table(grid, kinds, keep, filled), _reordered_header(grid, header.names, keep))
+    if (other := min((row for row in others if row is not None), default=None)) is not None:
         if not is_chosen:
             raise two_tables(header.row, first_row + other)
         keep[other:] = False
@@ -127,6 +129,16 @@ def _next_table(grid: Grid, kinds: np.ndarray, keep: np.ndarray, filled: np.ndar
             if len(set(counts)) == 1 and counts[0] <= len(starts):
                 return start + at
     return None
+
+
+def _reordered_header(grid: Grid, names: tuple[str, ...], keep: np.ndarray) -> int | None:
+    """Where the same names stand again in another order."""
+    wanted = sorted(filter(None, names))
+    if len(wanted) < 2:
+        return None
+    starts_so = flags(pc.is_in(grid.columns[0], pa.array(wanted, grid.columns[0].type))) & keep
+    rows = np.flatnonzero(starts_so)[:MAX_BREAKS].tolist()
+    return next((row for row in rows if sorted(filter(None, grid.records(row, row + 1)[0])) == wanted), None)
 
 
 def _footer(grid: Grid, keep: np.ndarray, usual: int, body_kinds: np.ndarray) -> list[tuple[int, str]]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..names import sounds_like_date
 from .cell_kinds import DATE, EMPTY, NUMBER, TEXT, cell_kinds, column_kinds, usual_size
 
 MAX_HEADER_ROWS = 4
 ERROR = re.compile(r"#[A-Z/0]+[!?]?$")
+YEAR = re.compile(r"(19|20)\d\d")
 RULE = re.compile(r"[-=_+:| ]{3,}")
 BRACKETED = re.compile(r"[(\[].*[)\]]")
 UNIT = re.compile(rf"{BRACKETED.pattern}|[-=_+: ]+|[$€£%]|°?[CF]|[kmc]?[gm]")
@@ -21,6 +23,7 @@ class Head:
     def __init__(self, records: Sequence[Sequence[str]], comments: int, may_have_facts: bool = False) -> None:
         self.records = [[cell.strip() for cell in record] for record in records]
         self.kinds = kinds = cell_kinds(self.records)
+        self._name_the_years()
         self.counts = (kinds > EMPTY).sum(axis=1)
         self.spans = ((kinds > EMPTY) * np.arange(1, kinds.shape[1] + 1)).max(axis=1)
         # The last comment may name the columns.
@@ -46,6 +49,16 @@ class Head:
         is_rule = np.array([bool(RULE.fullmatch("".join(record))) for record in self.records])
         self.is_names = self.is_wide & ((self.foreign > self.fitting) | is_rule)
         self.is_data = self.is_wide & ~self.is_names & (self.fitting > 0)
+
+    def _name_the_years(self) -> None:
+        """The first numbers are headings if they are years, with words and no values below them."""
+        row = int((np.append((self.kinds == NUMBER).sum(axis=1), 2) > 1).argmax())
+        if row + 1 < len(self.records):
+            places, below = np.flatnonzero(self.kinds[row] == NUMBER), self.kinds[row + 1]
+            are_years = all(YEAR.fullmatch(self.records[row][at]) for at in places)
+            is_first = not ((self.kinds[:row] == TEXT)[:, places]).all(axis=1).any()
+            if are_years and is_first and (below[places] == TEXT).all() and (below <= TEXT).all():
+                self.kinds[row, places] = TEXT
 
     def surely_names(self, row: int) -> bool:
         """Words of its own over nearly every column of numbers or dates, and data soon after."""
@@ -98,12 +111,15 @@ def continues_header(head: Head, row: int, only_units: bool = False) -> bool:
     is_labelled = "".join(record[:1]).lower().rstrip(":") in ("unit", "units") and not only_units
     if is_labelled or all(RULE.fullmatch(cell) or BRACKETED.fullmatch(cell) for cell in record if cell):
         return True
+    if head.counts[row] == 1 and head.columns[0] == DATE and sounds_like_date("".join(record[:1])):
+        return not only_units  # the name of the index, as pandas writes it below several rows of names
     words = [cell for cell, kind, typed in zip(record, head.kinds[row], head.typed) if typed and kind >= TEXT]
     has_text = any(cell and not UNIT.fullmatch(cell) for cell, usual in zip(record, head.columns) if usual == TEXT)
     are_units = [bool(UNIT.fullmatch(word)) for word in words]
     if only_units:
         return not has_text and bool(words) and all(are_units)
-    if not has_text and any(are_units):
+    is_under_headings = row > 1 and len(words) == head.typed.sum() > 1 and not head.kinds[row - 2 : row + 1, 0].any()
+    if not has_text and (any(are_units) or is_under_headings):
         return True
     # Names differ from each other, where a failed row repeats one word or holds a spreadsheet's errors.
     words = [word for word in words if not word.startswith("#")]

@@ -144,7 +144,8 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
         overhangs = bool(((head.kinds[row] > EMPTY) & (head.columns == EMPTY)).any())
         dated = any(sounds_like_date(cell) for cell, kind in zip(head.records[row], head.columns) if kind == DATE)
         has_values = np.mean([bool(re.match(r"\W*\d", cell)) for cell in head.records[row]]) >= 0.5
-        return len(names) + 0.5 * (row == stack[0]) + dated - 0.75 * (overhangs or has_values)
+        is_prose = len(head.records[row]) > max(head.width, *(len(head.records[at]) for at in stack[-1:]))
+        return len(names) * (not is_prose) + 0.5 * (row == stack[0]) + dated - 0.75 * (overhangs or has_values)
 
     row = max(stack[: 2 * MAX_HEADER_ROWS], key=aptness)
     return row, row + 1
@@ -167,6 +168,8 @@ def _is_numbered(head: Head, row: int) -> bool:
     below = [record[at] for record in head.records[row + 1 :] for at in columns if at < len(record) and record[at]]
     years = all(1900 <= number <= 2100 for number in numbers)
     years_below = sum(bool(re.fullmatch(r"(19|20)\d\d", cell)) for cell in below) > len(below) / 2
+    is_run = len(numbers) > 2 and (np.diff(numbers) == 1).all()
+    years_below = years_below and not (is_run and head.kinds[row, 0] == TEXT and len(set(below)) > len(below) / 2)
     counting = len(numbers) > 2 and (numbers == np.arange(len(numbers))).all()
     has_names = (head.kinds[row] == TEXT).any() or len(numbers) > 2
     has_label = head.foreign[row] > 0 and len(head.records[row]) == head.width

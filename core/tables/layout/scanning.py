@@ -120,7 +120,7 @@ def _quotient(digits: int, power: float) -> float:
     return quotient + (((high - product) - error) + float(digits - int(high))) / power
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+@exact
 def _scan(
     text: np.ndarray,
     separator: int,

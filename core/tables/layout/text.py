@@ -10,6 +10,7 @@ from ...errors import InputError
 from ..options import ReadOptions
 from ..sheet import Sheet, check_width
 from .aligned import Alignment, find_alignment
+from .cell_kinds import NUMBER, cell_kind
 from .header import Header, find_header
 from .quoting import SELDOM_IN_VALUES, Quoting, UnclosedQuote, with_standard_quotes
 from .separators import find_separator
@@ -50,8 +51,9 @@ def text_sheet(data: bytes, options: ReadOptions, layout: TextLayout | None = No
 
 def _read(data: bytes, options: ReadOptions, layout: TextLayout | None) -> tuple[Sheet, TextLayout]:
     end = 0 if layout else _comments_end(data)
-    comments = data[:end].decode().splitlines()
     separator = layout.separator if layout else options.separator or _separator_of(data, end)
+    end = _before_rows(data, end, separator)
+    comments = data[:end].decode().splitlines()
     alignment, mark, text = None, separator, data[end:] if end else data
     is_spaced = layout.is_spaced if layout else _is_spaced(_lines(text, MIN_RECORDS), separator)
     if separator == " ":
@@ -84,6 +86,17 @@ def _comments_end(data: bytes) -> int:
     """Past the opening lines that start with #. If no other line follows them, they are rows."""
     found = COMMENTS.match(data, 0, MAX_RECORD_BYTES)
     return found.end() if found and data[found.end() : found.end() + 1000].strip()[:1] not in (b"", b"#") else 0
+
+
+def _before_rows(data: bytes, end: int, separator: str) -> int:
+    """The `end` of the comments, less the last ones if they are rows that open with #17 or #N/A."""
+    fields = data[end : end + MAX_RECORD_BYTES if end else 0].partition(b"\n")[0].count(separator.encode()) + 1
+    for line in reversed(data[:end].splitlines(keepends=True)):
+        cells = line.decode().split(separator)
+        if not (1 < len(cells) == fields and line[1:2] != b" " and any(cell_kind(cell) >= NUMBER for cell in cells)):
+            break
+        end -= len(line)
+    return end
 
 
 def _lines(data: bytes, count: int) -> list[str]:

@@ -6,6 +6,7 @@ from sluicegate.core.tables.encoding import learn_encoder
 from sluicegate.core.tables.keys import hash_rows
 from sluicegate.core.tables.missing import find_code
 from sluicegate.core.tables.summary import summarise
+from sluicegate.core.tables.writing import typed_rows
 
 
 @pytest.fixture
@@ -46,6 +47,8 @@ def test_numbers(column, cells, expected):
         ["$5", "€5"],
         ["1.2.10", "1.2.11"],
         ["1.8", "1.9", "1.10", "2.0"],
+        ["192.168.100.100", "192.168.100.101", "172.116.200.254"],
+        ["1,2", "3", "2,4", "1,3"],
         ["12E3", "4711", "815"],
         ["3", "1,2,5", "4", "2,3,4", "7", "8"],
     ],
@@ -211,3 +214,15 @@ def test_a_type_stays_for_as_long_as_it_holds_the_values(read, first, second, ty
 def test_true_and_false_are_encoded_alike_in_any_spelling(spelling, learned):
     encoder, _ = learn_encoder(frame := pd.DataFrame({"member": [True, False, True]}).astype(learned))
     assert encoder.transform(pd.DataFrame({"member": spelling})).tolist() == encoder.transform(frame[:2]).tolist()
+
+
+def test_codes_that_gain_a_leading_zero_keep_it_in_the_output(read):
+    table = read("zip,n\n04723,1\n10115,2\n", read("zip,n\n20095,1\n10115,2\n").reading)
+    assert (table.values["zip"].tolist(), typed_rows(table, np.arange(2))["zip"].tolist()) == (
+        [4723, 10115],
+        ["04723", "10115"],
+    )
+
+
+def test_half_steps_with_decimal_commas_are_no_choices(column):
+    assert column(["1,5", "2,5", "5", "3,5", "2"]) == [1.5, 2.5, 5, 3.5, 2]

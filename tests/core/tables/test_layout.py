@@ -235,3 +235,31 @@ def test_failed_and_sparse_rows_among_the_data_are_never_left_out(read, dirty, a
 
 def test_a_header_alone(read):
     assert read("a,b\n").values.to_dict("list") == {"a": [], "b": []}
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        (";2021;2021;2022;2022\nLand;m;w;m;w\n", ["Land", "2021 m", "2021 w", "2022 m", "2022 w"]),
+        ("Land;2020;2021;2022;2023\n", ["Land", "2020", "2021", "2022", "2023"]),
+    ],
+)
+def test_years_as_headings(read, header, names):
+    table = read(header + "".join(f"L{n};{1950 + n};{1970 + n};{1990 + n};{2030 + n}\n" for n in range(9))).values
+    assert (list(table), len(table)) == (names, 9)
+
+
+def test_rows_that_open_like_comments_at_the_top_are_data(read):
+    assert len(read("#tag0,3,0.5\n#tag1,4,0.5\nplain,5,0.5\nplain,6,0.5\n")) == 4
+    assert read("# of items,qty\n#N/A,3\n5,4\n6,4\n").values["qty"].tolist() == [3, 4, 4]
+
+
+def test_the_same_names_in_another_order_are_another_table(read):
+    with pytest.raises(InputError, match="two tables, with headers in rows 1 and 12"):
+        read("t,a,b\n" + "1,2,3\n" * 10 + "t,b,a\n" + "1,3,2\n" * 10)
+
+
+def test_prose_above_aligned_columns_with_remarks_beside_them(read):
+    rows = "".join(f"   2000{n:4}    8.4    62.8{'  Provisional' * (n > 57)}\n" for n in range(60))
+    table = read("Oxford\nMissing data is marked by  ---.\n   yyyy  mm   tmax    rain\n" + rows).values
+    assert (list(table)[:4], len(table)) == (["yyyy", "mm", "tmax", "rain"], 60)

@@ -189,3 +189,14 @@ def test_dates_are_ordered_as_times_however_they_are_written(tmp_path):
 def test_where_it_fails_closed():
     assert verdict(table(), "values_to_not_be_null", column="level") != []
     assert "no value for" in verdict(table(), "max_to_be_between", column="id", max_value={"$PARAMETER": "top"})[0]
+
+
+def test_rules_see_adorned_numbers_as_text_and_padded_codes_as_numbers(tmp_path):
+    (path := tmp_path / "t.csv").write_text("share,zip\n" + "".join(f"{n}%,0{1000 + n}\n" for n in range(50)))
+    rules = [
+        {"type": "expect_column_values_to_match_regex", "kwargs": {"column": "share", "regex": r"^\d+%$"}},
+        {"type": "expect_column_values_to_be_between", "kwargs": {"column": "zip", "max_value": 1048}},
+    ]
+    source = read_source(str(path), ReadOptions())
+    contract = learn_contract(source.values).with_terms(own_suite=Suite(expectations=rules))
+    assert list(check_contract(source.values, contract, table=source).quarantined) == [49]
