@@ -77,6 +77,7 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
         sheet.files,
         verbatim=frozenset(name for name in texts if origins[name] == "declared" and readings[name].kind == "text"),
         source_names=source_names,
+        plain=plain,
     )
 
 

@@ -140,4 +140,5 @@ def with_cells(table: Table, changes: Mapping[str, pd.Series]) -> Table:
         values=table.values.assign(**{name: retyped.values[name] for name in changes}),
         cells=ChainMap(dict(retyped.cells), table.cells),  # pyright: ignore[reportArgumentType]
         reading=reading,
+        plain={name: column for name, column in table.plain.items() if name not in changes},
     )

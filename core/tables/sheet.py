@@ -1,7 +1,7 @@
 """The named columns of a source, before they are typed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -30,6 +30,8 @@ class PlainNumbers:
 
     values: Cells
     sample: Cells
+    # The text at some positions.
+    cells_at: Callable[[np.ndarray], Cells]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from .arrow import Cells
 from .column_types import Kind
 from .options import ReadOptions
+from .sheet import PlainNumbers
 
 
 class ColumnReading(BaseModel):
@@ -51,6 +52,11 @@ class Table:
     verbatim: frozenset[str] = frozenset()
     # The columns as the source spells and orders them.
     source_names: tuple[str, ...] = ()
+    # The columns of written numbers whose `cells` are made only when they are asked for.
+    plain: Mapping[str, PlainNumbers] = field(default_factory=dict)
+
+    def cells_at(self, name: str, positions: np.ndarray) -> Cells:
+        return self.plain[name].cells_at(positions) if name in self.plain else self.cells[name].take(positions)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -28,7 +28,7 @@ def text_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     """For a text file: `007` and `38.50` stay so, `2,6` becomes `2.6`, and dates become ISO."""
     columns = {}
     for name, reading in table.reading.columns.items():
-        cells = table.cells[name].take(positions) if len(positions) else pa.chunked_array([pa.nulls(0)])
+        cells = table.cells_at(name, positions)
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
             columns[name] = to_series(cells)
         else:
@@ -80,11 +80,11 @@ def with_date_formats(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
 
 def _typed_cells(table: Table, name: str, positions: np.ndarray) -> Cells:
     reading, values = table.reading.columns[name], table.values[name]
-    if reading.kind == "text" or not is_text(table.cells[name].type):
-        return table.cells[name].take(positions)
+    if reading.kind == "text" or not (name in table.plain or is_text(table.cells[name].type)):
+        return table.cells_at(name, positions)
     values = values.take(positions)
     if reading.type == "string" or (values.dtype == object and any(isinstance(value, str) for value in values)):
-        return _standard_text(table.cells[name].take(positions), reading)
+        return _standard_text(table.cells_at(name, positions), reading)
     return cast(pa.chunked_array([pa.array(values, from_pandas=True)]), named_type(reading.type) or pa.null())
 
 

@@ -1,5 +1,6 @@
 """The records below the header of a delimited text, as a sheet: split into cells, or scanned if they are many."""
 
+import io
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Lock
@@ -20,7 +21,7 @@ from .splitting import split_text
 
 # Below this, loading the scanner takes longer than it saves.
 SCANNED_BYTES = 32 << 20
-SAMPLE_LINES = 1000
+SAMPLE_LINES, EXCERPT_LINES = 1000, 100_000
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,13 @@ class TextRecords:
 
         if not (found := scan(self.text, self.start, self.separator, is_number)):
             return None
-        columns, late = dict(zip(sample.columns, found)), _LateText(self)
+        columns, late = dict(zip(sample.columns, found)), _LateText(self, list(sample.columns))
         plain = {
-            name: PlainNumbers(columns[name], sample.columns[name]) for name, flag in zip(columns, is_number) if flag
+            name: PlainNumbers(columns[name], sample.columns[name], partial(late.cells_at, name))
+            for name, flag in zip(columns, is_number)
+            if flag
         }
-        texts = {name: cells for name, cells in columns.items() if name not in plain}
-        makers = {name: partial(late.column if name in plain else texts.__getitem__, name) for name in columns}
+        makers = {name: partial(late.column if name in plain else columns.__getitem__, name) for name in columns}
         rows = np.arange(header.start + 1, header.start + 1 + len(next(iter(plain.values())).values))
         return replace(sample, columns=LazyColumns(makers), rows=rows, plain=plain)
 
@@ -90,14 +92,29 @@ class TextRecords:
 
 
 class _LateText:
-    """Splits the records when the first column is asked for, and then lets go of their bytes."""
+    """The text of scanned records, each of which is one line. Once all of it is split, their bytes are let go."""
 
-    def __init__(self, records: TextRecords) -> None:
+    def __init__(self, records: TextRecords, names: list[str]) -> None:
         self._source: TextRecords | Sheet = records
-        self._lock = Lock()
+        self._names, self._lock = names, Lock()
+        self._excerpt: tuple[np.ndarray, Grid] | None = None
 
     def column(self, name: str) -> Cells:
         with self._lock:
             if isinstance(self._source, TextRecords):
-                self._source = self._source.split()
+                self._source, self._excerpt = self._source.split(), None
             return self._source.columns[name]
+
+    def cells_at(self, name: str, positions: np.ndarray) -> Cells:
+        """Only these lines are split, if they are few."""
+        records, excerpt = self._source, self._excerpt
+        if not isinstance(records, TextRecords) or len(positions) > EXCERPT_LINES:
+            return self.column(name).take(positions)
+        if excerpt is None or not np.array_equal(excerpt[0], positions):
+            lines = io.BytesIO(records.text)
+            lines.seek(records.start)
+            wanted = set(positions.tolist())
+            found = {at: line for at, line in zip(range(max(wanted, default=-1) + 1), lines) if at in wanted}
+            text = b"".join(found[at].rstrip(b"\r\n") + b"\n" for at in positions.tolist())
+            excerpt = self._excerpt = positions, split_text(text, 0, records.separator, len(self._names), 0)
+        return excerpt[1].columns[self._names.index(name)]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sluicegate.core.errors import InputError
 from sluicegate.core.tables.layout import scanning, text
 from sluicegate.core.tables.options import ReadOptions
+from sluicegate.core.tables.writing import text_rows
 
 ODD = [
     "",
@@ -56,8 +57,9 @@ def test_scanning_gives_the_table_that_splitting_gives(read, changes, line_end, 
             table = read(content, **options)
         except InputError as error:
             return pd.DataFrame(), str(error)
+        some = text_rows(table, np.array([len(table) - 1, 3, 3])).to_csv()
         cells = {name: table.cells[name].to_pylist() for name in table.cells}
-        return table.values, (cells, table.reading, table.rows.tolist(), table.malformed)
+        return table.values, (some, cells, table.reading, table.rows.tolist(), table.malformed)
 
     split = outcome()
     with pytest.MonkeyPatch.context() as patch:
