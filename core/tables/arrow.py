@@ -15,10 +15,14 @@ pc: Any = pyarrow.compute
 type Cells = Any
 
 
+def from_pandas(values: Any, kind: pa.DataType | None = None) -> Cells:
+    array = pa.array(values, kind, from_pandas=True)
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
 def as_cells(values: Any) -> Cells:
     """Text cells from Python strings or a pandas column."""
-    array = pa.array(values, pa.large_string(), from_pandas=True)
-    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    return from_pandas(values, pa.large_string())
 
 
 def as_series(cells: Cells) -> pd.Series:

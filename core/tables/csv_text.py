@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 import pyarrow as pa
 
-from .arrow import Cells, pc
+from .arrow import Cells, from_pandas, pc
 from .sheet import as_text
 from .values import as_array
 from .writing import guard_formulas
@@ -25,7 +25,7 @@ def csv_blocks(parts: Iterable[pd.DataFrame], separator: str = ",") -> Iterator[
 
 def _field(column: pd.Series, separator: str) -> Cells:
     if column.dtype.kind in "iuf":
-        return pc.cast(pa.chunked_array([pa.array(column, from_pandas=True)]), pa.large_string())
+        return pc.cast(from_pandas(column), pa.large_string())
     cells = as_text(as_array(column)).cast(pa.large_string())
     content = b"".join(chunk.buffers()[2] or b"" for chunk in pa.chunked_array([cells.combine_chunks()]).chunks)
     if not content.translate(None, b"0123456789.-"):

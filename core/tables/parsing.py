@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from .arrow import Cells, blank_where, flags, matches, pc, spread_sample
+from .arrow import Cells, blank_where, flags, from_pandas, matches, pc, spread_sample
 from .booleans import parse_booleans
 from .column_types import FLOAT_DIGITS, decimal_type, in_type, named_type
 from .dates import ZONED, parse_dates, parse_durations
@@ -32,17 +32,13 @@ def parse(cells: Cells, reading: ColumnReading) -> tuple[Cells, np.ndarray]:
     return in_type(values, earlier), unreadable
 
 
-def _array(values: np.ndarray) -> Cells:
-    return pa.chunked_array([pa.array(values, from_pandas=True)])
-
-
 def _numbers(cells: Cells, decimal: str, earlier: pa.DataType | None) -> tuple[Cells, np.ndarray]:
     """Integers if no cell is written as a fraction, else floats, or decimals where those would lose digits."""
     if decimal == "." and not matches(cells[:100], "[.eE]").any() and not matches(cells, "[xX]").any():
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.int64()), np.zeros(len(cells), bool)
     numbers, unreadable = parse_numbers(cells, decimal)
-    values = _array(numbers)
+    values = from_pandas(numbers)
     is_whole = not any((np.rint(part) != part).any(where=~np.isnan(part)) for part in (numbers[:100], numbers))
     if is_whole and not flags(pc.match_substring(blank_where(cells, unreadable), decimal)).any():
         with suppress(pa.ArrowInvalid):
@@ -74,14 +70,14 @@ def _durations(cells: Cells, decimal: str) -> tuple[Cells, np.ndarray]:
     numbers, unreadable = parse_numbers(cells, decimal)
     seconds = np.where(np.isnan(numbers), parse_durations(cells), numbers)
     unreadable = (unreadable & np.isnan(seconds)) | (np.abs(seconds) > 9e12)
-    micros = _array(np.where(unreadable, np.nan, np.rint(seconds * 1e6)))
+    micros = from_pandas(np.where(unreadable, np.nan, np.rint(seconds * 1e6)))
     return micros.cast(pa.int64(), safe=False).cast(pa.duration("us")), unreadable
 
 
 def _dates(cells: Cells, order: str) -> tuple[Cells, np.ndarray]:
     """Dates if no cell has a time. Times are in UTC if every one names its zone."""
     times, unreadable = parse_dates(cells, order)
-    values = _array(times)
+    values = from_pandas(times)
     readable = cells.filter(values.is_valid()) if values.null_count else cells
     if not matches(sample := spread_sample(readable), ":").any():
         return in_type(values, pa.date32()), unreadable

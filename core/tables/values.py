@@ -9,7 +9,7 @@ import pyarrow as pa
 from pandas.api import types
 
 from ..errors import InputError
-from .arrow import Cells, as_cells, as_series
+from .arrow import Cells, as_cells, as_series, from_pandas
 from .booleans import parse_booleans
 from .column_types import Kind, cast
 from .dates import parse_dates
@@ -66,7 +66,7 @@ def _cells(column: pd.Series) -> Cells:
 
 def as_array(column: pd.Series) -> Cells:
     """In the type of its dtype, or as text if it has cells of several types."""
-    return _cells(column) if column.dtype == object else pa.chunked_array([pa.array(column, from_pandas=True)])
+    return _cells(column) if column.dtype == object else from_pandas(column)
 
 
 def kind_of(column: pd.Series) -> Kind:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from ..numeric.shared_settings import no_warnings
-from .arrow import Cells, arrow_series, as_cells, as_series, blank_where, flags, is_text, matches, pc
+from .arrow import Cells, arrow_series, as_cells, as_series, blank_where, flags, from_pandas, is_text, matches, pc
 from .booleans import TRUE_OR_FALSE, parse_booleans
 from .column_types import cast, named_type, to_series
 from .dates import ISO, iso_text, parse_dates
@@ -85,7 +85,7 @@ def _typed_cells(table: Table, name: str, positions: np.ndarray) -> Cells:
     values = values.take(positions)
     if reading.type == "string" or (values.dtype == object and any(isinstance(value, str) for value in values)):
         return _standard_text(table.cells_at(name, positions), reading)
-    return cast(pa.chunked_array([pa.array(values, from_pandas=True)]), named_type(reading.type) or pa.null())
+    return cast(from_pandas(values), named_type(reading.type) or pa.null())
 
 
 def _standard_text(cells: Cells, reading: ColumnReading) -> Cells:
