@@ -27,7 +27,7 @@ CODE_PAGES = {
 
 
 def encodings():
-    """Tables of the names of currencies in 23 languages, from the Unicode CLDR, each in its usual code page."""
+    """Tables of the names of currencies in 24 languages, from the Unicode CLDR, each in its usual code page."""
     import cchardet
     import chardet
     import charset_normalizer

@@ -1,10 +1,11 @@
 """Each piece of low-level code in sluicegate, beside what would replace it.
 
-python benchmarks/low_level.py [simd csv_writer trees]
+python benchmarks/low_level.py [simd csv_writer scanner trees]
 """
 
 import io
 import pickle
+from unittest.mock import patch
 
 import numba
 import numpy as np
@@ -18,6 +19,7 @@ from sluicegate.core.predict import Predictor
 from sluicegate.core.recommend import sgd
 from sluicegate.core.recommend.solvers import solve_rows
 from sluicegate.core.tables.csv_text import csv_blocks
+from sluicegate.storage import read_table
 from timing import best_of, measured, ratio_line, run_parts
 
 plain = numba.njit(fastmath=REORDER, error_model="numpy")
@@ -69,6 +71,14 @@ def csv_writer():
     print(f"Arrow's writer takes {arrow:.3g} s, and puts every such cell in quotes, numbers too.")
 
 
+def scanner(folder):
+    generated(1_000_000).to_csv(path := folder / "table.csv", index=False)
+    ours, _ = best_of(lambda: read_table(path))
+    with patch("sluicegate.core.tables.layout.text.SCANNED_BYTES", 1 << 40):
+        theirs, _ = best_of(lambda: read_table(path))
+    ratio_line("Reading 1M x 20", ours, {"Arrow's reader and casts": theirs})
+
+
 def trees(folder):
     """Boosted trees as plain arrays, which takes private attributes of scikit-learn, beside its public interface."""
     import lightgbm
@@ -97,4 +107,4 @@ def trees(folder):
 
 
 if __name__ == "__main__":
-    run_parts(simd, csv_writer, trees)
+    run_parts(simd, csv_writer, scanner, trees)
