@@ -144,7 +144,7 @@ def _sign_of_more_pages(document: Any, rows: int) -> str | None:
         )
         if tells_of_more and value and not isinstance(value, list):
             return f'that there are more under "{path}"'
-        number = int(value) if type(value) in (int, str) and re.fullmatch(r"[0-9]{1,18}", str(value)) else 0
+        number = int(str(value)) if re.fullmatch(r"[0-9]{1,18}", str(value)) else 0
         is_total = ALL_ROWS.fullmatch(word) and (is_paged or word != "total")
         if (ALL_PAGES.fullmatch(word) and number > 1) or (is_total and number > rows):
             return f'"{path}": {value}'
