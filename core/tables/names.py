@@ -14,7 +14,7 @@ CALENDAR_WORDS = {
     *("month", "mon", "mo", "day", "dy", "dom", "doy", "week", "wk", "hour", "hr", "minute", "min", "second", "sec"),
     *("mm", "dd", "hh", "monat", "tag", "stunde", "mois", "jour", "heure", "mes", "dia", "hora", "maand", "dag", "uur"),
 }
-VERSION_WORDS = {"version", "ver", "v", "release", "revision", "firmware", "section", "clause", "chapter", "code"}
+VERSION_WORDS = {"version", "ver", "release", "revision", "firmware", "section", "clause", "chapter", "code"}
 ID_WORDS = {"id", "uuid", "guid", "key", "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
 
 

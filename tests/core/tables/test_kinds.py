@@ -226,3 +226,8 @@ def test_codes_that_gain_a_leading_zero_keep_it_in_the_output(read):
 
 def test_half_steps_with_decimal_commas_are_no_choices(column):
     assert column(["1,5", "2,5", "5", "3,5", "2"]) == [1.5, 2.5, 5, 3.5, 2]
+
+
+@pytest.mark.parametrize("name", ["Voltage (V)", "battery_v", "v"])
+def test_volts_are_no_versions(column, name):
+    assert column(["11.50", "12.10", "12.07"], name) == [11.5, 12.1, 12.07]
