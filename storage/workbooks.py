@@ -70,18 +70,17 @@ def _spanned_cells(content: bytes, sheet: str) -> Iterator[Range]:
     def count(element: ElementTree.Element, name: str) -> int:
         return int(element.get(f"{TABLE}number-{name}", 1))
 
-    tables = ElementTree.fromstring(content).iter(f"{TABLE}table") if b"-spanned" in content else ()
+    if b"-spanned" not in content:
+        return
+    tables = ElementTree.fromstring(content).iter(f"{TABLE}table")
+    rows = (row for table in tables if table.get(f"{TABLE}name") == sheet for row in table.iter(f"{TABLE}table-row"))
     top = 0
-    for row in (
-        row for table in tables if table.get(f"{TABLE}name") == sheet for row in table.iter(f"{TABLE}table-row")
-    ):
+    for row in rows:
         left = 0
         for cell in row:
-            if (last := (top + count(cell, "rows-spanned") - 1, left + count(cell, "columns-spanned") - 1)) != (
-                top,
-                left,
-            ):
-                yield (top, left), last
+            height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+            if (height, width) != (1, 1):
+                yield (top, left), (top + height - 1, left + width - 1)
             left += count(cell, "columns-repeated")
         top += count(row, "rows-repeated")
 

@@ -58,7 +58,7 @@ def spread_sample(cells: Cells, size: int = 1000) -> Cells:
 
 def arrow_table(rows: pd.DataFrame) -> pa.Table:
     """With no trace of pandas, so that every reader finds the same types."""
-    return pa.table({str(name): pa.array(column, from_pandas=True) for name, column in rows.items()})
+    return pa.table({str(name): from_pandas(column) for name, column in rows.items()})
 
 
 def arrow_series(cells: Cells) -> pd.Series:

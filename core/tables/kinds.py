@@ -51,7 +51,7 @@ def _numbers_would_lose(name: str, sample: Cells, odd: np.ndarray, cells: Cells)
         return _are_numbered_parts(name, sample)
     if (odd & matches(sample, r"^\d+(, ?\d+){2,}$|^\d+(\.\d+){2,}$")).sum() > max(1, len(sample) / 50):
         return True  # lists, or versions
-    if _are_addresses(sample) or _are_choices(sample):
+    if plain is None and (_are_addresses(sample) or _are_choices(sample)):
         return True
     if matches(sample, r"^\+?\d+$|^\d+[Ee]\d+$")[~odd].all():
         is_scale = odd.mean() > 0.05 and odd.sum() > 2 and len(pc.unique(sample)) <= 12  # such as 0, 1, 2, 3+

@@ -89,14 +89,16 @@ def _speaks_for_all(sample: Cells) -> bool:
 
 def _as_scanned(numbers: Cells, reading: ColumnReading) -> TypedColumn | None:
     earlier = named_type(reading.type)
-    if (
-        reading.kind != "number"
-        or reading.style == ","
-        or (earlier is not None and (pa.types.is_duration(earlier) or is_text(earlier)))
-    ):
+    if reading.kind != "number" or reading.style == "," or (earlier is not None and pa.types.is_duration(earlier)):
         return None
     numbers = in_type(numbers, earlier)
-    return TypedColumn(numbers, to_series(numbers), reading.model_copy(update={"type": type_name(numbers.type)}))
+    return TypedColumn(numbers, to_series(numbers), _with_type_of(numbers, reading))
+
+
+def _with_type_of(array: Cells, reading: ColumnReading) -> ColumnReading:
+    """Numbers that outputs get as text, for their leading zeros, stay so."""
+    stays_text = reading.kind == "number" and reading.type == "string"
+    return reading if stays_text else reading.model_copy(update={"type": type_name(array.type)})
 
 
 def _for_each[T](names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
@@ -185,9 +187,9 @@ def _infer(
         before = stated.get(name)
         is_stored = origins[name] == "stored" and found.kind == "number"
         style = "." if is_stored else styles.settle(name, found, before)
-        readings[name] = ColumnReading(kind=found.kind, style=style, type=before and before.type)
-        if name in gained_zeros:  # models go on seeing numbers, and outputs keep the zeros
-            readings[name] = readings[name].model_copy(update={"type": "string"})
+        # With new leading zeros, models go on seeing numbers, and outputs get text.
+        stored_as = "string" if name in gained_zeros else before and before.type
+        readings[name] = ColumnReading(kind=found.kind, style=style, type=stored_as)
     note = (
         f"The source stores {listed([name for name in texts if name in kept_as_text], 20)} as text, and it stays text. "
         "To convert a column, give --types COLUMN=number, date or boolean."
@@ -204,10 +206,7 @@ def _parsed(cells: Cells, reading: ColumnReading) -> TypedColumn:
     if unreadable.any():
         values = values.astype(object).where(values.notna(), np.nan)
         values[unreadable] = cells.filter(unreadable).to_pylist()
-    stays_text = reading.kind == "number" and reading.type == "string"
-    return TypedColumn(
-        cells, values, reading if stays_text else reading.model_copy(update={"type": type_name(array.type)})
-    )
+    return TypedColumn(cells, values, _with_type_of(array, reading))
 
 
 def _unreadable_note(name: str, column: TypedColumn, rows: np.ndarray) -> str | None:

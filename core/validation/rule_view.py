@@ -17,6 +17,7 @@ from ..tables.booleans import TRUE_OR_FALSE
 from ..tables.kinds import sample_of
 from ..tables.names import match_names
 from ..tables.numbers import cast_plain
+from ..tables.table import Table
 from ..tables.values import to_booleans, to_numbers, to_times
 from ..tables.writing import DATE_FORMATS
 from .case import Case
@@ -71,13 +72,17 @@ class RuleView:
         if form == "numbers":
             return pd.to_numeric(self.batch.frame[name].astype(object))
         if form == "written" and self.table:
-            return for_gx(as_series(self.table.cells[name]).mask(self.batch.source[name].isna()))
+            return for_gx(self._as_written(name, self.table))
         return for_gx(self.batch.frame[name])
 
     def _is_adorned(self, name: str) -> bool:
         """Whether pandas reads these numbers as text, as it does 12% and $1.50."""
-        cells = self.table.cells[name] if self.table else None
-        return cells is not None and is_text(cells.type) and cast_plain(sample_of(cells)) is None
+        if self.table is None or name in self.table.plain:
+            return False
+        return is_text((cells := self.table.cells[name]).type) and cast_plain(sample_of(cells)) is None
+
+    def _as_written(self, name: str, table: Table) -> pd.Series:
+        return as_series(table.cells[name]).mask(self.batch.source[name].isna())
 
     def _are_digits(self, name: str) -> bool:
         """Whether pandas reads this text as numbers, as it does 01000."""
@@ -133,7 +138,7 @@ class RuleView:
         for name in (name for name, terms in self.batch.columns.items() if terms.kind == "date"):
             source, checked = self.batch.source[name], self.batch.frame[name]
             if self.table and is_text(self.table.cells[name].type):
-                texts[name] = as_series(self.table.cells[name]).mask(source.isna())
+                texts[name] = self._as_written(name, self.table)
             elif name in spelled:
                 texts[name] = checked.dt.strftime(formats[spelled[name]])
             elif isinstance(source.dtype, pd.StringDtype):

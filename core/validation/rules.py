@@ -18,7 +18,16 @@ from .descriptions import describe_rule
 from .expectations import RuleResult, run_rules, with_parameters
 from .findings import Effect, Finding
 from .rule_view import RuleView, for_gx
-from .suite import check_of, columns_of, is_untouched, least_volume, usual_missing_share, usual_range, usual_volume
+from .suite import (
+    check_of,
+    columns_of,
+    is_untouched,
+    least_volume,
+    type_of,
+    usual_missing_share,
+    usual_range,
+    usual_volume,
+)
 
 FEW_STRAYS, FEW_BEYOND = 0.01, 0.1
 MANY_RULES, MANY_CELLS = 60, 2_000_000
@@ -197,7 +206,7 @@ def _written(case: Case, result: RuleResult, frame: pd.DataFrame) -> Iterator[Fi
         return
     rule, rows, effect = result.rule, result.rows, _effect(result.rule)
     names = tuple(match_names(columns_of(rule), frame.columns).values())
-    about_nulls = "null" in describe_rule(rule).partition("(")[0]
+    about_nulls = "null" in type_of(rule)
     where = f"Column {listed(names)}: " if names else ""
     empty = [name for name in names if frame[name].isna().all() and not case.batch.columns[name].gaps_accepted]
     if empty and not about_nulls and "exist" not in describe_rule(rule):

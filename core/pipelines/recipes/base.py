@@ -108,7 +108,7 @@ class RunContext:
 
 
 @dataclass(frozen=True)
-class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: "Selection"](ABC):
+class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: Selection](ABC):
     """The steps of retraining for one kind of model. A step depends only on the recipe and its own arguments."""
 
     must_beat_baseline: ClassVar[bool] = True

@@ -21,12 +21,16 @@ class Alignment:
     edges: tuple[int, ...] = ()
 
     def split(self, line: str) -> list[str]:
-        cells, line = [cell.strip('"') for cell in re.findall(self.pattern, line)], line.expandtabs().rstrip()
         if not self.edges:
-            return cells
-        if any(edge < len(line) and " " not in line[edge - 1 : edge + 1] for edge in self.edges[1:]):
-            return cells if len(cells) == len(self.edges) else [line.strip()]  # a title, or a value that is too wide
-        return [line[a:b].strip() for a, b in pairwise((*self.edges, None))]
+            return self._matches(line)
+        spaced = line.expandtabs().rstrip()
+        if all(edge >= len(spaced) or " " in spaced[edge - 1 : edge + 1] for edge in self.edges[1:]):
+            return [spaced[a:b].strip() for a, b in pairwise((*self.edges, None))]
+        cells = self._matches(line)
+        return cells if len(cells) == len(self.edges) else [spaced.strip()]  # a title, or a value that is too wide
+
+    def _matches(self, line: str) -> list[str]:
+        return [cell.strip('"') for cell in re.findall(self.pattern, line)]
 
 
 def find_alignment(lines: Sequence[str]) -> Alignment:

@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from ...errors import InputError
-from .cell_kinds import EMPTY, NUMBER, TEXT
+from .cell_kinds import NUMBER, TEXT
 from .head import Head
 
 FEW_FACTS = 3
@@ -28,7 +28,7 @@ def below_the_facts(head: Head) -> int:
         is_apart = not head.counts[data[-1] : row].all()
         has_other_width = bool(len(names)) and head.spans[names].max() != head.spans[row] >= head.filled
         is_unlike = has_other_width or np.mean((head.foreign[data] > 0) | (head.spans[data] > head.spans[row])) > 0.5
-        have_keys = (head.kinds[data, (head.kinds[data] > EMPTY).argmax(axis=1)] == TEXT).all()
+        have_keys = (head.leading[data] == TEXT).all()
         is_few = len(data) <= FEW_FACTS and head.is_data[row:].sum() > len(data)
         are_listed = have_keys and head.counts[above].max() <= 2 and (is_unlike or head.counts[row] > 2)
         if are_listed or (is_few and (is_unlike or (not len(names) and (have_keys or is_apart)))):

@@ -26,8 +26,10 @@ class Head:
         self._name_the_years()
         self.counts = (kinds > EMPTY).sum(axis=1)
         self.spans = ((kinds > EMPTY) * np.arange(1, kinds.shape[1] + 1)).max(axis=1)
-        # The last comment may name the columns.
-        self.top = self._below_listed_facts(max(0, comments - 1)) if may_have_facts else max(0, comments - 1)
+        # The kind of each record's first filled cell.
+        self.leading = kinds[np.arange(len(kinds)), (kinds > EMPTY).argmax(axis=1)]
+        top = max(0, comments - 1)  # the last comment may name the columns
+        self.top = self._below_listed_facts(top) if may_have_facts else top
         usable = (np.arange(len(records)) >= self.top) & (self.counts > 0)
         usable &= [not "".join(record[:1]).startswith(("```", "sep=")) for record in self.records]
         body = np.flatnonzero(usable & (self.counts > 0.6 * usual_size(self.counts[usable])))
@@ -76,10 +78,7 @@ class Head:
 
     def _below_listed_facts(self, top: int) -> int:
         """Past the keys and values from `top` that an empty row sets apart from a row of names."""
-        found, is_listed = (
-            top,
-            (self.counts <= 2) & (self.kinds[np.arange(len(self.kinds)), (self.kinds > EMPTY).argmax(axis=1)] <= TEXT),
-        )
+        found, is_listed = top, (self.counts <= 2) & (self.leading <= TEXT)
         for row in range(top + 2, len(self.records) - 1):
             if not is_listed[row - 2 : row].all():
                 break

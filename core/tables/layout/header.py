@@ -11,7 +11,7 @@ from ...errors import InputError, counted, quoted
 from ..names import sounds_like_date
 from .cell_kinds import DATE, EMPTY, NUMBER, TEXT
 from .facts import below_the_facts, refuse_a_table_above
-from .head import MAX_HEADER_ROWS, Head, below_the_units, continues_header
+from .head import MAX_HEADER_ROWS, YEAR, Head, below_the_units, continues_header
 from .headings import joined_names, with_group_rows
 
 # Opens the note on each row that touches the data and is left out, which a run repeats.
@@ -118,7 +118,8 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
             stack = stack[stack.index(lower) :]
             break
     # Words below a row of values are a failed row of data.
-    stack = list(takewhile(lambda row: not (head.fitting * (head.foreign == 0))[stack[0] : row].any(), stack))
+    is_values = (head.fitting > 0) & (head.foreign == 0)
+    stack = [row for row in stack if not is_values[stack[0] : row].any()]
     if len(stack) > 1 and head.filled <= 3 and _are_keys_and_values(head, stack):
         stack = [row for row in stack[-2:] if not continues_header(head, row, only_units=True)][-1:]
         stack = [
@@ -132,7 +133,7 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
     if first < len(head.records) and not covers_all and _is_numbered(head, first):
         return first, first + 1
     if not stack:
-        while first > top and head.fitting[first - 1] and not head.foreign[first - 1]:
+        while first > top and is_values[first - 1]:
             first -= 1  # a data row with many empty cells, or with fewer fields than later ones
         # pandas leaves the name of its index empty.
         words = (head.kinds[first - 1] == TEXT).sum() + (head.kinds[first - 1, 0] == EMPTY)
@@ -144,7 +145,7 @@ def _choose(head: Head, top: int, comments: int) -> tuple[int | None, int]:
         overhangs = bool(((head.kinds[row] > EMPTY) & (head.columns == EMPTY)).any())
         dated = any(sounds_like_date(cell) for cell, kind in zip(head.records[row], head.columns) if kind == DATE)
         has_values = np.mean([bool(re.match(r"\W*\d", cell)) for cell in head.records[row]]) >= 0.5
-        is_prose = len(head.records[row]) > max(head.width, *(len(head.records[at]) for at in stack[-1:]))
+        is_prose = len(head.records[row]) > max(head.width, len(head.records[stack[-1]]))
         return len(names) * (not is_prose) + 0.5 * (row == stack[0]) + dated - 0.75 * (overhangs or has_values)
 
     row = max(stack[: 2 * MAX_HEADER_ROWS], key=aptness)
@@ -167,7 +168,7 @@ def _is_numbered(head: Head, row: int) -> bool:
     numbers = np.array([float(cell) for cell in cells])
     below = [record[at] for record in head.records[row + 1 :] for at in columns if at < len(record) and record[at]]
     years = all(1900 <= number <= 2100 for number in numbers)
-    years_below = sum(bool(re.fullmatch(r"(19|20)\d\d", cell)) for cell in below) > len(below) / 2
+    years_below = sum(bool(YEAR.fullmatch(cell)) for cell in below) > len(below) / 2
     is_run = len(numbers) > 2 and (np.diff(numbers) == 1).all()
     years_below = years_below and not (is_run and head.kinds[row, 0] == TEXT and len(set(below)) > len(below) / 2)
     counting = len(numbers) > 2 and (numbers == np.arange(len(numbers))).all()

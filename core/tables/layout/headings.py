@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from .cell_kinds import EMPTY, NUMBER
-from .head import MAX_HEADER_ROWS, Head, continues_header
+from .head import MAX_HEADER_ROWS, YEAR, Head, continues_header
 
 
 def with_group_rows(head: Head, row: int) -> list[int]:
@@ -36,7 +36,7 @@ def with_group_rows(head: Head, row: int) -> list[int]:
 
 def _are_years(record: list[str]) -> bool:
     numbers = [cell for cell in record if re.search(r"\d", cell)]
-    return bool(numbers) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
+    return bool(numbers) and all(YEAR.fullmatch(cell) for cell in numbers)
 
 
 def joined_names(records: list[list[str]]) -> list[str]:

@@ -129,8 +129,10 @@ def _sign_of_more_pages(document: Any, rows: int) -> str | None:
     match document:
         case [dict(envelope), list()]:
             facts = _flat(envelope)
-        case dict() if any(map(_holds_records, _flat(document).values())):
+        case dict():
             facts = _flat(document)
+            if not any(map(_holds_records, facts.values())):
+                return None
         case _:
             return None
     words = {
@@ -138,11 +140,13 @@ def _sign_of_more_pages(document: Any, rows: int) -> str | None:
     }
     is_paged = len(facts) > 1 and any(re.search(PAGING, word) for parts in words.values() for word in parts)
     for path, value in facts.items():
+        if isinstance(value, list):
+            continue
         word, is_token = words[path][-1], isinstance(value, str) and not value.isdecimal()
         tells_of_more = any(map(NEXT_PAGE.fullmatch, words[path])) or (
             word in ("offset", "cursor", "after") and is_token
         )
-        if tells_of_more and value and not isinstance(value, list):
+        if tells_of_more and value:
             return f'that there are more under "{path}"'
         number = int(str(value)) if re.fullmatch(r"[0-9]{1,18}", str(value)) else 0
         is_total = ALL_ROWS.fullmatch(word) and (is_paged or word != "total")

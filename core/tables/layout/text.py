@@ -90,7 +90,9 @@ def _comments_end(data: bytes) -> int:
 
 def _before_rows(data: bytes, end: int, separator: str) -> int:
     """The `end` of the comments, less the last ones if they are rows that open with #17 or #N/A."""
-    fields = data[end : end + MAX_RECORD_BYTES if end else 0].partition(b"\n")[0].count(separator.encode()) + 1
+    if not end:
+        return 0
+    fields = data[end : end + MAX_RECORD_BYTES].partition(b"\n")[0].count(separator.encode()) + 1
     for line in reversed(data[:end].splitlines(keepends=True)):
         cells = line.decode().split(separator)
         if not (1 < len(cells) == fields and line[1:2] != b" " and any(cell_kind(cell) >= NUMBER for cell in cells)):
