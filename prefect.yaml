@@ -84,3 +84,8 @@ deployments:
     description: Accept a blocked batch.
     entrypoint: sluicegate.flows.decisions.accept_contract
     work_pool: *pool
+
+  - name: by-hand
+    description: Drop the rows of a block for good.
+    entrypoint: sluicegate.flows.decisions.reject_block
+    work_pool: *pool

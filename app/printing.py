@@ -70,8 +70,15 @@ def describe(result: RunResult) -> list[str]:
         [finding for finding in result.findings if finding.effect != "block"] if result.status != "blocked" else []
     )
     hidden = len(findings) - SHOWN_FINDINGS if len(findings) > SHOWN_FINDINGS + 1 else 0
+    parts = (
+        (result.rows_held, "of them held"),
+        (result.rows_replaced, "replaced by a later version"),
+        (result.rows_retained, "out in their last good version"),
+    )
+    more = "".join(f", {count:,} {words}" for count, words in parts if count)
     facts = [
-        ("Rows", f"{result.rows_in:,} in, {result.rows_out:,} out, {result.rows_quarantined:,} quarantined"),
+        ("Rows", f"{result.rows_in:,} in, {result.rows_out:,} out, {result.rows_quarantined:,} quarantined{more}"),
+        ("Batch", result.batch),
         ("Live", result.live_version and f"version {result.live_version}"),
         ("Metrics", result.flow != "clean" and result.status != "unchanged" and metrics_line(result.metrics)),
         *(("Gate", finding.message) for finding in findings[: len(findings) - hidden]),
@@ -84,6 +91,7 @@ def describe(result: RunResult) -> list[str]:
     return [
         f"{result.name}: {result.message}",
         *filter(None, [result.next_step]),
+        *(f"Needs attention: {why}" for why in result.attention),
         *(f"  {label:<11}{text}" for label, text in facts if text),
     ]
 

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from gate_cases import HALVED, broken, halves, replays
-from sluicegate.core.validation import check_contract, learn_contract, rules
-from sluicegate.core.validation.learn import accept, follow
+from sluicegate.core.validation import accept_batch, check_contract, learn_contract, rules
+from sluicegate.core.validation.settling import settle
 
 EXTRA = ("times ten", "half a load")
 
@@ -103,11 +103,11 @@ def replay(name, batches, growing, options, tally):
     tried = set(rng.permutation(np.arange(1, len(batches)))[: options.repeats * 2])
     for number, batch in enumerate(batches[1:], 1):
         before = batches[:number] if growing else []
-        healthy = check_contract(pd.concat([*before, batch], ignore_index=True), contract)
+        healthy = check_contract(source_now := pd.concat([*before, batch], ignore_index=True), contract)
         false_block = any(finding.check != "gaps" for finding in healthy.blocks)
         tally["healthy blocked"].append(false_block)
         tally[f"healthy blocked, {name}"].append(false_block)
-        tally["healthy rows quarantined"] += [row in healthy.quarantined for row in np.flatnonzero(healthy.new_rows)]
+        tally["healthy rows quarantined"] += healthy.ledger.set_aside[healthy.new_rows].tolist()
         if options.verbose and false_block:
             print("FALSE", name, growing, number, [finding.message for finding in healthy.blocks][:2])
         if options.peers and not growing and number in sorted(tried)[:4]:
@@ -132,7 +132,7 @@ def replay(name, batches, growing, options, tally):
                     len(frame),
                     [c for c in frame if len(frame) == len(batch) and not frame[c].equals(batch[c])],
                 )
-        contract = (follow if healthy.passed else accept)(contract, healthy.observation)
+        contract = settle(contract, healthy) if healthy.passed else accept_batch(contract, source_now)
 
 
 def run_replays(options):

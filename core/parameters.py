@@ -12,3 +12,4 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Task = Literal["auto", "regression", "classification"]
 Feedback = Literal["auto", "explicit", "implicit"]
 Criterion = Literal["ebic", "bic", "aic", "cv"] | float
+SourceIs = Literal["batches", "growing", "window", "snapshot"]

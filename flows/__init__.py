@@ -4,7 +4,7 @@ from .. import tasks as tasks  # turns telemetry off before Prefect is imported
 from ..core.errors import InputError as InputError
 from ..core.pipelines.result import Blocked as Blocked
 from .cleaning import clean
-from .decisions import accept_contract, promote, rollback
+from .decisions import accept_contract, promote, reject_block, rollback
 from .monitoring import monitor
 from .retraining import retrain_anomaly, retrain_predictor, retrain_recommender
 
@@ -13,6 +13,7 @@ __all__ = [
     "clean",
     "monitor",
     "promote",
+    "reject_block",
     "retrain_anomaly",
     "retrain_predictor",
     "retrain_recommender",

@@ -5,7 +5,6 @@ from ..core.pipelines.cleaning import cleaning_roles
 from ..core.pipelines.result import RunResult
 from ..tasks.cleaning import clean_outliers, report_clean, write_clean
 from ..tasks.ingest import ingest, unchanged_since
-from ..tasks.partitioned import validate_partitions, write_partitions
 from ..tasks.report import report_unchanged
 from ..tasks.run import start_run
 from ..tasks.validate import gate, validate
@@ -38,13 +37,7 @@ def clean(config: CleanConfig) -> RunResult:
         ingested = ingest(run)
         if last := unchanged_since(run, ingested):
             return report_unchanged(run, ingested, last)
-        if ingested.partitions:
-            checked, division = validate_partitions(run, ingested)
-        else:
-            checked, division = validate(run, ingested, cleaning_roles), None
-        approved = gate(run, checked)
+        approved = gate(run, validate(run, ingested, cleaning_roles))
         cleaning = clean_outliers(run, approved)
-        written = (
-            write_partitions(run, approved, cleaning, division) if division else write_clean(run, approved, cleaning)
-        )
+        written = write_clean(run, approved, cleaning)
         return report_clean(run, approved, cleaning, written)

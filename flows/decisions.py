@@ -10,6 +10,9 @@ from .definition import decision_flow
 
 Pipeline = Annotated[Name, Field(description="The pipeline's name.")]
 Folder = Annotated[str | None, Field(description="The workspace, if not the usual one.")]
+DryRun = Annotated[bool, Field(description="Only show what would change.")]
+BlockNumber = Annotated[int | None, Field(ge=1, description="The block's number. Default: the latest.")]
+FlowName = Annotated[str | None, Field(description="Only the contract of this flow, such as clean.")]
 
 
 @decision_flow
@@ -26,9 +29,20 @@ def rollback(name: Pipeline, workspace: Folder = None) -> str:
 
 @decision_flow
 def accept_contract(
-    name: Pipeline,
-    dry_run: Annotated[bool, Field(description="Only show what would change.")] = False,
-    workspace: Folder = None,
+    name: Pipeline, dry_run: DryRun = False, workspace: Folder = None, block: BlockNumber = None, flow: FlowName = None
 ) -> str:
-    """Take the last blocked batch as the new normal, or take in new columns."""
-    return decisions.accept(name, dry_run, workspace)
+    """Release the rows of a block, by default the latest, or take in new columns."""
+    return decisions.decide(name, "accept", dry_run, workspace, flow, block)
+
+
+@decision_flow
+def reject_block(
+    name: Pipeline,
+    dry_run: DryRun = False,
+    workspace: Folder = None,
+    block: BlockNumber = None,
+    batch: Annotated[int | None, Field(ge=1, description="Withdraw this batch, which passed, instead.")] = None,
+    flow: FlowName = None,
+) -> str:
+    """Drop the rows of a block for good, by default the latest."""
+    return decisions.decide(name, "reject", dry_run, workspace, flow, block, batch)

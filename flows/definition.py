@@ -56,7 +56,8 @@ def _returning_state(function: Callable[..., Any]) -> Callable[..., Any]:
         except (Blocked, InputError) as error:
             return Failed(name="Blocked" if isinstance(error, Blocked) else "Failed", message=str(error), data=error)
         if isinstance(result, RunResult):
-            return Completed(name=STATE_NAMES[result.status], message=result.message, data=result)
+            message = " ".join([result.message, *(f"Needs attention: {why}" for why in result.attention)])
+            return Completed(name=STATE_NAMES[result.status], message=message, data=result)
         return Completed(message=result, data=result)
 
     return run

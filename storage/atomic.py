@@ -23,15 +23,19 @@ def published(path: Path) -> Iterator[Path]:
         yield draft
         for written in [*draft.rglob("*"), draft]:
             _flush(written)
-        if path.is_file():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-        _flush(path.parent)
+        take_place(draft, path)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
         raise InputError(f"{path} cannot be written: {reason}. Nothing was replaced.") from None
     finally:
         remove(draft)
+
+
+def take_place(draft: Path, path: Path) -> None:
+    if path.is_file():
+        shutil.copymode(path, draft)
+    draft.replace(path)
+    _flush(path.parent)
 
 
 def _flush(path: Path) -> None:

@@ -1,56 +1,64 @@
-"""A pipeline's contract for one flow: the file that people edit, every earlier state, and the last blocked batch."""
+"""A pipeline's contract for one flow. The pointer names its memory; `contract.json` is a copy for people to edit."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from pydantic import BaseModel
 
 from ..core.config.checking import validated
 from ..core.errors import InputError, listed
-from ..core.tables.table import Reading
-from ..core.validation.contract import ColumnTerms, Contract, HeldBatch, History, Suite, Terms
-from ..core.validation.findings import WRITTEN, Observation
-from ..core.validation.learn import accept, blank_contract
-from ..core.validation.profile import Profile
-from .atomic import json_text, published, read_json, remove, write_text
-from .documents import read_stored, stored_text, write_stored
+from ..core.ledger.book import Book
+from ..core.ledger.entries import LINE, LOSS, MARK, ROW, Ledger
+from ..core.pipelines.result import BlockSummary
+from ..core.validation.contract import Contract, History, Pending, Suite, Terms
+from ..core.validation.edits import merge
+from ..core.validation.learn import blank_contract
+from . import format_1
+from .atomic import json_text, read_json
+from .copies import Copy
+from .documents import read_stored, stored_text
 from .folders import PipelineFolder, numbered
+from .ledger_files import LedgerFiles
+from .state import FlowState, Pointer
 
-# Earlier states keep their terms for good, and their memory of rows only this long.
-KEPT_MEMORIES = 3
+TABLES = {"rows": ROW, "marks": MARK, "lines": LINE, "losses": LOSS}
+
+
+class Memory(BaseModel):
+    """All of a contract that is small, and the files that hold the rest."""
+
+    terms: dict[str, Any]
+    # The contract file as it was when these terms were made from it.
+    based_on: dict[str, Any] | None = None
+    history: History
+    pending: Pending
+    book: Book
+    pages: dict[str, list[str]]
+    copies: list[Copy] = []
+
+
+@dataclass(frozen=True)
+class StoredContract:
+    contract: Contract
+    state: FlowState = field(default_factory=FlowState)
+    # The terms that were committed, the file that may hold edits of them, and the copies of the source's rows.
+    terms: dict[str, Any] | None = None
+    file: dict[str, Any] | None = None
+    copies: list[Copy] = field(default_factory=list)
 
 
 def read_suite(path: str) -> Suite:
     return validated(Suite, read_json(Path(path).expanduser()), path)
 
 
-def _write_rows(
-    folder: Path, data: dict[str, Any], seen: np.ndarray, stray: np.ndarray, held: tuple[HeldBatch, ...]
-) -> None:
-    arrays = {"seen": seen, "stray": stray}
-    for number, batch in enumerate(held):
-        arrays |= {f"rows{number}": batch.rows, f"suspects{number}": batch.suspects}
-    folder.mkdir(exist_ok=True)
-    np.savez(folder / "rows.npz", allow_pickle=False, **arrays)
-    data = data | {"held": [[batch.exact, batch.reason] for batch in held]}
-    (folder / "memory.json").write_text(json.dumps(data), encoding="utf-8")
-
-
-def _read_rows(folder: Path) -> tuple[dict[str, Any], np.ndarray, np.ndarray, tuple[HeldBatch, ...]]:
-    data = read_json(folder / "memory.json")
-    try:
-        with np.load(folder / "rows.npz") as arrays:
-            held = tuple(
-                HeldBatch(arrays[f"rows{n}"], arrays[f"suspects{n}"], *rest) for n, rest in enumerate(data["held"])
-            )
-            return data, arrays["seen"], arrays["stray"], held
-    except Exception as error:  # numpy, zipfile and zlib each have their own
-        raise InputError(
-            f"{folder} is damaged ({error}). Restore it, or delete {folder.parent.parent} to start a new contract."
-        ) from None
+def summaries(contract: Contract, flow: str) -> list[BlockSummary]:
+    return [
+        BlockSummary(id=block.id, flow=flow, rows=block.rows, runs=block.runs, reason=block.reason)
+        for block in contract.ledger.book.open_blocks
+    ]
 
 
 @dataclass(frozen=True)
@@ -59,134 +67,113 @@ class ContractStore:
     flow: str
 
     @property
+    def prefix(self) -> str:
+        return f"contracts/{self.flow}"
+
+    @property
     def path(self) -> Path:
-        return self.pipeline.folder / "contracts" / self.flow / "contract.json"
+        return self.pipeline.folder / self.prefix / "contract.json"
 
-    @property
-    def _states(self) -> Path:
-        return self.path.with_name("history")
+    @cached_property
+    def files(self) -> LedgerFiles:
+        remedy = f"Restore it, or delete {self.path.parent} to start a new contract, with no rows held."
+        return LedgerFiles(Pointer(self.pipeline).store, f"{self.prefix}/ledger", remedy)
 
-    @property
-    def _blocked(self) -> Path:
-        return self.path.with_name("blocked")
+    def state(self) -> FlowState | None:
+        """None if the flow has committed nothing, or a person deleted its folder to start again."""
+        return Pointer(self.pipeline).read().flows.get(self.flow) if self.files.store.names(self.prefix) else None
 
-    @property
-    def _waiting(self) -> Path:
-        return self.path.with_name("new-columns.json")
-
-    def load(self) -> Contract:
-        """A blank contract if there is none yet."""
-        return self._load(self.path) if self.path.exists() else blank_contract()
-
-    def _load(self, path: Path) -> Contract:
-        data = read_stored(path)
-        version = data.pop("version", None)
-        if not isinstance(version, int) or (state := numbered(self._states).get(version)) is None:
-            raise InputError(f"{path}: its version is not in {self._states}. Put the number back as it was.")
-        memory, *rows = _read_rows(state)
-        return Contract(validated(Terms, data, str(path)), History.model_validate(memory["history"]), *rows)  # pyright: ignore[reportArgumentType]
-
-    def save(self, contract: Contract, event: str, changes: list[str] | None = None) -> int:
-        """The state is written first and `contract.json` last, so a kill leaves the old contract or the new."""
-        version = max(numbered(self._states), default=0) + 1
-        text = stored_text({"version": version} | contract.terms.model_dump(mode="json"))
-        with published(self._states / f"{version:05d}") as draft:
-            _write_rows(draft, {"history": contract.history.model_dump()}, contract.seen, contract.stray, contract.held)
-            (draft / "contract.json").write_text(text, encoding="utf-8")
-            entry = {"event": event, "time": datetime.now(UTC).isoformat(timespec="seconds"), "changes": changes or []}
-            (draft / "event.json").write_text(json_text(entry), encoding="utf-8")
-        write_text(self.path, text)
-        spared = {*list(numbered(self._states))[-KEPT_MEMORIES:], self.before_last_accept()}
-        for state in {path.parent for path in self._states.glob("[0-9]*/rows.npz")}:
-            if int(state.name) not in spared:
-                remove(state / "rows.npz")
-                remove(state / "memory.json")
-        return version
-
-    def history(self, last: int | None = None) -> list[dict[str, Any]]:
-        states = list(numbered(self._states).items())[-(last or 0) :]
-        return [{"version": version} | read_json(state / "event.json") for version, state in states]
-
-    def before_last_accept(self) -> int | None:
-        marker = self.path.with_name("accepted.json")
-        return read_stored(marker)["before"] if marker.exists() else None
-
-    def note_block(self, observation: Observation, reading: Reading, reason: str) -> int:
-        """Keep what `accept` needs. Returns how many runs in a row are now blocked."""
-        earlier = self.blocked()
-        streak = earlier["streak"] + 1 if earlier and earlier["after_batches"] == observation.after_batches else 1
-        # With only held rows to blame, the batch that first brought them is still the one to accept.
-        if earlier and observation.profile is None and all(check == "held" for check, _ in observation.faults):
-            write_text(
-                list(numbered(self._blocked).values())[-1] / "memory.json", json.dumps(earlier | {"streak": streak})
+    def load(self) -> StoredContract:
+        """With the edits in its file. A blank contract if there is none yet."""
+        file = read_stored(self.path) if self.path.exists() else None
+        if (state := self.state()) is None:
+            contract, version, watched = format_1.read_contract(self.pipeline, self.flow, file) or (
+                blank_contract(),
+                0,
+                None,
             )
-            return streak
-        data = {
-            "profile": observation.profile and observation.profile.model_dump(),
-            "columns": {name: terms.model_dump() for name, terms in observation.columns.items()},
-            **{name: getattr(observation, name) for name in ("key", "faults", "after_batches")},
-            **{"reading": reading.model_dump(), "reason": reason, "streak": streak},
-        }
-        older = numbered(self._blocked)
-        with published(self._blocked / str(max(older, default=0) + 1)) as draft:
-            _write_rows(draft, data, observation.seen, observation.stray, ())
-        for folder in older.values():
-            remove(folder)
-        return streak
+            state = FlowState(version=version, watched=watched, open_blocks=summaries(contract, self.flow))
+            return StoredContract(contract, state, None, file)
+        memory = self._memory(state)
+        tables = {name: self.files.get_table(memory.pages[name], dtype) for name, dtype in TABLES.items()}
+        terms = validated(Terms, self._edited(file, memory, state.version), str(self.path))
+        contract = Contract(terms, memory.history, memory.pending, Ledger(**tables, book=memory.book))
+        return StoredContract(contract, state, memory.terms, file, memory.copies)
 
-    def blocked(self) -> dict[str, Any] | None:
-        states = list(numbered(self._blocked).values())
-        return read_json(states[-1] / "memory.json") if states else None
+    def _memory(self, state: FlowState) -> Memory:
+        return Memory.model_validate_json(self.files.get(state.memory))
 
-    def clear_block(self) -> None:
-        remove(self._blocked)
+    def _edited(self, file: dict[str, Any] | None, memory: Memory, version: int) -> dict[str, Any]:
+        """The file may be of an earlier version: a run was killed, or a person had it open during one."""
+        if file is None:
+            return memory.terms
+        base, stated = memory.terms, file.get("version")
+        if stated != version and memory.based_on and stated == memory.based_on.get("version"):
+            base = memory.based_on
+        elif stated != version:
+            if not (isinstance(stated, int) and stated < version and (path := self._version(stated)).exists()):
+                raise InputError(f"{self.path}: its version is not in its history. Put the number back as it was.")
+            base = read_stored(path)
+        return merge(*({k: v for k, v in side.items() if k != "version"} for side in (base, file, memory.terms)))
 
-    def note_new_columns(self, columns: dict[str, ColumnTerms]) -> None:
-        """Those of the last batch that passed. They block nothing, and wait for `accept` too."""
-        if columns:
-            write_stored(self._waiting, {"columns": {name: terms.model_dump() for name, terms in columns.items()}})
-        else:
-            remove(self._waiting)
+    def _version(self, version: int) -> Path:
+        return self.path.with_name("history") / f"{version:05d}" / "contract.json"
 
-    def has_proposal(self) -> bool:
-        return bool(self.blocked()) or self._waiting.exists()
+    def write(
+        self,
+        stored: StoredContract,
+        contract: Contract,
+        event: str,
+        changes: list[str],
+        copies: list[Copy] | None = None,
+    ) -> FlowState:
+        """Write all that the contract needs. Nothing changes until the state that this returns is committed."""
+        terms, version = contract.terms.model_dump(mode="json"), stored.state.version
+        if changes or (terms != stored.terms and (version or contract.history.batches)):
+            version += 1
+            entry = {"event": event, "time": datetime.now(UTC).isoformat(timespec="seconds"), "changes": changes}
+            folder = f"{self.prefix}/history/{version:05d}"
+            self.files.store.write(f"{folder}/contract.json", stored_text({"version": version} | terms).encode())
+            self.files.store.write(f"{folder}/event.json", json_text(entry).encode())
+        memory = Memory(
+            terms=terms,
+            based_on=stored.file,
+            history=contract.history,
+            pending=contract.pending,
+            book=contract.ledger.book,
+            pages={name: self.files.put_table(getattr(contract.ledger, name)) for name in TABLES},
+            copies=stored.copies if copies is None else copies,
+        )
+        return FlowState(
+            version=version,
+            memory=self.files.put(memory.model_dump_json().encode()),
+            open_blocks=summaries(contract, self.flow),
+            watched=stored.state.watched,
+        )
 
-    def if_accepted(self) -> Contract:
-        if not self.blocked():
-            contract, waiting = self.load(), read_stored(self._waiting)["columns"]
-            added = {name: ColumnTerms.model_validate(terms) for name, terms in waiting.items()}
-            return contract.with_terms(columns=contract.terms.columns | added)
-        data, seen, stray, _ = _read_rows(list(numbered(self._blocked).values())[-1])
-        if data["faults"] and all(check in WRITTEN for check, _ in data["faults"]):
-            raise InputError(
-                "The batch breaks a rule that a person wrote, which accepting never moves. "
-                f"Change the rule in {self.path}."
-            )
-        profile = data["profile"] and Profile.model_validate(data["profile"])
-        columns = {name: ColumnTerms.model_validate(terms) for name, terms in data["columns"].items()}
-        faults = tuple((check, tuple(names)) for check, names in data["faults"])
-        observation = Observation(profile, columns, data["key"], seen, stray, (), faults, data["after_batches"])
-        return accept(self.load().read_as(Reading.model_validate(data["reading"])), observation)
+    def tidy(self) -> None:
+        """After a commit: bring the file up to date, with any edits in it, and remove what nothing names."""
+        if (state := self.state()) is None:
+            return
+        memory, file = self._memory(state), read_stored(self.path) if self.path.exists() else None
+        if state.version and (file is None or file.get("version") != state.version):
+            text = stored_text({"version": state.version} | self._edited(file, memory, state.version))
+            self.files.store.write(f"{self.prefix}/contract.json", text.encode())
+        pages = [page for pages in memory.pages.values() for page in pages]
+        self.files.keep_only({state.memory, *pages, *(copy.file for copy in memory.copies)})
+        format_1.remove_memory(self.path.parent)
 
-    def accept(self, contract: Contract, changes: list[str]) -> int:
-        before = self.save(self.load(), "as it stood before an accept") if self.path.exists() else 0
-        write_stored(self.path.with_name("accepted.json"), {"before": before})
-        version = self.save(contract, "accepted", changes)
-        self.clear_block()
-        self.note_new_columns({})
-        return version
-
-    def undo(self) -> int:
-        """Go back to the contract from before the last accept."""
-        before = self.before_last_accept()
-        earlier = self._load(numbered(self._states)[before] / "contract.json") if before else blank_contract()
-        version = self.save(earlier, "accept undone")
-        remove(self.path.with_name("accepted.json"))
-        return version
+    def history(self) -> list[dict[str, Any]]:
+        last = state.version if (state := self.state()) else None
+        versions = numbered(self.path.with_name("history")).items()
+        return [
+            {"version": n} | read_json(folder / "event.json") for n, folder in versions if last is None or n <= last
+        ]
 
 
 def stores_of(pipeline: PipelineFolder, flow: str | None = None) -> list[ContractStore]:
-    flows = sorted(folder.name for folder in pipeline.folder.glob("contracts/*") if folder.is_dir())
+    stores = [ContractStore(pipeline, name) for name in Pointer(pipeline).store.names("contracts")]
+    flows = [store.flow for store in stores if store.state() or format_1.has_contract(store.path.parent)]
     if not (chosen := [each for each in flows if flow in (None, each, each.removeprefix("retrain_"))]):
         raise InputError(f"{pipeline.name} has no contract for that flow. It has {listed(flows) or 'none'}.")
     return [ContractStore(pipeline, each) for each in chosen]

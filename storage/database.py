@@ -1,7 +1,7 @@
 """SQL tables and queries, through SQLAlchemy."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -96,13 +96,18 @@ def _find_table(connection: sql.Connection, table: str | None) -> tuple[str | No
     raise InputError(f"{problem} Its tables are {listed(tables) or 'none'}.")
 
 
-def has_table(address: str, table: str) -> bool:
+def count_rows(address: str, table: str) -> int | None:
+    """None if there is no such table."""
     with _connected(address, must_exist=True) as connection:
-        return sql.inspect(connection).has_table(table)
+        if not sql.inspect(connection).has_table(table):
+            return None
+        return connection.scalar(sql.select(sql.func.count()).select_from(sql.table(table)))
 
 
-def write_database(parts: Iterable[pa.Table], address: str, table: str) -> None:
-    """Replace the table in one transaction."""
+def write_database(
+    parts: Iterable[pa.Table], address: str, table: str, when_written: Callable[[], object] = lambda: None
+) -> None:
+    """Replace the table in one transaction, which is undone if `when_written` fails."""
     with _connected(address, must_exist=False) as connection:
         OWNED.create(connection, checkfirst=True)
         if connection.execute(OWNED.select().where(OWNED.c.name == table)).first() is None:
@@ -124,4 +129,5 @@ def write_database(parts: Iterable[pa.Table], address: str, table: str) -> None:
                 target.create(connection)
             if len(rows):
                 connection.execute(target.insert(), [dict(zip(keys, row)) for row in zip(*columns)])
+        when_written()
         connection.commit()

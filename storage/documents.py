@@ -13,7 +13,10 @@ class NewerFormat(InputError):
 
 
 def read_with_format(path: Path) -> tuple[dict[str, Any], int]:
-    data = read_json(path)
+    return with_format(read_json(path), path)
+
+
+def with_format(data: Any, path: Path) -> tuple[dict[str, Any], int]:
     if not isinstance(data, dict) or not isinstance(version := data.pop("format", None), int):
         raise InputError(f"{path} is not a file that sluicegate wrote. Restore it from a backup.")
     if version > FORMAT:

@@ -1,7 +1,7 @@
 """Write rows as CSV, Parquet, Excel or a SQL table, atomically."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 
@@ -33,6 +33,8 @@ def check_destination(out: str, source: str = "") -> None:
         raise InputError(
             f"{redacted(out)}: the output must be a database URL, or a file ending in {', '.join(SUFFIXES)}."
         )
+    if Path(out).expanduser().is_dir():
+        raise InputError(f"{out} is a folder. Name a file for the output.")
     if not source:
         return
     target, origin = Path(out).expanduser().resolve(), Path(source.removeprefix("file://")).expanduser().resolve()
@@ -57,9 +59,16 @@ def write_rows(rows: pd.DataFrame, out: str, table: str = "", load_block: BlockL
 
 
 def write_parts(
-    parts: Iterable[pd.DataFrame], out: str, table: str = "results", load_block: BlockLoader | None = None
+    parts: Iterable[pd.DataFrame],
+    out: str,
+    table: str = "results",
+    load_block: BlockLoader | None = None,
+    when_written: Callable[[], object] = lambda: None,
 ) -> int:
-    """Write frames that have the same columns, one after another. Returns the number of rows."""
+    """Write frames that have the same columns, one after another. Returns the number of rows.
+
+    A database calls `when_written` last in its transaction.
+    """
     lengths: list[int] = []
 
     def counted(part: pd.DataFrame) -> pd.DataFrame:
@@ -71,7 +80,7 @@ def write_parts(
         if is_database(address):
             from .database import write_database
 
-            write_database(map(arrow_table, parts), address, table)
+            write_database(map(arrow_table, parts), address, table, when_written)
             return sum(lengths)
         with published(Path(address).expanduser()) as draft:
             suffix = draft.suffix.lower()
@@ -87,17 +96,18 @@ def write_parts(
     return sum(lengths)
 
 
-def is_there(out: str, table: str, load_block: BlockLoader | None = None) -> bool:
-    """Whether an output that was written still exists, as far as can be seen."""
+def stamp_of(out: str, table: str, load_block: BlockLoader | None = None) -> tuple[int, ...] | None:
+    """What shows whether an output is as it was written: a file's size and time, or a table's rows. None if gone."""
     try:
         with revealed(out, load_block) as address:
             if not is_database(address):
-                return Path(address).expanduser().exists()
-            from .database import has_table
+                status = Path(address).expanduser().stat()
+                return status.st_size, status.st_mtime_ns
+            from .database import count_rows
 
-            return has_table(address, table)
-    except InputError:
-        return False
+            return None if (count := count_rows(address, table)) is None else (count,)
+    except InputError, OSError:
+        return None
 
 
 def _write_parquet(parts: Iterator[pa.Table], path: Path) -> None:

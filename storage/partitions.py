@@ -1,108 +1,137 @@
-"""A large local source as partitions, each of which can be read alone, in any process."""
+"""A local source as partitions. Those of the last run stay as they were for as long as their files do."""
 
 import hashlib
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
-import fsspec
-import numpy as np
 import pyarrow as pa
 from fsspec.utils import infer_compression
+from pydantic import TypeAdapter
 
 from ..core.config.addresses import is_local
 from ..core.errors import InputError
-from ..core.tables.layout.text import TextLayout, text_sheet
 from ..core.tables.options import ReadOptions
-from ..core.tables.quarantine import ROW_ID
-from ..core.tables.reading import type_sheet
-from ..core.tables.sheet import Sheet
-from ..core.tables.stacking import type_files, with_folder_columns
 from ..core.tables.styles import Ambiguous
 from ..core.tables.table import ColumnReading, Reading, Table
-from .fetching import fetch
-from .formats import SIGNATURES, as_utf8, detect_encoding, is_json, open_parquet, parquet_sheet, read_sheet
-from .listing import FolderColumns, list_files
+from .atomic import published
+from .chunks import Chunk, chunks_of, stamp_of
+from .listing import list_files
+from .sources import type_source
 
-LARGE, HEAD_BYTES, ASKED = 4, 1 << 20, 5
+LARGE, ASKED = 4, 5
 # About how many times their size compressed files take up as text.
 PACKING = 4
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Bytes `start` to `stop` of a text file, which has that `layout`; or those rows of Parquet; or a whole file."""
-
-    file: str
-    path: str
-    size: int
-    digest: str
-    form: str = "whole"
-    start: int = 0
-    stop: int = 0
-    # The file's records before it.
-    offset: int = 0
-    layout: TextLayout | None = None
-    options: dict[str, object] = field(default_factory=dict)
-    folder_columns: FolderColumns = field(default_factory=dict)
-
-    def sheet(self, options: ReadOptions) -> Sheet:
-        if self.form == "parquet":
-            sheet = parquet_sheet(_parquet_rows(self.path, self.start, self.stop))
-        else:
-            content = fetch(self.path) if self.form == "whole" else _bytes(self.path, self.start, self.stop)
-            if hashlib.sha256(content).hexdigest() != self.digest:
-                raise InputError("It changed while it was being read. Run again when it is whole.")
-            sheet = read_sheet(content, Path(self.file).name, options.model_copy(update=self.options), self.layout)
-        return with_folder_columns(replace(sheet, rows=sheet.rows + self.offset), self.folder_columns)
+# So many partitions in a row are joined, if each is smaller than this and has fewer files than that.
+JOINED, SMALL_BYTES = 16, 1 << 20
 
 
 @dataclass(frozen=True)
 class Partition:
     chunks: tuple[Chunk, ...]
-    of_folder: bool
+    # The folder or glob that its files belong to, and how many files that has.
+    folder: str | None = None
+    n_files: int = 1
+
+    @cached_property
+    def identity(self) -> str:
+        parts = ((each.file, each.offset, each.stop, each.digest, each.layout, each.options) for each in self.chunks)
+        return hashlib.sha256(repr((list(parts), bool(self.folder))).encode()).hexdigest()
 
     @property
-    def identity(self) -> str:
-        return " ".join(f"{each.file} {each.offset} {each.digest} {each.layout} {each.options}" for each in self.chunks)
+    def size(self) -> int:
+        return sum(chunk.size for chunk in self.chunks)
 
     def read(self, options: ReadOptions, known: Reading | None) -> Table:
         options, sheets = options.over(known.options) if known else options, {}
+        own = options.model_copy(update={"one_page": True}) if self.n_files > 1 else options  # they may be all pages
         for chunk in self.chunks:
             try:
-                sheets[chunk.file] = chunk.sheet(options)
-                if ROW_ID in sheets[chunk.file].columns:
-                    raise InputError("It is a quarantine file. Move it, and give it as --decisions.")
+                sheets[chunk.file] = chunk.sheet(own)
             except InputError as error:
-                raise InputError(f"{chunk.file}: {error}") from None
-        return type_files(sheets, options, known) if self.of_folder else type_sheet(sheets.popitem()[1], options, known)
+                raise type(error)(f"{chunk.file}: {error}") from None
+        is_all = len(self.chunks) == self.n_files and self.chunks[0].form == "whole"
+        try:
+            return type_source(sheets if self.folder else sheets[self.chunks[0].file], options, known, is_all)
+        except InputError as error:
+            raise type(error)(f"{self.folder or self.chunks[0].file}: {error}") from None
 
 
-def partitions_of(source: str, options: ReadOptions, megabytes: float, scratch: Path) -> list[Partition]:
-    """None at all for a source that is small enough to read whole. Compressed text is unpacked into `scratch`."""
+Layout = list[tuple[Chunk, ...]]
+LAYOUT = TypeAdapter(Layout)
+
+
+def read_layout(path: Path) -> Layout:
+    try:
+        return LAYOUT.validate_json(path.read_bytes())
+    except OSError, ValueError:
+        return []
+
+
+def write_layout(path: Path, partitions: list[Partition]) -> None:
+    with published(path) as draft:
+        draft.write_bytes(LAYOUT.dump_json([partition.chunks for partition in partitions]))
+
+
+def partitions_of(
+    source: str, options: ReadOptions, megabytes: float, scratch: Path, earlier: Layout | None = None
+) -> list[Partition]:
+    """None at all for a source that is small enough to read whole, unless it is a folder with an `earlier` layout.
+
+    Compressed text is unpacked into `scratch`.
+    """
     try:
         files, size = list_files(source) if is_local(source) else {}, max(1024, int(megabytes * 2**20))
-        sizes = {file: _unpacked_size(Path(file).expanduser()) for file in files}
-        if sum(sizes.values()) <= LARGE * size:
+        stamps, folder = {file: stamp_of(file) for file in files}, source if list(files) != [source] else None
+        sizes = {file: sum(stamp[:1]) * (PACKING if _is_packed(file) else 1) for file, stamp in stamps.items()}
+        if (is_small := sum(sizes.values()) <= LARGE * size) and (earlier is None or not (files and folder)):
             return []
-        groups: list[list[Chunk]] = []
-        for chunk in (each for file in files for each in _chunks(file, sizes[file], options, size, scratch)):
-            if not groups or groups[-1][-1].file == chunk.file or sum(each.size for each in groups[-1]) >= size:
-                groups.append([])
-            groups[-1].append(replace(chunk, folder_columns=files[chunk.file]))
+        known: dict[str, list[tuple[int, Chunk]]] = {}
+        for place, chunk in ((place, chunk) for place, chunks in enumerate(earlier or ()) for chunk in chunks):
+            if chunk.stamp == stamps.get(chunk.file) and not chunk.path.startswith(str(scratch)):
+                known.setdefault(chunk.file, []).append((place, chunk))
+        size, placed = LARGE * size if is_small else size, []
+        for file in files:
+            cut = (replace(each, stamp=stamps[file]) for each in chunks_of(file, sizes[file], options, size, scratch))
+            placed += known.get(file) or [(-1, replace(each, folder_columns=files[file])) for each in cut]
     except (InputError, OSError, EOFError, pa.ArrowException) as error:
         raise InputError(f"{source}: {error}") from None
-    # A few rows alone would be judged too harshly.
-    if (
-        len(groups) > 1
-        and sum(each.size for each in groups[-1]) < size / 2
-        and groups[-1][0].file != groups[-2][-1].file
-    ):
-        groups[-2:] = [groups[-2] + groups[-1]]
-    return [Partition(tuple(group), list(files) != [source]) for group in groups]
+    groups: list[list[Chunk]] = []
+    for place, run in groupby(placed, lambda each: each[0]):
+        groups += [chunks] if (chunks := [chunk for _, chunk in run]) and place >= 0 else _grouped(chunks, size)
+    return [Partition(tuple(group), folder, len(files)) for group in _compacted(groups)]
+
+
+def _is_packed(file: str) -> bool:
+    return bool(infer_compression(file)) or file.endswith((".parquet", ".pq"))
+
+
+def _grouped(chunks: list[Chunk], size: int) -> list[list[Chunk]]:
+    groups, filled = [], 0
+    for chunk in chunks:
+        if not groups or groups[-1][-1].file == chunk.file or filled >= size:
+            groups.append([])
+            filled = 0
+        groups[-1].append(chunk)
+        filled += chunk.size
+    return groups
+
+
+def _compacted(groups: list[list[Chunk]]) -> Iterator[list[Chunk]]:
+    """Each night adds a partition, so years of small ones would cost more than their rows."""
+
+    def is_small(group: list[Chunk]) -> bool:
+        return len(group) < JOINED and group[0].form == "whole" and sum(chunk.size for chunk in group) < SMALL_BYTES
+
+    for are_small, run in groupby(groups, is_small):
+        run = list(run)
+        while are_small and len(run) >= JOINED:
+            yield [chunk for group in run[:JOINED] for chunk in group]
+            run = run[JOINED:]
+        yield from run
 
 
 def read_first(partitions: list[Partition], options: ReadOptions, known: Reading | None) -> Table:
@@ -119,95 +148,3 @@ def read_first(partitions: list[Partition], options: ReadOptions, known: Reading
                 }
                 return partitions[0].read(options, shown.model_copy(update={"columns": columns}))
         raise
-
-
-def _unpacked_size(path: Path) -> int:
-    return path.stat().st_size * (PACKING if infer_compression(path.name) or path.suffix in (".parquet", ".pq") else 1)
-
-
-def _bytes(path: str, start: int, stop: int) -> bytes:
-    with Path(path).open("rb") as file:
-        file.seek(start)
-        return file.read(stop - start)
-
-
-def _chunks(file: str, weight: int, options: ReadOptions, size: int, scratch: Path) -> Iterator[Chunk]:
-    path = str(Path(file).expanduser().absolute())
-    if weight > 1.5 * size and (compression := infer_compression(path)) not in (None, "zip"):
-        scratch.mkdir(parents=True, exist_ok=True)
-        with (
-            fsspec.open(path, compression=compression) as packed,
-            (copy := scratch / hashlib.sha256(path.encode()).hexdigest()).open("wb") as plain,
-        ):
-            shutil.copyfileobj(packed, plain)  # pyright: ignore[reportArgumentType]
-        path, weight = str(copy), copy.stat().st_size
-    head = _bytes(path, 0, HEAD_BYTES) if weight > 1.5 * size else b""
-    in_json = is_json(head, file, options)
-    is_lines = all(line.strip()[:1] + line.strip()[-1:] == b"{}" for line in head.split(b"\n", 2)[:2])
-    if head[:4] == b"PAR1":
-        yield from _parquet_chunks(file, path, size)
-    elif b"\n" in head and b"\0" not in head and head[:4] not in SIGNATURES and (is_lines or not in_json):
-        yield from _text_chunks(file, path, None if in_json else head, options, size)
-    else:
-        yield Chunk(file, path, weight, hashlib.sha256(fetch(path)).hexdigest(), options={"one_page": True})
-
-
-def _record_ends(block: bytes, quoted: bool) -> np.ndarray:
-    """Just past each line break that is not inside quotes. A quote that stays open to the end was an inch mark."""
-    content = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(content == ord("\n"))
-    if quoted and b'"' in block:
-        outside = np.searchsorted(np.flatnonzero(content == ord('"')), ends) % 2 == 0
-        runs = np.diff(np.flatnonzero(np.append(outside, True)), prepend=-1)
-        ends = ends[outside] if runs.max() < 200 else ends
-    return ends + 1
-
-
-def _text_chunks(file: str, path: str, head: bytes | None, options: ReadOptions, size: int) -> Iterator[Chunk]:
-    """With no `head`, of JSON Lines. The first chunk that is not ASCII shows the encoding of all."""
-    layout, encoding = None, options.encoding
-    if head is not None:
-        text = as_utf8(head[: np.append(0, _record_ends(head, True))[-1]], encoding)[0]
-        layout = text_sheet(text, options, None)[1]
-    is_quoted = layout is not None and layout.quoting != "none"
-    total, start, records = Path(path).stat().st_size, 0, 0
-    while start < total:
-        is_last = total - start < 1.5 * size
-        block = _bytes(path, start, total if is_last else start + size)
-        if not len(ends := _record_ends(block, is_quoted)) and not is_last:
-            raise InputError(f"A record is longer than a partition of {size:,} bytes. Give a larger --partition-mb.")
-        stop = total if is_last else start + int(ends[-1])
-        content = block[: stop - start]
-        encoding = encoding or (None if content.isascii() else detect_encoding(content))
-        own: dict[str, object] = {"encoding": encoding, "keep_footer": options.keep_footer or not is_last}
-        if layout and not start:
-            own["separator"] = layout.separator
-        later = layout.below_header() if layout and start else None
-        yield Chunk(
-            file, path, len(content), hashlib.sha256(content).hexdigest(), "text", start, stop, records, later, own
-        )
-        start, records = stop, records + len(ends)
-
-
-def _parquet_chunks(file: str, path: str, size: int) -> Iterator[Chunk]:
-    from pyarrow.parquet import read_metadata
-
-    facts = read_metadata(path)
-    with Path(path).open("rb") as content:
-        digest, step = hashlib.file_digest(content, "sha256").hexdigest(), max(1, size // (8 * facts.num_columns))
-    edges = np.linspace(0, facts.num_rows, max(1, round(facts.num_rows / step)) + 1).astype(int).tolist()
-    return (Chunk(file, path, size, digest, "parquet", start, stop, start) for start, stop in pairwise(edges))
-
-
-def _parquet_rows(path: str, start: int, stop: int) -> pa.Table:
-    """Batch by batch, as one row group may be larger than memory."""
-    file = open_parquet(path, buffer_size=1 << 20)
-    edges = np.cumsum([0, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))])
-    groups = np.flatnonzero((edges[1:] > start) & (edges[:-1] < stop)).tolist()
-    at, batches = int(edges[groups[0]]) if groups else 0, []
-    for batch in file.iter_batches(row_groups=groups):
-        if at + len(batch) > start:
-            batches.append(batch.slice(max(0, start - at), stop - max(start, at)))
-        if (at := at + len(batch)) >= stop:
-            break
-    return pa.Table.from_batches(batches, file.schema_arrow)

@@ -5,34 +5,44 @@ from collections import defaultdict
 from pathlib import Path
 
 from .atomic import DRAFT, remove
-from .decision_files import is_edited
-from .folders import PipelineFolder
-from .registry import Registry
-from .runs import RunStore
+from .decision_files import saved_in
+from .folders import PipelineFolder, numbered
+from .runs import Manifest
+from .state import Live, State
 
 KEPT_SKIPS = 5
 
 
-def prune(pipeline: PipelineFolder, flow: str, keep_runs: int, keep_versions: int | None) -> None:
-    """Keep the flow's latest runs and the latest versions. Call it under the pipeline's lock.
+def _needed(live: Live | None) -> set[int | None]:
+    return {live.version, live.anchor, *live.earlier[-1:]} - {None} if live else set()
 
-    Whatever their age, these stay: the live version, the one before it, the anchor, the runs that made them, the last
-    run that passed, and every run whose quarantine file was edited.
+
+def spent_runs(runs: dict[Path, Manifest], live: Live | None, keep_runs: int) -> set[str]:
+    """The names of those of one flow's runs that can go.
+
+    Whatever their age, these stay: the runs of the live version, of the one before it and of the anchor, the last
+    run that passed, and every run in whose folder a person saved decisions.
     """
-    registry, store = Registry(pipeline), RunStore(pipeline)
-    with registry.lock():
-        live = registry.live()
-        needed = {live.version, live.anchor, *live.earlier[-1:]}
-        for version, folder in list(registry.versions().items())[: -keep_versions if keep_versions else 0]:
-            if version not in needed:
-                _discard(folder)
-    runs, by_status = store.finished(flow), defaultdict(list)
+    by_status = defaultdict(list)
     for folder, manifest in runs.items():
         by_status[manifest.result.status].append(folder)
     worked = [folder for folder, manifest in runs.items() if manifest.result.status != "unchanged"]
-    for folder in {*worked[:-keep_runs], *by_status["unchanged"][:-KEPT_SKIPS]} - {*by_status["ok"][-1:]}:
-        if runs[folder].result.version not in needed - {None} and not is_edited(folder, runs[folder]):
+    old = {*worked[:-keep_runs], *by_status["unchanged"][:-KEPT_SKIPS]} - {*by_status["ok"][-1:]}
+    return {
+        each.name for each in old if runs[each].result.version not in _needed(live) and not saved_in(each, runs[each])
+    }
+
+
+def sweep(pipeline: PipelineFolder, state: State, keep_versions: int | None = None) -> None:
+    """Remove the runs and versions that the state does not name, and old versions. It needs the pipeline's lock."""
+    for folder in pipeline.folder.glob("runs/[0-9]*"):
+        if folder.name not in state.runs:
             _discard(folder)
+    versions = numbered(pipeline.folder / "models")
+    committed = [version for version in versions if version <= state.last_version]
+    old = set(committed[:-keep_versions] if keep_versions and state.live else ()) - _needed(state.live)
+    for version in old | (versions.keys() - committed):
+        _discard(versions[version])
 
 
 def _discard(folder: Path) -> None:

@@ -3,20 +3,19 @@
 import io
 import json
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from ..core.errors import InputError
 from ..core.stored.migration import FORMAT, migrate_model
-from .atomic import published
-from .documents import NewerFormat, read_stored, read_with_format, stored_text, write_stored
-from .folders import PipelineFolder, lock_on, numbered
+from .atomic import published, remove
+from .documents import NewerFormat, read_with_format, stored_text
+from .folders import PipelineFolder, numbered
+from .state import Live, Pointer, State
 
 if TYPE_CHECKING:
     from ..core.metrics.comparison import ClaimedScore
@@ -48,14 +47,6 @@ class UnreadableModel(InputError):
             f"Version {version} of {name} cannot be loaded, as {reason}. A later sluicegate may have written it. "
             f"Upgrade sluicegate, or run `sluicegate rollback {name}`."
         )
-
-
-class Live(BaseModel):
-    """`earlier` are the versions that were live before, the latest last."""
-
-    version: int | None = None
-    anchor: int | None = None
-    earlier: list[int] = []
 
 
 class Card(BaseModel):
@@ -125,18 +116,26 @@ class Registry:
     def folder(self) -> Path:
         return self.pipeline.folder / "models"
 
-    @property
-    def pointer(self) -> Path:
-        return self.folder / "live.json"
-
-    def lock(self) -> FileLock:
-        return lock_on(self.folder / ".lock")
-
     def live(self) -> Live:
-        return Live.model_validate(read_stored(self.pointer)) if self.pointer.exists() else Live()
+        return self._known(Pointer(self.pipeline).read().live)
+
+    def _known(self, live: Live | None) -> Live:
+        if live is None:
+            name = self.pipeline.name
+            raise InputError(
+                f"The file that named the live version of {name} was damaged. `sluicegate status {name}` lists the "
+                f"versions; choose one with `sluicegate promote {name} VERSION`."
+            )
+        return live
+
+    @property
+    def next_version(self) -> int:
+        return Pointer(self.pipeline).read().last_version + 1
 
     def versions(self) -> dict[int, Path]:
-        return numbered(self.folder)
+        """Less one that a run has written and not committed."""
+        last = self.next_version - 1
+        return {version: folder for version, folder in numbered(self.folder).items() if version <= last}
 
     def _path(self, version: int) -> Path:
         if version not in (versions := self.versions()):
@@ -223,12 +222,13 @@ class Registry:
         return StoredVersion(version, tested or final, learned, card.claimed, "f1" in card.metrics, *known)
 
     def add(self, fitted: Fitted[FittedModel], card: Card) -> int:
-        """Store a new version, whole or not at all. It does not go live."""
+        """Write the next version. Nobody sees it until its run commits."""
         import numpy as np
 
         from ..core.stored.form import flatten
 
-        version, checksums = max(self.versions(), default=0) + 1, {}
+        version, checksums = self.next_version, {}
+        remove(self.folder / f"{version:04d}")
         parts = {
             "final": fitted.final,
             "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned, fitted.learned_rows),
@@ -246,31 +246,19 @@ class Registry:
             (draft / "card.json").write_text(stored_text(card.model_dump(mode="json")), encoding="utf-8")
         return version
 
-    @contextmanager
-    def _changing(self) -> Iterator[Live]:
-        with self.lock():
-            yield (live := self.live())
-            write_stored(self.pointer, live.model_dump())
-
-    def promote(self, version: int, *, anchor: bool = True, unless_moved_from: Live | None = None) -> bool:
-        """Make a version live. False if someone changed the live version since it was judged against that."""
-        if unless_moved_from is None:
-            self.load(version)
-        with self._changing() as live:
-            if unless_moved_from is not None and live.version != unless_moved_from.version:
-                return False
-            if live.version not in (None, version):
-                live.earlier.append(live.version or 0)
-            live.version, live.anchor = version, version if anchor or live.anchor is None else live.anchor
-        return True
+    def promote(self, version: int) -> None:
+        self.load(version)
+        Pointer(self.pipeline).commit(lambda state: state.with_(live=(state.live or Live()).moved_to(version)))
 
     def roll_back(self) -> int:
         """Make the last whole version that was live before live again, and the anchor."""
-        with self._changing() as live:
-            while live.earlier:
-                try:
-                    live.version = live.anchor = self.load(live.earlier.pop()).version
-                except InputError:
-                    continue
-                return live.version
+
+        def back(state: State) -> State:
+            earlier = list(self._known(state.live).earlier)
+            while earlier:
+                with suppress(InputError):
+                    version = self.load(earlier.pop()).version
+                    return state.with_(live=Live(version=version, anchor=version, earlier=earlier))
             raise InputError(f"{self.pipeline.name} has no earlier live version to go back to.")
+
+        return self._known(Pointer(self.pipeline).commit(back).live).version or 0

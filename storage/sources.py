@@ -112,19 +112,28 @@ def read_source(
     try:
         with revealed(source, load_block) as address:
             found = _read_sheets(address, options, on_content)
-        if isinstance(found, Sheet):
-            return _supplement(found, known) if ROW_ID in found.columns else type_sheet(found, options, known)
-        if not (fed_back := [file for file, sheet in found.items() if ROW_ID in sheet.columns]):
-            return type_files(found, options, known)
-        if len(fed_back) < len(found):  # the others would get only the few checks that a supplement gets
-            raise InputError(
-                f"{fed_back[0]} is a quarantine file among data files. Move it, and give it as --decisions."
-            )
-        return _supplement(stack_sheets(found), known)
+        return type_source(found, options, known)
     except InputError as error:
         raise type(error)(f"{redacted(source)}: {error}") from None
     finally:
         pa.default_memory_pool().release_unused()  # NumPy, which does the rest of a run, cannot use what Arrow holds
+
+
+def type_source(
+    found: Sheet | dict[str, Sheet], options: ReadOptions, known: Reading | None, is_all: bool = True
+) -> Table:
+    """From one sheet, or one for each file. Only if they are all of a source may they be quarantine files."""
+    sheets = {"It": found} if isinstance(found, Sheet) else found
+    if not (fed_back := [file for file, sheet in sheets.items() if ROW_ID in sheet.columns]):
+        return type_sheet(found, options, known) if isinstance(found, Sheet) else type_files(found, options, known)
+    if len(fed_back) < len(sheets) or not is_all:  # the others would get only the few checks that a supplement gets
+        raise InputError(f"{fed_back[0]} is a quarantine file among data files. Move it, and give it as --decisions.")
+    return _supplement(found if isinstance(found, Sheet) else stack_sheets(found), known)
+
+
+def options_for(content: bytes, options: ReadOptions) -> ReadOptions:
+    """We wrote a quarantine file, so the source's encoding and layout say nothing about it."""
+    return ReadOptions(keep_footer=True) if QUARANTINE_HEADER.match(content) else options
 
 
 def _supplement(sheet: Sheet, known: Reading | None) -> Table:
@@ -156,9 +165,7 @@ def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes
             on_content(content)
             if folders[file]:
                 on_content(repr(folders[file]).encode())
-            # We wrote a quarantine file, so the source's encoding and layout say nothing about it.
-            ours = QUARANTINE_HEADER.match(content)
-            sheet = read_sheet(content, Path(file).name, ReadOptions(keep_footer=True) if ours else options)
+            sheet = read_sheet(content, Path(file).name, options_for(content, options))
             sheets[file] = with_folder_columns(sheet, folders[file])
         except InputError as error:
             raise error if file == address else type(error)(f"{Path(file).name}: {error}") from None

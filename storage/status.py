@@ -2,32 +2,64 @@
 
 from typing import Any
 
+from ..core.errors import InputError
+from ..core.pipelines.result import BlockSummary, attention_for
 from .folders import PipelineFolder
 from .registry import Registry
 from .runs import RunStore
+from .state import Live, Pointer
 
 TRENDING = ("log_loss", "rmse", "roc_auc", "f1", "ndcg_at_10", "alarm_rate", "drifted_columns")
 
 
 def status_of(pipeline: PipelineFolder) -> dict[str, Any]:
-    registry = Registry(pipeline)
-    live, cards = registry.live(), registry.cards()
+    """One pipeline's damaged files are its own trouble, and hide nothing of the others."""
+    try:
+        return _status(pipeline)
+    except InputError as error:
+        nothing = dict.fromkeys(("kind", "live_version", "anchor_version")) | {"trends": {}}
+        lists = {name: [] for name in ("versions", "runs", "failures", "open_blocks")}
+        return {"name": pipeline.name, "attention": [str(error)]} | nothing | lists
+
+
+def open_blocks(pipeline: PipelineFolder) -> list[BlockSummary]:
+    blocks, state = [], Pointer(pipeline).read()
+    for flow in Pointer(pipeline).store.names("contracts"):
+        if flow in state.flows:
+            blocks += state.flows[flow].open_blocks
+        elif (pipeline.folder / "contracts" / flow / "blocked").exists():  # format 1
+            from .contracts import ContractStore
+
+            blocks += ContractStore(pipeline, flow).load().state.open_blocks
+    return blocks
+
+
+def _status(pipeline: PipelineFolder) -> dict[str, Any]:
+    registry, store, state = Registry(pipeline), RunStore(pipeline), Pointer(pipeline).read()
+    live, cards, failures, blocks = state.live or Live(), registry.cards(), store.failures(), open_blocks(pipeline)
     runs = [
         {"started": f"{manifest.started:%Y-%m-%d %H:%M:%S}"}
         | manifest.result.model_dump(mode="json", exclude={"findings", "notes"})
         | {"report": str(folder / "report.html")}
-        for folder, manifest in RunStore(pipeline).finished().items()
+        for folder, manifest in store.finished().items()
     ]
+    attention = attention_for(pipeline.name, blocks, [failure["flow"] for failure in failures])
+    try:
+        registry.live()
+    except InputError as error:
+        attention.append(str(error))
     return {
         "name": pipeline.name,
         "kind": cards[-1].kind if cards else None,
         "live_version": live.version,
         "anchor_version": live.anchor,
+        "attention": attention,
+        "open_blocks": [block.model_dump(mode="json") for block in blocks],
         "versions": [
             card.model_dump(mode="json", exclude={"reading", "config", "checksums", "reference"}) for card in cards
         ],
         "runs": runs,
-        "failures": [failure | {"status": "failed"} for failure in RunStore(pipeline).failures()],
+        "failures": [failure | {"status": "failed"} for failure in failures],
         "trends": {
             flow: _trends([run for run in runs if run["flow"] == flow])
             for flow in dict.fromkeys(run["flow"] for run in runs)

@@ -4,6 +4,8 @@ Contracts and pages are imported late, so that showing a status or loading a mod
 """
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -16,10 +18,13 @@ from .folders import PipelineFolder
 from .outbox import DecisionEvent, post
 from .registry import Card, Registry, StoredModel
 from .runs import RunStore
+from .state import FORMAT_1_POINTER, POINTER, Pointer
 from .status import status_of
 
 if TYPE_CHECKING:
     from .contracts import ContractStore
+    from .erasure import Erasure
+    from .proposals import Action, Proposal
 
 DEFAULT = "sluicegate-workspace"
 
@@ -49,13 +54,23 @@ class Pipeline(PipelineFolder):
         """The live model, or the given version."""
         return self.registry.load(version)
 
-    def live_stamp(self) -> tuple[int, int] | None:
-        """A value that changes whenever the live version does, and is cheap to read. None if no model is live."""
+    def live_stamp(self) -> tuple[int, ...]:
+        """A value that changes whenever the live version does, and is cheap to read."""
+        for name in (POINTER, FORMAT_1_POINTER):
+            with suppress(OSError):
+                status = (self.folder / name).stat()
+                return status.st_ino, status.st_mtime_ns
+        return ()
+
+    def has_live_model(self) -> bool:
+        """True too if that is not known, as then asking for the model says why."""
         try:
-            status = self.registry.pointer.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns
+            return self.registry.live().version is not None
+        except InputError:
+            return True
+
+    def live_card(self) -> Card | None:
+        return self.registry.card(version) if (version := self.registry.live().version) else None
 
     def promote(self, version: int) -> Card:
         """Make a version live, and the anchor."""
@@ -68,7 +83,7 @@ class Pipeline(PipelineFolder):
 
     def _made_live(self, flow: str, version: int) -> Card:
         message = f"Version {version} of {self.name} is live, by hand."
-        post(self, DecisionEvent(event="promoted", flow=flow, message=message, details={"version": version}))
+        self._post(DecisionEvent(event="promoted", flow=flow, message=message, details={"version": version}))
         return self.registry.card(version)
 
     def contracts(self, flow: str | None = None) -> list[ContractStore]:
@@ -77,32 +92,30 @@ class Pipeline(PipelineFolder):
 
         return stores_of(self, flow)
 
-    def accept(self, flow: str | None = None, dry_run: bool = False) -> dict[str, list[str]]:
-        """Accept each flow's last blocked batch, or else its new columns. Returns what changes, by flow."""
-        from ..core.validation.descriptions import describe_changes
+    def propose(
+        self, action: Action, flow: str | None = None, block: int | None = None, batch: int | None = None
+    ) -> Proposal:
+        """What a decision on its contracts would change. `carry_out` then does just that, or refuses."""
+        from .proposals import propose
 
-        with self.lock():
-            proposals = {store: store.if_accepted() for store in self.contracts(flow) if store.has_proposal()}
-            if not proposals:
-                raise InputError(f"{self.name} has no blocked batch or new column to accept.")
-            changes = {store.flow: describe_changes(store.load(), contract) for store, contract in proposals.items()}
-            for store, contract in () if dry_run else proposals.items():
-                store.accept(contract, changes[store.flow])
-                message = f"A change to the contract of {self.name} was accepted."
-                post(self, DecisionEvent(event="accepted", flow=store.flow, message=message))
-            return changes
+        return propose(self, self.contracts(flow), action, block, batch)
 
-    def undo_accept(self, flow: str | None = None) -> list[str]:
-        """Take back the last accept. Returns the flows whose contract changed."""
-        with self.lock():
-            stores = [store for store in self.contracts(flow) if store.before_last_accept() is not None]
-            if not stores:
-                raise InputError(f"{self.name} has no accept to undo.")
-            for store in stores:
-                store.undo()
-                message = f"The contract of {self.name} is as it was before the last accept."
-                post(self, DecisionEvent(event="accept-undone", flow=store.flow, message=message))
-            return [store.flow for store in stores]
+    def carry_out(self, proposal: Proposal) -> None:
+        from .proposals import carry_out
+
+        carry_out(self, proposal)
+        for flow in proposal.changes:
+            self._post(DecisionEvent(event=proposal.event, flow=flow, message=proposal.message))
+
+    def forget(self, key: Sequence[str]) -> Erasure:
+        """Purge the stored copies of the rows that have this key."""
+        from .erasure import forget
+
+        return forget(self, self.contracts(), key)
+
+    def _post(self, event: DecisionEvent) -> None:
+        with suppress(InputError):  # the decision stands
+            post(self, event)
 
 
 @dataclass(frozen=True)
@@ -120,12 +133,16 @@ class Workspace:
         return self.root / "prefect"
 
     def names(self) -> list[str]:
-        """The pipelines of which a run got as far as the gate."""
-        return sorted(
-            runs.parent.name
-            for runs in self.root.glob("pipelines/*/runs")
-            if any(runs.glob("*/manifest.json")) or any(runs.parent.glob("models/*"))
-        )
+        """The pipelines that have committed a run."""
+
+        def has_run(pipeline: Pipeline) -> bool:
+            try:
+                state = Pointer(pipeline).read()
+            except InputError:
+                return True
+            return bool(state.runs or state.last_version or state.flows)
+
+        return sorted(folder.name for folder in self.root.glob("pipelines/*") if has_run(self.pipeline(folder.name)))
 
     def pipelines(self) -> list[Pipeline]:
         return [self.pipeline(name) for name in self.names()]

@@ -25,12 +25,22 @@ def announce(config: PipelineConfig, alerts: Sequence[Alert], result: RunResult 
     """One message for the whole run. That it cannot be sent is logged, and fails nothing."""
     for alert in alerts:
         emit(config.pipeline, config.flow, alert)
-    if not config.notify or not (wanted := [alert for alert in alerts if alert.event in config.notify_on]):
+    if not config.notify or not (
+        wanted := [alert for alert in alerts if alert.event in config.notify_on and not alert.is_quiet]
+    ):
         return
     subject = f"sluicegate {config.pipeline}: {', '.join(alert.event for alert in wanted)}"
     # The other events say what to do themselves.
     is_ending = any(alert.event in ("blocked", "rejected", "promoted", "cleaned", "retrain-needed") for alert in wanted)
-    closing = [result.next_step * is_ending, f"Report: {result.report}"] if result else []
+    closing = (
+        [
+            result.next_step * is_ending,
+            *(f"Needs attention: {why}" for why in result.attention),
+            f"Report: {result.report}",
+        ]
+        if result
+        else []
+    )
     lines = "\n".join(filter(None, [*dict.fromkeys(alert.message[:MAX_TEXT] for alert in wanted), *closing]))
     # Chat services take <...> for a link or a mention.
     body = html.escape(lines, quote=False)

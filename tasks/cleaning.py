@@ -1,124 +1,142 @@
 """The steps of the `clean` flow that follow the gate."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import SupportsFloat
 
+import numpy as np
 import pandas as pd
 
 from ..core.config.pipelines import CleanConfig
 from ..core.errors import InputError, counted
-from ..core.pipelines.clean_output import apply_changes, change_log, with_flags
+from ..core.ledger.entries import FLAG, Ledger
+from ..core.numeric.distributed import distributed_map
+from ..core.pipelines.clean_output import Orders, orders_for
 from ..core.pipelines.cleaning import Cleaning, clean_table
 from ..core.pipelines.result import RunResult
-from ..core.report.outliers import SHOWN_ROWS, outlier_section
-from ..core.tables.quarantine import quarantine_rows
+from ..core.report.outliers import outlier_section
 from ..core.tables.roles import ColumnRoles
 from ..core.tables.table import Table
 from ..core.validation.contract import anomaly_labels
-from ..storage.outputs import rows_for, write_parts
-from ..storage.runs import QUARANTINE
+from ..storage.outputs import TEXT_SUFFIXES, rows_for, write_parts
+from ..storage.partition_rows import is_whole, read_pieces, write_piece
+from ..storage.partitions import Partition
+from ..storage.runs import CHANGES
+from ..storage.source_rows import SourceRows
 from .logs import say
-from .report import Quarantine, RunSummary, drawn, finish
+from .report import Quarantine, RunSummary, drawn, finish, quarantine_reasons, rows_of, write_quarantine_parts
 from .run import Run
-from .step import load_secret, step
+from .step import step
 from .validate import Approved
 
-CHANGES = "changes.csv"
+PIECES = ("quarantine", "changes", "clean")
 
 
 @dataclass(frozen=True)
 class Written:
+    """`output` is where the rows will be once the run commits."""
+
     output: str
     quarantine: Quarantine
-    counts: Counter[str]
-    notes: tuple[str, ...] = ()
-
-
-def sort_rows(
-    config: CleanConfig, table: Table, stopped: dict[int, str], cleaning: Cleaning
-) -> tuple[dict[str, pd.DataFrame], Counter[str]]:
-    """The rows for the clean output, the quarantine file and the log of changes, and their counts.
-
-    `stopped` are the rows that the gate quarantined.
-    """
-    quarantined = stopped | cleaning.quarantined
-    after, kept = apply_changes(table, cleaning, quarantined)
-    rows, changes = rows_for(config.out or ".csv", after, kept), change_log(table, cleaning)
-    counts = Counter(rows=len(table), gate_quarantined=len(stopped), outliers_quarantined=len(cleaning.quarantined))
-    counts.update(outliers_flagged=len(cleaning.flagged), cells_changed=len(changes))
-    clean = with_flags(rows, cleaning, kept) if config.action == "flag" else rows
-    return {"clean": clean, "quarantine": quarantine_rows(table, quarantined), "changes": changes}, counts
-
-
-def write_files(
-    run: Run[CleanConfig], parts_of: Callable[[str], Iterable[pd.DataFrame]], counts: Counter[str]
-) -> Written:
-    """The clean output comes last, so that nobody finds it without the rows that it lacks."""
-    config, out, first = run.config, run.config.out or str(run.folder / "clean.csv"), []
-    count = write_parts(parts_of("quarantine"), str(run.folder / QUARANTINE))
-    for part in parts_of("quarantine"):
-        first.append(part.head(SHOWN_ROWS))
-        if sum(map(len, first)) >= SHOWN_ROWS:
-            break
-    if config.action in ("clip", "impute"):
-        write_parts(parts_of("changes"), str(run.folder / CHANGES))
-    write_parts(parts_of("clean"), out, run.out_table, load_secret)
-    return Written(out, Quarantine(counts["rows"], count, pd.concat(first).head(SHOWN_ROWS)), counts)
+    cells_changed: int
 
 
 @step("clean outliers")
 def clean_outliers(run: Run[CleanConfig], approved: Approved[ColumnRoles]) -> Cleaning:
-    if approved.ingested.table.supplement:
+    if approved.ingested.first.supplement:
         return Cleaning(
             notes=("These are quarantined rows fed back in, so they were checked but not judged as outliers.",)
         )
-    labels = anomaly_labels(approved.contract.terms.columns)
-    if approved.ingested.partitions:  # the rows are a sample, and what counts is the detector
-        return clean_table(
-            approved.frame, run.config, (), flags_only=run.config.threshold is None, anomaly_labels=labels
-        )
-    cleaning = clean_table(approved.frame, run.config, approved.ingested.review.kept, anomaly_labels=labels)
+    ledger, cleaning = clean_table(approved.outcome, run.config, anomaly_labels(approved.contract.terms.columns))
+    approved.enter(ledger)
     say(f"Found {counted(len(cleaning.outliers), 'outlier')}.")
     return cleaning
 
 
+def _sorted(source: Table, orders: Orders, config: CleanConfig) -> dict[str, pd.DataFrame]:
+    """A partition's rows for each of the three files."""
+    table = orders.corrected(source)
+    after, kept = orders.published(table)
+    rows = rows_for(config.out or ".csv", after, kept)
+    clean = orders.with_flags(rows, kept) if config.action == "flag" else rows
+    return {"quarantine": orders.quarantine(table), "changes": orders.change_log(source), "clean": clean}
+
+
+def _pieces(run: Run[CleanConfig], rows: SourceRows, orders: list[Orders]) -> Callable[[str], Iterable[pd.DataFrame]]:
+    """What a partition gives is kept, and is made again only if the partition or its orders have changed."""
+    config, partitions = run.config, rows.partitions
+    if len(orders) == 1 and not isinstance(partitions.parts[0], Partition):
+        frames = _sorted(partitions[0], orders[0], config)
+        return lambda name: [frames[name]]
+    form = (config.out or ".csv").lower().endswith(TEXT_SUFFIXES), config.action == "flag"
+    places = [rows.cache.place(rows.basis(at), form, own) for at, own in enumerate(orders)]
+
+    def sort_one(job: tuple[int, Orders, Path]) -> None:
+        for name, frame in _sorted(partitions[job[0]], job[1], config).items():
+            write_piece(frame, job[2] / name)
+
+    jobs = [
+        job for job in zip(range(len(orders)), orders, places) if not all(is_whole(job[2] / name) for name in PIECES)
+    ]
+    list(distributed_map("sort a partition", sort_one, jobs))
+    return lambda name: read_pieces([place / name for place in places])
+
+
 @step("write")
 def write_clean(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning: Cleaning) -> Written:
-    table = approved.ingested.table
-    if len(approved.frame) + len(approved.quarantined) != len(table) or set(approved.frame) - set(table.values):
+    outcome, frame = approved.latest, vars(approved).get("frame")
+    if frame is not None and (
+        len(frame) != approved.outcome.ledger.published.sum() or set(frame) - set(outcome.reader.contract.terms.columns)
+    ):
         raise InputError(
             "The output holds the source's own cells, so changes to `approved.frame` would be lost. "
-            "Change the source before `ingest`, or the output after this step."
+            "Change the source before `ingest`, or the output after the run."
         )
-    frames, counts = sort_rows(run.config, table, approved.quarantined, cleaning)
-    return write_files(run, lambda name: [frames[name]], counts)
+    rows, ledger = rows_of(outcome), outcome.ledger
+    orders = orders_for(ledger, rows.edges, quarantine_reasons(outcome))
+    parts_of, changed = _pieces(run, rows, orders), 0
+    quarantine = write_quarantine_parts(run, parts_of("quarantine"))
+    if run.config.action in ("clip", "impute") or any(own.corrections for own in orders):
+        changed = write_parts(parts_of("changes"), str(run.folder / CHANGES))
+    out = run.stage_output(parts_of("clean"), int(ledger.published.sum()), "clean.csv")
+    return Written(out, quarantine, changed)
+
+
+def _metrics(ledger: Ledger, config: CleanConfig, written: Written) -> dict[str, float]:
+    remedies = ledger.marks["remedy"]
+    removed = np.count_nonzero(ledger.set_aside[ledger.where(ledger.outliers & (remedies == ""))])
+    metrics: dict[str, SupportsFloat] = {
+        "gate_quarantined": written.quarantine.count - removed,
+        "outliers_quarantined": removed,
+    }
+    if config.action == "flag":
+        metrics["outliers_flagged"] = np.count_nonzero(
+            ledger.published[ledger.where(ledger.outliers & (remedies == FLAG))]
+        )
+    if config.action in ("clip", "impute") or written.cells_changed:
+        metrics["cells_changed"] = written.cells_changed
+    return {name: float(count) for name, count in metrics.items()}
 
 
 @step("report")
 def report_clean(
     run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning: Cleaning, written: Written
 ) -> RunResult:
-    counts, total, count, detection = (
-        written.counts,
-        written.quarantine.rows_in,
-        written.quarantine.count,
-        cleaning.detection,
-    )
-    message = f"Cleaned: {total - count:,} of {counted(total, 'row')} kept, and {count:,} quarantined"
-    shown = ["gate_quarantined", "outliers_quarantined"]
-    if run.config.action == "flag":
-        message, shown = f"{message}; {counts['outliers_flagged']:,} flagged", [*shown, "outliers_flagged"]
-    elif run.config.action != "quarantine":
-        message += f"; {counted(counts['cells_changed'], 'cell')} changed, as {run.folder / CHANGES} lists"
-        shown.append("cells_changed")
+    outcome, count, detection = approved.latest, written.quarantine.count, cleaning.detection
+    metrics, kept = _metrics(outcome.ledger, run.config, written), int(outcome.ledger.published.sum())
+    message = f"Cleaned: {kept:,} of {counted(outcome.reconciled.n_source, 'row')} kept, and {count:,} quarantined"
+    if "outliers_flagged" in metrics:
+        message += f"; {metrics['outliers_flagged']:,.0f} flagged"
+    if "cells_changed" in metrics:
+        message += f"; {counted(written.cells_changed, 'cell')} changed, as {run.folder / CHANGES} lists"
     review = f"Review the quarantined rows with `sluicegate report {run.pipeline.name}`, and mark any to keep."
-    sections = (
-        drawn(outlier_section, approved.frame, cleaning.outliers, detection.scores, detection.detector.threshold)
-        if detection
-        else []
-    )
-    metrics, notes = {name: float(counts[name]) for name in shown}, approved.notes + written.notes + cleaning.notes
+    sections = []
+    if detection and cleaning.frame is not None:
+        sections = drawn(
+            outlier_section, cleaning.frame, cleaning.outliers, detection.scores, detection.detector.threshold
+        )
+    notes = approved.notes + cleaning.notes
     summary = RunSummary(
         "ok",
         f"{message}.",
@@ -129,4 +147,4 @@ def report_clean(
         sections,
         output=written.output,
     )
-    return finish(run, approved.ingested, approved.outcome, summary)
+    return finish(run, approved.ingested, outcome, summary)

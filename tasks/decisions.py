@@ -1,6 +1,7 @@
 """Carry out a person's decision through the workspace API, and say what it changed."""
 
 from ..core.report.markdown import escape
+from ..storage.proposals import Action
 from ..storage.workspace import Pipeline, Workspace
 from .events import deliver_events
 from .logs import publish, say
@@ -26,9 +27,20 @@ def roll_back(name: str, workspace: str | None) -> str:
     return _done(pipeline, f"Version {pipeline.rollback().version} of {name} is live, by hand.")
 
 
-@step("accept")
-def accept(name: str, dry_run: bool, workspace: str | None) -> str:
+@step("decide")
+def decide(
+    name: str,
+    action: Action,
+    dry_run: bool,
+    workspace: str | None,
+    flow: str | None,
+    block: int | None,
+    batch: int | None = None,
+) -> str:
     pipeline = Workspace.at(workspace).existing(name)
-    changes = pipeline.accept(dry_run=dry_run)
-    lead = "Nothing was changed. Accepting would mean:" if dry_run else "Accepted."
-    return _done(pipeline, lead, *(f"{flow}: {change}" for flow, lines in changes.items() for change in lines))
+    proposal = pipeline.propose(action, flow, block, batch)
+    if not dry_run:
+        pipeline.carry_out(proposal)
+    doing, done = {"accept": ("Accepting", "Accepted."), "reject": ("Rejecting", "Rejected.")}[action]
+    lead = f"Nothing was changed. {doing} would mean:" if dry_run else done
+    return _done(pipeline, lead, *(f"{flow}: {change}" for flow, lines in proposal.changes.items() for change in lines))

@@ -1,27 +1,32 @@
-"""Read the source as its contract remembers, with people's decisions applied."""
+"""Read the source as its contract remembers, and the files in which people have decided on rows."""
 
 import hashlib
 from dataclasses import dataclass, field
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConfig
 from ..core.errors import InputError, counted
+from ..core.ledger.decisions import DecisionFile
 from ..core.pipelines.result import RunResult
 from ..core.recommend.unpivot import unpivot
+from ..core.tables.identity import kinds_of
+from ..core.tables.names import find_column
 from ..core.tables.options import ReadOptions
-from ..core.tables.review import Review, apply_decisions
-from ..core.tables.sheet import Sheet
 from ..core.tables.stacking import with_absent_columns
-from ..core.tables.table import Table
+from ..core.tables.table import Reading, Table
 from ..core.validation import Contract
+from ..core.validation.contract import ColumnTerms
+from ..core.validation.suite import digest_of
 from ..storage.contracts import read_suite
-from ..storage.decision_files import decision_files, read_decisions
+from ..storage.decision_files import decision_files, read_decision_files, stamp
 from ..storage.listing import wait_until_still
-from ..storage.outputs import check_destination, is_there
-from ..storage.partitions import Partition, partitions_of, read_first
+from ..storage.outputs import check_destination, stamp_of
+from ..storage.partitions import LARGE, Partition, partitions_of, read_first, read_layout, write_layout
+from ..storage.proposals import numbering_after
+from ..storage.source_rows import InMemory, Partitions, SourceRows
 from ..storage.sources import read_source
 from .logs import say
 from .run import Run
@@ -30,81 +35,141 @@ from .step import StepOutput, load_secret, step
 
 @dataclass(frozen=True)
 class Ingested(StepOutput):
-    """With `partitions`, the table is only the first of them."""
-
     maker = "ingest"
 
-    review: Review
+    rows: SourceRows
+    # The partition that showed how the source is to be read.
+    first: Table
+    # With this run's options for it.
     contract: Contract
     sha256: str
     side: dict[str, pd.DataFrame] = field(default_factory=dict)
-    partitions: list[Partition] = field(default_factory=list)
-    decisions: list[Sheet] = field(default_factory=list)
-    # Of the decisions and the suite as they were read. An edit made during the run is news to the next one.
-    edits_sha256: str = ""
+    decisions: list[DecisionFile] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+    # Of the decisions as they were read. An edit made during the run is news to the next one.
+    edits: str = ""
 
     @property
     def table(self) -> Table:
-        return self.review.table
+        return self.rows.take(np.arange(len(self.rows)))
 
 
 @step("ingest")
 def ingest(run: Run[PipelineConfig]) -> Ingested:
-    config, contract, digest = run.config, run.contracts.load(), hashlib.sha256()
+    config, digest, side = run.config, hashlib.sha256(), {}
+    contract = numbering_after(run.commit.contract or run.commit.stored.contract, run.pipeline)
     if out := getattr(config, "out", None):
         check_destination(out, config.source)
-    edited = decision_files(run.runs, config.decisions)
-    edits = _digest_of([*edited, Path(config.suite or "").expanduser()])
-    if config.suite:
-        contract = contract.with_terms(own_suite=read_suite(config.suite))
+    edited = decision_files(run.runs, config.flow, config.decisions)
+    edits = digest_of([(str(path), stamp(path)) for path in edited if path.is_file()])
+    decisions, notes = read_decision_files(edited, run.pipeline.folder, config.decisions)
     wait_until_still(config.source)
-    options, partitions, side = config.read.over(contract.reading.options), [], {}
-    if isinstance(config, CleanConfig) and (
-        partitions := partitions_of(config.source, options, config.partition_mb, run.scratch)
-    ):
-        table = read_first(partitions, config.read, contract.reading)
-        table = with_absent_columns(table, contract.reading) if partitions[0].of_folder else table
-        digest.update(" ".join(partition.identity for partition in partitions).encode())
-        say(f"Cut {config.source} into {counted(len(partitions), 'partition')}.")
+    if isinstance(config, CleanConfig) and (found := _in_partitions(run, config, contract)):
+        partitions, first = found
+        digest.update(" ".join(partition.identity for partition in partitions.parts).encode())
     else:
-        table = read_source(config.source, config.read, contract.reading, load_secret, digest.update)
+        first = read_source(config.source, config.read, contract.reading, load_secret, digest.update)
         say(
-            f"Read {counted(len(table), 'row')} and {counted(table.values.shape[1], 'column')} from "
-            f"{redacted(config.source)}."
+            f"Read {counted(len(first), 'row')} and {counted(first.values.shape[1], 'column')} "
+            f"from {redacted(config.source)}."
         )
-    if not len(table) and not contract.history.batches:
+        first = (
+            unpivot(first)
+            if isinstance(config, RecommenderConfig) and config.matrix and not first.supplement
+            else first
+        )
+        partitions = Partitions([InMemory(first, digest.hexdigest())], config.read, first.reading)
+    for role, source in (
+        {"item": config.items, "user": config.users}.items() if isinstance(config, RecommenderConfig) else ()
+    ):
+        if source:
+            side[role] = read_source(source, ReadOptions(), None, load_secret, digest.update).values
+    contract = _with_options(contract if first.supplement else contract.read_as(partitions.reading), config)
+    first = with_absent_columns(first, partitions.reading)
+    kinds = {name: terms.kind for name, terms in contract.terms.columns.items()} or _kinds(first, partitions.reading)
+    rows = SourceRows(partitions, kinds, run.commit.cache, run.commit.stored.copies, run.commit.contracts.files)
+    if not contract.history.batches and not len(rows):
         raise InputError(f"{redacted(config.source)}: It has a header and no rows. Check the export that wrote it.")
-    if isinstance(config, RecommenderConfig):
-        table = unpivot(table) if config.matrix and not table.supplement else table
-        for role, source in (("item", config.items), ("user", config.users)):
-            if source:
-                side[role] = read_source(source, ReadOptions(), None, load_secret, digest.update).values
-    decisions = [read_decisions(path) for path in edited]
-    contract = contract if table.supplement else contract.read_as(table.reading)
-    return Ingested(apply_decisions(table, decisions), contract, digest.hexdigest(), side, partitions, decisions, edits)
+    return Ingested(rows, first, contract, digest.hexdigest(), side, decisions, tuple(notes), edits)
 
 
-def _digest_of(files: list[Path]) -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()
+def _kinds(first: Table, reading: Reading) -> dict[str, str]:
+    found = kinds_of(first.values, reading)
+    return {name: reading.columns[name].kind if kind == "empty" else kind for name, kind in found.items()}
 
 
-def fingerprint(run: Run[PipelineConfig], ingested: Ingested) -> str:
+def _with_options(contract: Contract, config: PipelineConfig) -> Contract:
+    terms = contract.terms
+    key = [find_column(name, terms.reading.columns | terms.columns, "--key") for name in config.key] or terms.key
+    # The contract of `monitor` has only the columns that its model reads.
+    added = {
+        name: ColumnTerms(kind=terms.reading.columns[name].kind)
+        for name in key
+        if name not in terms.columns and name in terms.reading.columns
+    }
+    return contract.with_terms(
+        own_suite=read_suite(config.suite) if config.suite else terms.own_suite,
+        key=key,
+        source_is=config.source_is or terms.source_is,
+        columns=terms.columns and terms.columns | added,
+    )
+
+
+def _in_partitions(
+    run: Run[PipelineConfig], config: CleanConfig, contract: Contract
+) -> tuple[Partitions, Table] | None:
+    """Only the partitions that have changed are read now, and of those only as many as show every column's kind."""
+    options, known = config.read.over(contract.reading.options), contract.reading
+    earlier = read_layout(
+        place := run.commit.cache.place("layout", config.source, options.given(), config.partition_mb)
+    )
+    if not (parts := partitions_of(config.source, options, config.partition_mb, run.scratch, earlier)):
+        return None
+    unchanged = {Partition(chunks, parts[0].folder).identity for chunks in earlier if contract.history.batches}
+    fresh = [at for at, part in enumerate(parts) if part.identity not in unchanged] or [len(parts) - 1]
+    first = read_first([parts[at] for at in fresh], config.read, known)
+    reading = (with_absent_columns(first, known) if len(parts) > 1 and parts[0].folder else first).reading
+    for part in (parts[at] for at in fresh[1:]):
+        if (contract.history.batches or not part.folder) and all(
+            each.kind != "empty" for each in reading.columns.values()
+        ):
+            break
+        shown = part.read(config.read, reading).reading.columns
+        filled = {
+            name: each
+            for name, each in shown.items()
+            if name not in reading.columns or reading.columns[name].kind == "empty"
+        }
+        reading = reading.model_copy(update={"columns": reading.columns | filled})
+    if [part.chunks for part in parts] != earlier:
+        write_layout(place, parts)
+    say(f"{config.source} has {counted(len(parts), 'partition')}, of which {len(fresh):,} must be read.")
+    budget = LARGE * config.partition_mb * 2**20
+    budget = budget if sum(parts[at].size for at in fresh) <= budget else 0
+    is_typed = all(first.reading.columns[name].kind == reading.columns[name].kind for name in first.reading.columns)
+    return Partitions(parts, config.read, reading, budget, {fresh[0]: first} if is_typed else {}), first
+
+
+def fingerprint(run: Run[PipelineConfig], ingested: Ingested, contract: Contract) -> str:
     """Of the source, the options, the contract, and the files that a person edited."""
     watched = run.registry.live().version if run.config.flow == "monitor" else None
-    terms = run.contracts.path.read_bytes() if run.contracts.path.exists() else b""
-    return hashlib.sha256(
-        f"{ingested.sha256} {run.config.essentials} {watched} {ingested.edits_sha256}".encode() + terms
-    ).hexdigest()
+    terms = contract.terms.model_dump(exclude={"reading"})
+    return digest_of(ingested.sha256, run.config.essentials, watched, ingested.edits, terms)
 
 
 def unchanged_since(run: Run[PipelineConfig], ingested: Ingested) -> RunResult | None:
-    """The last run's result, if this one would repeat it and what it made is still there."""
-    last = run.runs.last(run.config.flow)
-    ages = ingested.contract.terms.limits.max_age_days is not None
-    if run.config.force or ages or last is None or last.result.status == "blocked":
+    """The last run's result, if this one would repeat it and what it made is still as it was."""
+    last, ages = run.runs.last(run.config.flow), ingested.contract.terms.limits.max_age_days is not None
+    if (
+        run.config.force
+        or ages
+        or last is None
+        or last.result.status == "blocked"
+        or run.runs.has_failed(run.config.flow)
+    ):
         return None
-    if last.fingerprint != fingerprint(run, ingested):
+    if run.commit.stored.state.fingerprint != fingerprint(run, ingested, ingested.contract):
         return None
     output = getattr(run.config, "out", None) or last.result.output
-    is_whole = not output or is_there(output, run.out_table, load_secret)
+    is_whole = not output or stamp_of(output, run.out_table, load_secret) == last.output_stamp
     return last.result if is_whole and run.registry.is_whole() else None

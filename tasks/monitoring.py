@@ -1,8 +1,9 @@
 """The steps of the `monitor` flow that are its own."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from ..core.config.checking import validated
@@ -15,16 +16,16 @@ from ..core.report.monitoring import monitoring_section
 from ..core.splitting import row_keys
 from ..core.tables.keys import is_among
 from ..core.tables.names import match_names
-from ..core.tables.table import Reading
+from ..core.tables.table import Reading, Table
+from ..core.validation import Contract
 from ..core.validation.batch import align
 from ..core.validation.monitoring import contract_from
-from ..storage.outputs import scored_rows, write_rows
+from ..storage.outputs import scored_rows
 from ..storage.registry import StoredModel
-from .ingest import Ingested
 from .logs import say
-from .report import RunSummary, drawn, finish, write_quarantine
+from .report import RunSummary, drawn, finish, quarantine_reasons, write_quarantine
 from .run import Run
-from .step import load_secret, step
+from .step import step
 from .validate import Approved
 
 
@@ -41,45 +42,47 @@ class LiveModel:
 @step("load the live model")
 def load_live(run: Run[MonitorConfig]) -> LiveModel:
     """Each new live version starts this flow's contract afresh, from the rows that it learned."""
-    stored, store = run.registry.load(), run.contracts
-    reference, event = TrainingProfile.model_validate(stored.card.reference), f"started from version {stored.version}"
+    stored, commit = run.registry.load(), run.commit
+    reference = TrainingProfile.model_validate(stored.card.reference)
     if not reference.columns:
         raise InputError(
             f"Version {stored.version} of {run.pipeline.name} reads no column, so there is nothing to watch."
         )
-    starts = [entry["event"] for entry in store.history() if entry["event"].startswith("started from")]
-    if starts[-1:] != [event]:
-        earlier = store.load().read_as(Reading.model_validate(stored.card.reading))
-        store.save(contract_from(reference.profile, reference.columns, earlier), event)
-        store.clear_block()
+    if commit.stored.state.watched != stored.version:
+        earlier = commit.stored.contract.read_as(Reading.model_validate(stored.card.reading))
+        commit.contract = contract_from(reference.profile, reference.columns, earlier)
+        commit.event, commit.watched = f"started from version {stored.version}", stored.version
     return LiveModel(stored, reference)
 
 
 @step("score")
 def score_batch(run: Run[MonitorConfig], approved: Approved[object], live: LiveModel) -> tuple[MonitoringResult, str]:
-    table, rows, card = approved.ingested.table, approved.frame.index.to_numpy(), live.stored.card
-    new, labels = approved.outcome.new_rows[rows], _labels(run, approved.ingested, live)
+    """With no new rows, the last batch is judged again, so a model that did not fit it is not said to fit now."""
+    outcome, rows, card = approved.outcome, approved.frame.index.to_numpy(), live.stored.card
+    table, batches = cast("Table", outcome.reader.take(rows)), outcome.ledger.rows["batch"][rows]
+    new, labels = outcome.new_rows[rows], _labels(run, table, approved.ingested.contract, live)
     monitoring = live.monitor.check(
         live.stored.model,
         live.reference,
         card.claimed,
         approved.frame,
-        new,
-        None if labels is None else labels.iloc[rows],
+        new if new.any() else batches == batches.max(initial=0),
+        None if labels is None else labels.set_axis(rows),
     )
-    out = run.config.out or str(run.folder / "scores.csv")
-    write_rows(scored_rows(out, table, rows, monitoring.scores), out, run.out_table, load_secret)
+    monitoring.signals.metrics["new_rows"] = int(new.sum())
+    scored = scored_rows(run.config.out or ".csv", table, np.arange(len(rows)), monitoring.scores)
+    out = run.stage_output([scored], len(rows), "scores.csv")
     say(f"Scored {counted(len(rows), 'row')} with version {card.version}.")
     return monitoring, out
 
 
-def _labels(run: Run[MonitorConfig], ingested: Ingested, live: LiveModel) -> pd.Series | None:
+def _labels(run: Run[MonitorConfig], table: Table, contract: Contract, live: LiveModel) -> pd.Series | None:
     """The batch's labels, less those of rows that the model learned from; None if it has no such column."""
-    options, values = live.stored.card.config, ingested.table.values
+    options, values = live.stored.card.config, table.values
     wanted = options.get(live.monitor.label_option or "") or ""
     if not (name := match_names([wanted], values.columns).get(wanted)):
         return None
-    frame, tested = align(values, ingested.contract).frame, run.registry.tested_fit(live.stored.version)
+    frame, tested = align(values, contract).frame, run.registry.tested_fit(live.stored.version)
     known = tested.learned_rows
     learned = known.contains(frame, with_refit=True) if known else is_among(row_keys(frame, [name]), tested.learned)
     codes = live.reference.missing_codes
@@ -99,7 +102,7 @@ def report_monitoring(
         "ok",
         monitoring.sentence(version),
         action if monitoring.signals.triggers else "",
-        write_quarantine(run, approved.ingested.table, approved.quarantined),
+        write_quarantine(run, approved.outcome, quarantine_reasons(approved.outcome)),
         monitoring.signals.metrics,
         sections=sections,
         output=out,

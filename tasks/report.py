@@ -1,34 +1,39 @@
-"""End a run: write its quarantine file, page and manifest, publish its artifacts and alerts, and prune."""
+"""End a run: write its quarantine file, page and manifest, commit it, and publish its artifacts and alerts."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 from prefect import get_run_logger
 from prefect.runtime import flow_run
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import PipelineConfig
+from ..core.ledger.entries import Verdict
 from ..core.pipelines.alerts import Alert, alerts_of, silence_alert
-from ..core.pipelines.result import FindingSummary, RunResult, Status
+from ..core.pipelines.clean_output import orders_for
+from ..core.pipelines.result import FindingSummary, RunResult, Status, attention_for
 from ..core.report import markdown
 from ..core.report.blocks import DataTable, Section
 from ..core.report.gate import gate_section
+from ..core.report.outliers import SHOWN_ROWS as REVIEWED_ROWS
 from ..core.report.outliers import quarantine_section
 from ..core.report.page import run_page
 from ..core.tables.layout.header import SKIPPED
-from ..core.tables.quarantine import quarantine_rows
-from ..core.tables.table import Table
 from ..core.validation import Outcome
 from ..core.validation.monitoring import dead_columns
 from ..storage.atomic import write_text
+from ..storage.contracts import summaries
 from ..storage.decision_files import stamp
-from ..storage.outputs import write_rows
-from ..storage.pruning import prune
+from ..storage.outputs import write_parts
 from ..storage.runs import QUARANTINE, Manifest, library_versions
+from ..storage.source_rows import SourceRows
+from ..storage.state import Pointer
+from ..storage.status import open_blocks
 from .alerts import announce
 from .ingest import Ingested, fingerprint
 from .logs import publish
@@ -43,16 +48,50 @@ UNDRAWN = "Evidence that could not be drawn"
 
 @dataclass(frozen=True)
 class Quarantine:
-    """What went into the quarantine file: `count` of `rows_in` rows, which start with `first`."""
+    """What went into the quarantine file: `count` rows, which start with `first`."""
 
-    rows_in: int
     count: int
     first: pd.DataFrame
 
 
-def write_quarantine(run: Run[PipelineConfig], table: Table, reasons: dict[int, str]) -> Quarantine:
-    write_rows(rows := quarantine_rows(table, reasons), str(run.folder / QUARANTINE))
-    return Quarantine(len(table), len(rows), rows)
+def rows_of(outcome: Outcome) -> SourceRows:
+    return cast("SourceRows", outcome.reconciled.rows)
+
+
+def quarantine_reasons(outcome: Outcome) -> dict[int, str]:
+    """Less those of last good versions, which are no rows of the source."""
+    return {row: why for row, why in outcome.quarantined.items() if row < outcome.reconciled.n_source}
+
+
+def write_quarantine(run: Run[PipelineConfig], outcome: Outcome, reasons: dict[int, str]) -> Quarantine:
+    rows = rows_of(outcome)
+    orders = orders_for(outcome.ledger, rows.edges, reasons)
+    wanted = [at for at, own in enumerate(orders) if own.quarantined] or [len(orders) - 1]
+    parts = [orders[at].quarantine(orders[at].corrected(rows.partitions[at])) for at in wanted]
+    return write_quarantine_parts(run, parts if len(parts) == 1 else [pd.concat(parts, ignore_index=True)])
+
+
+def write_quarantine_parts(run: Run[PipelineConfig], parts: Iterable[pd.DataFrame]) -> Quarantine:
+    first: list[pd.DataFrame] = []
+
+    def noted(part: pd.DataFrame) -> pd.DataFrame:
+        if sum(map(len, first)) < REVIEWED_ROWS:
+            first.append(part.head(REVIEWED_ROWS))
+        return part
+
+    count = write_parts(map(noted, parts), str(run.folder / QUARANTINE))
+    return Quarantine(count, pd.concat(first).head(REVIEWED_ROWS))
+
+
+def _row_counts(outcome: Outcome, summary: RunSummary) -> dict[str, Any]:
+    n_source, verdicts = outcome.reconciled.n_source, outcome.ledger.verdicts
+    counts: dict[str, Any] = {"rows_in": n_source, "rows_quarantined": summary.quarantine.count}
+    counts["rows_held"] = np.count_nonzero(verdicts[:n_source] == Verdict.HELD)
+    if summary.status != "blocked":
+        counts["rows_replaced"] = np.count_nonzero(verdicts[:n_source] == Verdict.REPLACED)
+        counts["rows_retained"] = np.count_nonzero(verdicts[n_source:] == Verdict.PUBLISHED)
+    out = n_source + counts.get("rows_retained", 0) - summary.quarantine.count - counts.get("rows_replaced", 0)
+    return {name: int(count) for name, count in counts.items()} | {"rows_out": int(out)}
 
 
 @dataclass(frozen=True)
@@ -95,20 +134,20 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
         run=run.folder.name,
         message=summary.message,
         next_step=summary.next_step,
-        rows_in=quarantine.rows_in,
-        rows_out=quarantine.rows_in - quarantine.count,
-        rows_quarantined=quarantine.count,
+        batch=outcome.batch if not ingested.first.supplement else None,
         version=summary.version,
         metrics=finite(summary.metrics),
         findings=[
             FindingSummary(effect=f.effect, check=f.check, message=f.message, columns=f.columns)
             for f in outcome.findings
         ],
-        notes=[*summary.notes, *[note for note in ingested.table.notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
+        notes=[*summary.notes, *[note for note in ingested.first.notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
         blocked_in_a_row=summary.blocked_in_a_row,
         output=summary.output,
         quarantine=str(run.folder / QUARANTINE),
+        **_row_counts(outcome, summary),
     )
+    result = _with_attention(run, result)
     gate, reviewable = drawn(gate_section, outcome, ingested.contract), quarantine.count and summary.status != "blocked"
     sections = [*gate, *summary.sections] if outcome.findings else [*summary.sections, *gate]
     sections += [quarantine_section(quarantine.first, quarantine.count)] if reviewable else []
@@ -117,6 +156,15 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
     if any(finding.check == "no new rows" for finding in outcome.findings) and not _is_a_repeat(run):
         alerts.append(silence_alert(redacted(run.config.source)))
     return _record(run, ingested, result, sections, shown, alerts)
+
+
+def _with_attention(run: Run[PipelineConfig], result: RunResult) -> RunResult:
+    """As things will stand once this run commits."""
+    flow, contract = run.config.flow, run.settled_contract()
+    blocks = [block for block in open_blocks(run.pipeline) if block.flow != flow or not contract]
+    blocks += summaries(contract, flow) if contract else []
+    failed = [failure["flow"] for failure in run.runs.failures() if failure["flow"] != flow]
+    return result.model_copy(update={"open_blocks": blocks, "attention": attention_for(result.name, blocks, failed)})
 
 
 def _is_a_repeat(run: Run[PipelineConfig]) -> bool:
@@ -135,8 +183,8 @@ def report_unchanged(run: Run[PipelineConfig], ingested: Ingested, last: RunResu
         else UNCHANGED + NOT_PROMOTED * (last.status == "rejected"),
         "next_step": f"See the last result with `sluicegate status {last.name}`, or give --force to run anyway.",
     }
-    result = last.model_copy(update=changes | {"version": None, "findings": [], "notes": []})
-    return _record(run, ingested, result, [], [], [silence_alert(redacted(run.config.source))])
+    result = last.model_copy(update=changes | {"version": None, "batch": None, "findings": [], "notes": []})
+    return _record(run, ingested, _with_attention(run, result), [], [], [silence_alert(redacted(run.config.source))])
 
 
 def _record(
@@ -148,7 +196,9 @@ def _record(
     alerts: list[Alert],
 ) -> RunResult:
     config, page, written = run.config, run.folder / "report.html", run.folder / QUARANTINE
-    known = {"report": str(page), "live_version": run.registry.live().version, "alerts": [a.event for a in alerts]}
+    live, contract = run.commit.live_after(Pointer(run.pipeline).read().live), run.settled_contract()
+    last = run.runs.last(config.flow) if result.status == "unchanged" else None
+    known = {"report": str(page), "live_version": live and live.version, "alerts": [a.event for a in alerts]}
     result = result.model_copy(update=known)
     files = [("Source", config.source), ("Output", result.output), ("Quarantine", result.quarantine)]
     tables = [DataTable(["Metric", "Value"], list(result.metrics.items()))] if result.metrics else []
@@ -164,14 +214,12 @@ def _record(
         seed=config.seed,
         versions=library_versions(),
         prefect_run=flow_run.id,
-        contract_version=next((entry["version"] for entry in run.contracts.history(last=1)), None),
-        fingerprint=fingerprint(run, ingested),
+        output_stamp=last.output_stamp if last else run.commit.output and run.commit.output.stamp,
         quarantine_stamp=stamp(written) if written.exists() else None,
         result=result,
     )
-    run.runs.finish(run.folder, manifest)
+    run.commit.make((run.folder, manifest), fingerprint(run, ingested, contract or ingested.contract))
     for topic, text in markdown.artifacts(result, sections, quarantined).items():
         publish(result.name, topic, text)
     announce(config, alerts, result)
-    prune(run.pipeline, config.flow, config.keep_runs, getattr(config, "keep_versions", None))
     return result

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ..core.config.pipelines import RetrainConfig
 from ..core.errors import InputError, counted
 from ..core.model_kinds import MODEL_KINDS
@@ -11,13 +13,15 @@ from ..core.pipelines.fitted_model import FittedModel
 from ..core.pipelines.promotion import Verdict
 from ..core.pipelines.recipes.base import AnyRecipe, Fitted, Recipe, Selection
 from ..core.pipelines.result import RunResult
+from ..core.pipelines.screening import Doubt, is_a_shift, with_outliers
 from ..core.predict.diagnosis import Diagnosis
 from ..core.report.retraining import RetrainingEvidence, promotion_section
-from ..core.splitting import TEST, Split
+from ..core.splitting import TEST, TRAIN, Split
 from ..core.tables.encoding import SourceFormat
-from ..storage.registry import Card, DamagedModel, Live, UnreadableModel
+from ..storage.registry import Card, DamagedModel, UnreadableModel
+from ..storage.state import Live
 from .logs import say
-from .report import RunSummary, drawn, finish, finite, write_quarantine
+from .report import RunSummary, drawn, finish, finite, quarantine_reasons, rows_of, write_quarantine
 from .run import Run
 from .step import step
 from .validate import Approved
@@ -45,17 +49,34 @@ def split(approved: Approved[AnyRecipe]) -> Split:
         raise TypeError(
             "To retrain, give `validate` the kind of model, as in validate(run, ingested, PredictorRecipe)."
         )
-    parts = approved.plan.split(approved.frame)
+    # Earlier outliers keep their places, so that the other rows stay on their sides.
+    ledger = approved.outcome.ledger
+    outliers = ledger.where(
+        ledger.outliers & (ledger.marks["fault"] == "") & ~ledger.in_blocks("open", "mended", "rejected")
+    )
+    outliers = outliers[ledger.set_aside[outliers]]
+    rows = np.sort(np.append(np.flatnonzero(ledger.published), outliers))
+    parts = approved.plan.split(approved.rows_at(rows) if len(outliers) else approved.frame)
+    parts = replace(parts, removed=dict(zip(outliers.tolist(), ledger.reasons(outliers))))
     say(f"Held out {counted(int((parts.part == TEST).sum()), 'row')} to test on.")
     return parts
 
 
 @step("clean outliers")
 def clean_training_rows(approved: Approved[AnyRecipe], parts: Split) -> Split:
-    cleaned = approved.plan.clean(parts)
-    cleaned = replace(
-        cleaned, removed={row: why for row, why in cleaned.removed.items() if row not in approved.ingested.review.kept}
-    )
+    """A row is screened once, when it is first among the training rows. Test rows never are."""
+    cleaned, ledger = approved.plan.clean(parts), approved.outcome.ledger
+    if approved.plan.screens_rows:
+        training = parts.frame.index[parts.mask(TRAIN)].to_numpy()
+        new = training[~ledger.rows["screened"][training]]
+        found = {row: Doubt(cleaned.removed[row]) for row in new[np.isin(new, list(cleaned.removed))].tolist()}
+        found = {} if len(new) < len(training) and is_a_shift(len(found), len(new)) else found
+        approved.enter(ledger := with_outliers(ledger, found, training))
+        removed = parts.removed | {row: doubt.reason for row, doubt in found.items() if ledger.barred[row]}
+    else:
+        kept = set(ledger.where(ledger.marks["decision"] == "keep").tolist())
+        removed = {row: why for row, why in cleaned.removed.items() if row not in kept}
+    cleaned = replace(cleaned, removed=removed)
     say(f"Set {counted(len(cleaned.removed), 'row')} aside as outliers.")
     return cleaned
 
@@ -97,7 +118,7 @@ def evaluate(
         changed := run.config.differences_from(run.registry.card(live.version or 0).config)
     ):
         notes.append(f"These options differ from those of live version {live.version}: {changed}.")
-    by_hand = f"sluicegate promote {run.pipeline.name} {max(run.registry.versions(), default=0) + 1}"
+    by_hand = f"sluicegate promote {run.pipeline.name} {run.registry.next_version}"
     anchor = earlier.get(live.anchor)
     evaluation = evaluate_candidate(approved.plan, parts, fitted, earlier.get(live.version, anchor), anchor, by_hand)
     return Evaluated(evaluation, live, found_damage, tuple(notes), fitted.diagnose())
@@ -108,6 +129,10 @@ def promote(
     run: Run[RetrainConfig], approved: Approved[AnyRecipe], fitted: Fitted[FittedModel], evaluated: Evaluated
 ) -> tuple[int, Verdict]:
     verdict, assessment = evaluated.evaluation.verdict, evaluated.evaluation.assessment
+    if verdict.promoted and run.registry.live().version != evaluated.against.version:
+        verdict = Verdict(
+            False, "Not promoted: someone changed the live version during this run, so the comparison is out of date."
+        )
     lead = assessment.scores.measures[0] if assessment.scores else None
     monitor = MODEL_KINDS[run.config.kind].monitor
     card = Card(
@@ -125,14 +150,9 @@ def promote(
         config=run.anchored_config,
         reference=monitor.training_profile(fitted.final, approved.frame, approved.contract).model_dump(),
     )
-    version = run.registry.add(fitted, card)
-    becomes_anchor = verdict.becomes_anchor or evaluated.found_damage
-    if verdict.promoted and not run.registry.promote(
-        version, anchor=becomes_anchor, unless_moved_from=evaluated.against
-    ):
-        verdict = Verdict(
-            False, "Not promoted: someone changed the live version during this run, so the comparison is out of date."
-        )
+    run.commit.version = version = run.registry.add(fitted, card)
+    if verdict.promoted:
+        run.commit.promotion = evaluated.against.version, verdict.becomes_anchor or evaluated.found_damage
     return version, verdict
 
 
@@ -146,23 +166,24 @@ def report_retraining(
     evaluated: Evaluated,
     promoted: tuple[int, Verdict],
 ) -> RunResult:
-    (version, verdict), name = promoted, run.pipeline.name
-    kind, source_rows = MODEL_KINDS[run.config.kind], approved.ingested.table.rows
+    (version, verdict), name, outcome = promoted, run.pipeline.name, approved.latest
+    kind, source_rows = MODEL_KINDS[run.config.kind], rows_of(outcome).take(np.arange(len(outcome.ledger)), ()).rows
     evidence = RetrainingEvidence(
         approved.plan, parts, selection, fitted, evaluated.evaluation, evaluated.diagnosis, source_rows
     )
     use = f"Use it with `{kind.usage.format(name)}`."
     overrule = f"See why with `sluicegate report {name}`. To overrule, run `sluicegate promote {name} {version}`."
+    removed = {} if approved.plan.screens_rows else parts.removed
     told = (evaluated.diagnosis.sentence,) if evaluated.diagnosis else ()
     summary = RunSummary(
         "ok" if verdict.promoted else "rejected",
         verdict.sentence,
         use if verdict.promoted else overrule,
-        write_quarantine(run, approved.ingested.table, approved.quarantined | parts.removed),
+        write_quarantine(run, outcome, removed | quarantine_reasons(outcome)),
         evaluated.evaluation.assessment.metrics,
         approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes + told,
         [*drawn(promotion_section, evaluated.evaluation), *drawn(kind.sections, evidence)],
         version,
         alerts=[Alert("needs-a-look", verdict.sentence)] if verdict.promoted and verdict.needs_a_look else [],
     )
-    return finish(run, approved.ingested, approved.outcome, summary)
+    return finish(run, approved.ingested, outcome, summary)

@@ -1,25 +1,30 @@
-"""Check the batch against its contract, and let it through or stop the run."""
+"""Check the source against its contract and its ledger, and let it through or stop the run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, NoReturn, TypeVar, cast
 
+import numpy as np
 import pandas as pd
 
 from ..core.config.pipelines import PipelineConfig
-from ..core.errors import InputError, counted
+from ..core.errors import counted, listed
+from ..core.ledger.entries import Ledger
+from ..core.ledger.rows import slice_rows
 from ..core.pipelines.recipes.base import Recipe, RunContext
 from ..core.pipelines.result import Blocked
-from ..core.validation import Contract, Finding, Outcome, check_contract
+from ..core.pipelines.screening import for_options
+from ..core.validation import Contract, Outcome
 from ..core.validation.contract import anomaly_labels
-from ..core.validation.learn import follow, hold
+from ..core.validation.descriptions import SOURCES
+from ..core.validation.suite import digest_of, key_of
 from .ingest import Ingested
 from .logs import say
-from .report import RunSummary, finish, write_quarantine
+from .report import RunSummary, finish, rows_of, write_quarantine
 from .run import Config, Run
 from .step import StepOutput, step
 
-SHOWN_BLOCKS = 5
 Plan = TypeVar("Plan", covariant=True)
 
 
@@ -32,107 +37,166 @@ class Checked(StepOutput, Generic[Plan]):
     ingested: Ingested
     outcome: Outcome
     plan: Plan | None
-    quarantined: dict[int, str]
-    # Set when the outcome's frame is a sample of so many rows.
-    rows_in: int | None = None
+    # The options that decide which rows the plan can use.
+    row_options: object = None
+    # Every row, if the plan has read them.
+    rows: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
 class Approved(StepOutput, Generic[Plan]):
-    """Only `gate` makes one. The index of `frame` is each row's position in the source."""
+    """Only `gate` makes one. `contract` is the one that the gate would leave."""
 
     maker = "gate"
 
-    ingested: Ingested
+    run: Run[PipelineConfig]
+    checked: Checked[Plan]
     outcome: Outcome
     plan: Plan
-    frame: pd.DataFrame
-    quarantined: dict[int, str]
     contract: Contract
     notes: tuple[str, ...]
+
+    @property
+    def ingested(self) -> Ingested:
+        return self.checked.ingested
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """Every row of the source that can be published. Its index is each row's position there."""
+        return self.rows_at(np.flatnonzero(self.outcome.ledger.published))
+
+    def rows_at(self, positions: np.ndarray) -> pd.DataFrame:
+        if (rows := self.checked.rows) is None:
+            return self.outcome.reader.frame(positions)
+        return rows if len(positions) == len(rows) else rows.take(positions)
+
+    @property
+    def quarantined(self) -> dict[int, str]:
+        return self.outcome.quarantined
+
+    @property
+    def latest(self) -> Outcome:
+        """With the outliers that later steps have found."""
+        return self.run.outcome or self.outcome
+
+    def enter(self, ledger: Ledger) -> None:
+        """Have the run commit this ledger, which has the outliers too."""
+        _stage(self.run, self.checked, self.latest.screened(ledger))
+
+
+def _stage(run: Run[PipelineConfig], checked: Checked[object], outcome: Outcome) -> None:
+    from ..core.validation.settling import kept_rows, settle
+
+    def settled() -> None:
+        contract, commit = checked.ingested.contract, run.commit
+        commit.contract = settle(contract, outcome, checked.row_options)
+        commit.event = commit.event if contract.history.batches else "learned"
+        needs_copies = commit.contract.terms.key and commit.contract.terms.source_is != "batches"
+        kept = kept_rows(outcome.ledger, outcome.reconciled.n_source)
+        commit.copies = rows_of(outcome).copied(kept) if needs_copies else []
+
+    run.hand_in(outcome, None if checked.ingested.first.supplement else settled)
 
 
 @step("validate")
 def validate(
     run: Run[Config], ingested: Ingested, make_plan: type[Plan] | Callable[[Config, pd.DataFrame], Plan] = lambda *_: ()
 ) -> Checked[Plan]:
-    """`make_plan` is a recipe's class, or a function of the options and the batch. It refuses what does not fit."""
-    if ingested.partitions:
-        raise InputError("The source is cut into partitions, which only the clean flow checks. Raise partition_mb.")
-    source, review = ingested.table, ingested.review
-    outcome = check_contract(
-        source.values,
-        ingested.contract,
-        now=run.started,
-        malformed=source.malformed,
-        vouched=review.kept,
-        supplement=source.supplement,
-        table=source,
-    )
+    """`make_plan` is a recipe's class, or a function of the options and the columns. It refuses what does not fit."""
+    from ..core.validation.judging import Occasion, judge, judge_supplement  # loads Great Expectations
+
+    recipe = make_plan if isinstance(make_plan, type) and issubclass(make_plan, Recipe) else None
+    options, contract = recipe and [getattr(run.config, name) for name in recipe.row_options], ingested.contract
+    if ingested.first.supplement:
+        outcome = judge_supplement(ingested.rows, contract)
+    else:
+        outcome = judge(ingested.rows, contract, Occasion(run.started, ingested.decisions, options))
     if run.config.flow == "monitor":  # its contract holds only the columns that the model reads
         outcome = replace(
             outcome, findings=tuple(f for f in outcome.findings if f.check not in ("new columns", "drift"))
         )
     # A wrong column name is the user's to fix first. A column that the export lost is the gate's to report.
-    plan: Any
-    if not outcome.passed and ingested.contract.history.batches:
-        plan = None
-    elif isinstance(make_plan, type) and issubclass(make_plan, Recipe):
-        labels = anomaly_labels(outcome.observation.columns)
-        context = RunContext(run.started, ingested.side, run.registry.settled(), say, labels)
-        plan = make_plan.for_batch(run.config, outcome.frame, context)
-        outcome = plan.extend_gate(outcome, ingested.contract)
-    else:
-        plan = cast("Callable[..., Plan]", make_plan)(run.config, outcome.frame)
-    return Checked(ingested, outcome, plan, outcome.quarantined | review.dropped)
+    if not outcome.passed and (contract.history.batches or not outcome.case):
+        return Checked(ingested, outcome, None, options)
+    if recipe is None:
+        columns = pd.DataFrame(columns=list(outcome.reader.contract.terms.columns))
+        return Checked(ingested, outcome, cast("Callable[..., Plan]", make_plan)(run.config, columns), options)
+    rows, ledger = outcome.frame, outcome.ledger
+    usable = rows if ledger.published.all() else rows[ledger.published]
+    labels = anomaly_labels(outcome.reader.contract.terms.columns)
+    plan: Any = recipe.for_batch(
+        run.config, usable, RunContext(run.started, ingested.side, run.registry.settled(), say, labels)
+    )
+    return Checked(ingested, plan.extend_gate(outcome, usable, contract), plan, options, rows)
 
 
 @step("gate")
 def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
-    outcome, contract, store = checked.outcome, checked.ingested.contract, run.contracts
-    supplement, first = checked.ingested.table.supplement, not contract.history.batches
+    from ..core.validation.learn import follow
+
+    outcome, before, config = checked.outcome, checked.ingested.contract, run.config
     if not outcome.passed or checked.plan is None:
         _block(run, checked)
-    if not supplement:
-        contract = follow(contract, outcome.observation)
-        store.save(contract, "learned" if first else "followed")
-        added = [name for finding in outcome.findings if finding.check == "new columns" for name in finding.columns]
-        store.note_new_columns({name: outcome.observation.columns[name] for name in added})
-        if not contract.held:
-            store.clear_block()
+    screening = digest_of(config.model_dump(include=set(config.screening_options)))
+    _stage(run, checked, outcome := replace(outcome, ledger=for_options(outcome.ledger, screening)))
     drifts = sum(finding.effect == "drift" for finding in outcome.findings)
-    say(
-        f"The gate passed the batch: {counted(len(checked.quarantined), 'row')} quarantined, "
-        f"{counted(drifts, 'remark')}."
-    )
-    frame = (
-        outcome.frame.drop(index=list(checked.quarantined), errors="ignore") if checked.quarantined else outcome.frame
-    )
-    notes = (f"This first batch made the contract, {store.path}.",) if first and not supplement else ()
-    return Approved(checked.ingested, outcome, checked.plan, frame, checked.quarantined, contract, notes)
+    quarantined = counted(int(outcome.ledger.set_aside.sum()), "row")
+    say(f"The gate passed the batch: {quarantined} quarantined, {counted(drifts, 'remark')}.")
+    contract = before if checked.ingested.first.supplement else follow(before, outcome.observation)
+    notes = [*checked.ingested.notes, *_inferences(before, contract, run)]
+    return Approved(run, checked, outcome, checked.plan, contract, tuple(notes))
+
+
+def _inferences(before: Contract, after: Contract, run: Run[PipelineConfig]) -> list[str]:
+    """What this run inferred, which later runs take as given."""
+    notes = []
+    if after.history.batches and not before.history.batches:
+        notes.append(f"This first batch made the contract, {run.commit.contracts.path}.")
+    if (key := key_of(after.terms)) and key != key_of(before.terms):
+        notes.append(
+            f"Column {listed([key])} is taken as the key, so a row that repeats one is quarantined. "
+            f"If a later row replaces the earlier one, give --key {key}."
+        )
+    if after.terms.source_is and not before.terms.source_is:
+        notes.append(f"{SOURCES[after.terms.source_is]} To change that, give --source-is.")
+    return notes
 
 
 def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
-    outcome, contract, store = checked.outcome, checked.ingested.contract, run.contracts
-    supplement, first = checked.ingested.table.supplement, not contract.history.batches
-    reason = "\n".join(_headlines(outcome.blocks))
-    streak = 1 if supplement else store.note_block(outcome.observation, contract.terms.reading, reason)
-    if not (first or supplement) and len(outcome.observation.held) != len(contract.held):
-        store.save(hold(store.load(), outcome.observation), "blocked")
-    steps = " ".join(dict.fromkeys(finding.next_step(run.pipeline.name) for finding in outcome.blocks))
-    notes = (f"This is blocked run {streak} in a row.",) if streak > 1 else ()
-    if checked.rows_in is None:
-        everything = dict.fromkeys(range(len(outcome.frame)), f"the batch was blocked: {outcome.blocks[0].message}")
-        quarantine = write_quarantine(run, checked.ingested.table, everything | checked.quarantined)
-    else:
-        quarantine = replace(
-            write_quarantine(run, checked.ingested.table, {}), rows_in=checked.rows_in, count=checked.rows_in
+    """The terms stay as they were stored: a suite or key that is given is kept from the first run that passes."""
+    from ..core.validation.settling import describe_blocks, settle
+
+    outcome, ingested, name = checked.outcome, checked.ingested, run.pipeline.name
+    n_source, last = outcome.reconciled.n_source, run.runs.last(run.config.flow)
+    ledger, notes, block = outcome.ledger, list(ingested.notes), ""
+    if not ingested.first.supplement:
+        held, stored = (
+            settle(ingested.contract, outcome, checked.row_options),
+            run.commit.contract or run.commit.stored.contract,
         )
-        notes += ("A source that is cut into partitions is not copied into the quarantine file.",)
-    summary = RunSummary("blocked", f"Blocked: {reason}", steps, quarantine, notes=notes, blocked_in_a_row=streak)
-    raise Blocked(finish(run, checked.ingested, outcome, summary))
-
-
-def _headlines(blocks: list[Finding]) -> list[str]:
-    more = [f"And {len(blocks) - SHOWN_BLOCKS} more, in the report."] if len(blocks) > SHOWN_BLOCKS else []
-    return [finding.message for finding in blocks[:SHOWN_BLOCKS]] + more
+        run.commit.contract = replace(held, terms=stored.terms)
+        run.commit.event, ledger = "edited", held.ledger.on(ledger.rows).with_book(batches=ledger.book.batches)
+        block = " ".join(
+            f"This is block {each.id}."
+            for each in held.ledger.book.open_blocks[-1:]
+            if outcome.observation.faults != (("held", ()),)
+        )
+    streak = 1 + (last.result.blocked_in_a_row if last and not ingested.first.supplement else 0)
+    notes += [f"This is blocked run {streak} in a row."] * (streak > 1)
+    rows, limit = np.flatnonzero(ledger.set_aside[:n_source]), slice_rows(len(ledger.book.columns))
+    reasons = dict(zip(rows[:limit].tolist(), ledger.reasons(rows[:limit])))
+    if n_source <= limit:
+        reasons = dict.fromkeys(range(n_source), "no fault of its own, but the run was blocked") | reasons
+    else:
+        notes.append(f"The source is large, so the quarantine file has only {len(reasons):,} rows that are set aside.")
+    quarantine = replace(write_quarantine(run, replace(outcome, ledger=ledger), reasons), count=n_source)
+    steps = " ".join(filter(None, [block, *dict.fromkeys(finding.next_step(name) for finding in outcome.blocks)]))
+    summary = RunSummary(
+        "blocked",
+        f"Blocked: {describe_blocks(outcome.blocks)}",
+        steps,
+        quarantine,
+        notes=tuple(notes),
+        blocked_in_a_row=streak,
+    )
+    raise Blocked(finish(run, ingested, replace(outcome, ledger=ledger), summary))

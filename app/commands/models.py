@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ...storage.workspace import Workspace
 
 SHOWN_RUNS = 15
+SHOWN_FIELDS = ("started", "flow", "status", "batch", "rows_in", "rows_quarantined", "rows_held", "version")
 
 
 def status(
@@ -35,7 +36,9 @@ def status(
         for p in pipelines
         for run in {r["flow"]: r for r in p["runs"] + p["failures"]}.values()
     ]
-    return show_table(["Pipeline", "Flow", "Last run (UTC)", "Status", "Live version"], rows)
+    show_table(["Pipeline", "Flow", "Last run (UTC)", "Status", "Live version"], rows)
+    attention = [f"{each['name']} needs attention: {why}" for each in pipelines for why in each["attention"]]
+    return show("", *attention) if attention else None
 
 
 def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
@@ -43,8 +46,8 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
         return show_json({"status": "ok"} | pipeline)
     runs = sorted(pipeline["runs"] + pipeline["failures"], key=lambda run: run["started"])[-SHOWN_RUNS:]
     show_table(
-        ["Run (UTC)", "Flow", "Status", "Rows in", "Quarantined", "Version"],
-        ([*map(run.get, ("started", "flow", "status", "rows_in", "rows_quarantined", "version"))] for run in runs),
+        ["Run (UTC)", "Flow", "Status", "Batch", "Rows in", "Quarantined", "Held", "Version"],
+        ([*map(run.get, SHOWN_FIELDS)] for run in runs),
     )
     if pipeline["versions"]:
         show("")
@@ -72,6 +75,14 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
         last = runs[-1]
         report = f"Report: {last['report']}" if "report" in last else ""
         show("", last["message"], *filter(None, [last.get("next_step"), report]))
+    if pipeline["attention"]:
+        show("", *(f"Needs attention: {why}" for why in pipeline["attention"]))
+    if pipeline["open_blocks"]:
+        show("")
+        fields = ("id", "flow", "rows", "runs", "reason")
+        show_table(
+            ["Open block", "Flow", "Rows", "Runs", "Reason"], ([*map(b.get, fields)] for b in pipeline["open_blocks"])
+        )
     return None
 
 

@@ -17,7 +17,7 @@ class CachedModel:
     pipeline: Pipeline
     model: StoredModel | None = None
     # The stamp of the file that names the live version, when `model` was loaded.
-    stamp: tuple[int, int] | None = None
+    stamp: tuple[int, ...] | None = None
     problem: str = ""
     loading: threading.Lock = field(default_factory=threading.Lock)
 
@@ -43,9 +43,11 @@ class CachedModel:
         if (stamp := self.pipeline.live_stamp()) == self.stamp and self.model is not None:
             return
         try:
-            stored = self.pipeline.load_model()
-            stored.model.warm_up()
-            self.model, self.problem = stored, ""
+            if self.model is None or self.model.card != self.pipeline.live_card():
+                stored = self.pipeline.load_model()
+                stored.model.warm_up()
+                self.model = stored
+            self.problem = ""
         except InputError as error:
             self.problem = str(error)
             logging.getLogger("uvicorn.error").warning("%s", error)
@@ -59,7 +61,7 @@ class LiveModels:
         self.workspace, self.cache = workspace, dict[str, CachedModel]()
 
     def names(self) -> list[str]:
-        return [pipeline.name for pipeline in self.workspace.pipelines() if pipeline.live_stamp()]
+        return [pipeline.name for pipeline in self.workspace.pipelines() if pipeline.has_live_model()]
 
     def get(self, name: str) -> CachedModel | None:
         """The cache entry of a pipeline, or None if it has never had a live model."""

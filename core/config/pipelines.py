@@ -6,10 +6,10 @@ from copy import copy
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from .. import anomaly, outliers, predict, recommend, selection
-from ..parameters import Criterion, Feedback, Share, Task
+from ..parameters import Criterion, Feedback, Share, SourceIs, Task
 from ..tables.options import ReadOptions
 from .addresses import default_name, is_database, redacted
 from .events import NOTIFIED_BY_DEFAULT, Event
@@ -76,6 +76,11 @@ class PipelineConfig(Options):
         "retrain_source",
     )
 
+    # The options that decide which rows are outliers.
+    screening_options: ClassVar[frozenset[str]] = frozenset(
+        ("outliers", "group_by", "time", "label", "target", "ignore", "threshold", "action")
+    )
+
     source: Address = Field(description="A file, folder, glob, URL or database URL.")
     name: Name | None = Field(
         default=None, description="The pipeline's name. Default: the source's stem, less a trailing date."
@@ -86,6 +91,13 @@ class PipelineConfig(Options):
     )
     decisions: str | None = Field(
         default=None, description="A quarantine or decisions file with rows marked keep or drop."
+    )
+    key: list[str] = Field(
+        default=[],
+        description="The columns that identify a row, whose latest version wins. It is kept with the contract.",
+    )
+    source_is: SourceIs | None = Field(
+        default=None, description="What it means that a row is absent. Default: inferred on the second run."
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Fixes the split and every random choice.")
     force: bool = Field(default=False, description="Run even if nothing has changed since the last run.")
@@ -105,6 +117,11 @@ class PipelineConfig(Options):
         if not isinstance(options, dict):
             return options
         return {key: fspath(value) if isinstance(value, PathLike) else value for key, value in options.items()}
+
+    @field_validator("key", mode="before")
+    @classmethod
+    def _one_column_as_a_list(cls, key: Any) -> Any:
+        return [key] if isinstance(key, str) else key
 
     @property
     def essentials(self) -> str:
@@ -130,6 +147,7 @@ class CleanConfig(PipelineConfig):
     """Check a table against its contract, and set its outliers aside."""
 
     flow: ClassVar[str] = "clean"
+    screening_options: ClassVar[frozenset[str]] = PipelineConfig.screening_options | {"method"}
 
     out: Address | None = Field(
         default=None, description="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a database URL."

@@ -1,38 +1,101 @@
-"""A table after its cleaning: the rows to write, and the log of changed cells."""
+"""A partition as the ledger has it: the rows to publish, those to quarantine, and the log of changed cells."""
 
-from collections.abc import Collection
+import json
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from ..tables.quarantine import beside, origin_of
-from ..tables.review import with_cells
+from ..ledger.entries import FLAG, Ledger, Verdict
+from ..tables.quarantine import beside, origin_of, quarantine_rows
+from ..tables.review import with_rows_edited
 from ..tables.sheet import cell_text
 from ..tables.table import Table
-from .cleaning import Cleaning
 
 
-def apply_changes(table: Table, cleaning: Cleaning, quarantined: Collection[int]) -> tuple[Table, np.ndarray]:
-    """The table with its cells clipped or imputed, and the positions of the rows that stay."""
-    if cleaning.changes is not None:
-        by_column = cleaning.changes.groupby("column")
-        table = with_cells(
-            table, {str(name): cells.set_index("row")["new"].map(cell_text) for name, cells in by_column}
+@dataclass(frozen=True)
+class Orders:
+    """What to do with the rows of one partition, by position in it. Nothing else decides what it gives."""
+
+    # The rows that are not published.
+    omitted: list[int]
+    # The reason and label of each row for the quarantine file.
+    quarantined: dict[int, tuple[str, int]]
+    corrections: dict[int, str]
+    # The reason and remedy of each outlier that stays.
+    remedies: dict[int, tuple[str, str]]
+
+    def corrected(self, table: Table) -> Table:
+        edits = pd.Series(self.corrections, dtype=object).reindex(range(len(table)), fill_value="")
+        return with_rows_edited(table, edits.tolist()) if self.corrections else table
+
+    def quarantine(self, table: Table) -> pd.DataFrame:
+        """Of the `corrected` table."""
+        reasons, labels = zip(*self.quarantined.values()) if self.quarantined else ((), ())
+        rows = table.take(np.array(list(self.quarantined), dtype=int))
+        return quarantine_rows(rows, reasons, np.array(labels, dtype=np.uint64))
+
+    def published(self, table: Table) -> tuple[Table, np.ndarray]:
+        """The `corrected` table with its cells clipped or imputed, and the positions of the rows that stay."""
+        edits = [""] * len(table) if self.repairs else []
+        for row, cells in self.repairs.items():
+            edits[row] = json.dumps({name: cell_text(new) for name, (_, new) in cells.items()})
+        return with_rows_edited(table, edits), np.delete(np.arange(len(table)), self.omitted)
+
+    @property
+    def repairs(self) -> dict[int, dict[str, list[float]]]:
+        return {row: json.loads(remedy) for row, (_, remedy) in self.remedies.items() if remedy != FLAG}
+
+    def with_flags(self, rows: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+        reasons = pd.Series({row: reason for row, (reason, _) in self.remedies.items()}, dtype="str")
+        reasons = reasons.reindex(positions).reset_index(drop=True)
+        return beside(rows, {}, {"is_outlier": reasons.notna(), "outlier_reason": reasons})
+
+    def change_log(self, table: Table) -> pd.DataFrame:
+        """Of the table as the source has it: what people corrected, and what was clipped or imputed."""
+        omitted = set(self.omitted)
+        changes = [
+            (row, name, cell_text(table.cells_at(name, np.array([row]))[0].as_py()), new, "a person corrected it")
+            for row, cells in self.corrections.items()
+            for name, new in json.loads(cells).items()
+            if row not in omitted and name in table.values
+        ] + [
+            (row, name, cell_text(old), cell_text(new), self.remedies[row][0])
+            for row, cells in self.repairs.items()
+            for name, (old, new) in cells.items()
+        ]
+        log = pd.DataFrame(
+            sorted(changes, key=lambda change: change[0]), columns=["row", "column", "old", "new", "reason"]
         )
-    kept = np.ones(len(table), bool)
-    kept[list(quarantined)] = False
-    return table, np.flatnonzero(kept)
+        return beside(log.drop(columns="row").astype("str"), origin_of(table, log["row"].to_numpy(int)), {})
 
 
-def with_flags(rows: pd.DataFrame, cleaning: Cleaning, positions: np.ndarray) -> pd.DataFrame:
-    reasons = pd.Series(cleaning.flagged, dtype="str").reindex(positions).reset_index(drop=True)
-    return beside(rows, {}, {"is_outlier": reasons.notna(), "outlier_reason": reasons})
+def orders_for(ledger: Ledger, edges: np.ndarray, reasons: dict[int, str]) -> list[Orders]:
+    """For each partition. `reasons` are those of the rows for the quarantine file, by position in the source."""
+    marks, omitted = ledger.marks, np.flatnonzero(ledger.verdicts != Verdict.PUBLISHED)
+    quarantined = np.array(sorted(reasons), dtype=int)
+    corrected, stay = ledger.where(marks["corrections"] != ""), ledger.where(ledger.outliers & (marks["remedy"] != ""))
+    stay = stay[ledger.verdicts[stay] == Verdict.PUBLISHED]
+    parts = [
+        (
+            quarantined,
+            list(zip(map(reasons.__getitem__, quarantined.tolist()), ledger.marks_at(quarantined)["label"].tolist())),
+        ),
+        (corrected, ledger.marks_at(corrected)["corrections"].tolist()),
+        (stay, ledger.marks_at(stay)[["doubt", "remedy"]].tolist()),
+    ]
 
+    def within(rows: np.ndarray, start: int, stop: int) -> slice:
+        return slice(*np.searchsorted(rows, [start, stop]))
 
-def change_log(table: Table, cleaning: Cleaning) -> pd.DataFrame:
-    log = (
-        pd.DataFrame(columns=["row", "column", "old", "new", "reason"])
-        if cleaning.changes is None
-        else cleaning.changes
-    )
-    return beside(log.drop(columns="row"), origin_of(table, log["row"].to_numpy(int)), {})
+    return [
+        Orders(
+            (omitted[within(omitted, start, stop)] - start).tolist(),
+            *(
+                dict(zip((rows[own := within(rows, start, stop)] - start).tolist(), facts[own]))
+                for rows, facts in parts
+            ),
+        )
+        for start, stop in pairwise(edges.tolist())
+    ]

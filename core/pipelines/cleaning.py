@@ -1,33 +1,38 @@
 """The outlier step of the `clean` flow."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+import json
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from ..config.pipelines import CleanConfig
-from ..errors import InputError
+from ..errors import InputError, counted
+from ..ledger.entries import FLAG, OUTLIER, Ledger
+from ..ledger.rows import slice_rows, slices
+from ..numeric.distributed import distributed_map
+from ..numeric.sampling import sample_rows
 from ..outliers.detection import Detection, Detector, detect_outliers
 from ..outliers.repair import repairs
 from ..tables.labels import AnomalyLabel, to_flags
 from ..tables.roles import ColumnRoles
-
-MIN_ROWS = 10
+from ..validation import Outcome
+from ..validation.batch import Reader
+from .screening import MIN_ROWS, Doubt, is_a_shift, unscreened, with_outliers
 
 
 @dataclass(frozen=True)
 class Cleaning:
-    """The result of the outlier step. Rows are index labels of the frame that was cleaned."""
+    """What the outlier step found in this run. Rows are positions in the source."""
 
     detection: Detection | None = None
+    # The rows that the model was fitted to.
+    frame: pd.DataFrame | None = None
+    outliers: frozenset[int] = frozenset()
     quarantined: dict[int, str] = field(default_factory=dict)
-    flagged: dict[int, str] = field(default_factory=dict)
-    changes: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
-
-    @property
-    def outliers(self) -> set[int]:
-        return {*self.quarantined, *self.flagged, *(() if self.changes is None else self.changes["row"])}
 
 
 def cleaning_roles(config: CleanConfig, frame: pd.DataFrame) -> ColumnRoles:
@@ -37,43 +42,91 @@ def cleaning_roles(config: CleanConfig, frame: pd.DataFrame) -> ColumnRoles:
     return ColumnRoles.named(frame.columns, config.ignore, label=config.label, group=config.group_by, time=config.time)
 
 
-def clean_table(
+def detect(
     frame: pd.DataFrame,
     config: CleanConfig,
-    vouched: Collection[int],
+    labels: Mapping[str, AnomalyLabel],
     detector: Detector | None = None,
     flags_only: bool = False,
-    anomaly_labels: Mapping[str, AnomalyLabel] | None = None,
-) -> Cleaning:
-    """Detect outliers, and quarantine, flag or repair them as `config.action` says.
-
-    `vouched` are the rows that a person chose to keep. A `detector` from a sample judges one partition.
-    """
-    if config.method == "none":
-        return Cleaning()
-    if len(frame) < (1 if detector else MIN_ROWS):
-        return Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
+) -> Detection:
+    """A `detector` that was fitted to other rows only judges these."""
     roles = cleaning_roles(config, frame)
-    labels = to_flags(frame[roles.label], (anomaly_labels or {}).get(roles.label)) if roles.label else None
-    detection = detect_outliers(
+    return detect_outliers(
         roles.features(frame, keeping=("group", "time")),
         config.method,
         group_by=config.group_by,
         time=config.time,
         threshold=config.threshold,
-        labels=labels,
+        labels=to_flags(frame[roles.label], labels.get(roles.label)) if roles.label else None,
         seed=config.seed,
         flags_only=flags_only,
         detector=detector,
     )
-    outliers = [outlier for outlier in detection.outliers if frame.index[outlier.row] not in vouched]
-    reasons = {int(frame.index[outlier.row]): outlier.sentence for outlier in outliers}
-    if config.action in ("quarantine", "flag"):
-        return Cleaning(
-            detection, *((reasons, {}) if config.action == "quarantine" else ({}, reasons)), notes=detection.notes
-        )
-    changes = repairs(frame, outliers, config.action)
-    repaired = set(changes["row"])
-    return Cleaning(
-        detection, {row: why for row, why in reasons.items() if row not in repaired}, {}, changes, detection.notes
+
+
+def doubts_in(frame: pd.DataFrame, detection: Detection, action: str) -> dict[int, Doubt]:
+    """By index label. An outlier with no number to change is quarantined."""
+    changes: dict[int, dict[str, list[float]]] = {}
+    if action in ("clip", "impute"):
+        for row, name, old, new, _ in repairs(frame, detection.outliers, action).itertuples(index=False):
+            changes.setdefault(row, {})[name] = [old, new]
+    doubts = {}
+    for outlier in detection.outliers:
+        row, columns = int(frame.index[outlier.row]), tuple(cell.column for cell in outlier.cells)
+        remedy = FLAG if action == "flag" else json.dumps(changes[row]) if row in changes else ""
+        doubts[row] = Doubt(outlier.sentence, columns, remedy)
+    return doubts
+
+
+def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, AnomalyLabel]) -> tuple[Ledger, Cleaning]:
+    """Find the outliers among the rows that have not been screened, and enter them in the ledger."""
+    ledger, reader, cleaning, doubts = outcome.ledger, outcome.reader, Cleaning(), {}
+    for rows, context in unscreened(ledger) if config.method != "none" else ():
+        if len(rows) + len(context) < MIN_ROWS:
+            cleaning = Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
+            continue
+        found, cleaning = _screen(rows, context, ledger, reader, config, labels)
+        if len(context) and is_a_shift(len(found), len(rows)):
+            found, cleaning = _screen(rows, context[:0], ledger, reader, config, labels)
+        doubts |= found
+    ledger = with_outliers(ledger, doubts, np.flatnonzero(~ledger.barred))
+    rows = ledger.where(ledger.outliers & np.isin(ledger.marks["at"], list(doubts)))
+    remedies = {row: doubts[row].remedy for row in rows[outcome.ledger.published[rows]].tolist()}
+    return ledger, replace(
+        cleaning,
+        outliers=frozenset(remedies),
+        quarantined={row: doubts[row].reason for row, remedy in remedies.items() if not remedy},
     )
+
+
+def _screen(
+    rows: np.ndarray,
+    context: np.ndarray,
+    ledger: Ledger,
+    reader: Reader,
+    config: CleanConfig,
+    labels: Mapping[str, AnomalyLabel],
+) -> tuple[dict[int, Doubt], Cleaning]:
+    """The model is fitted to the `rows` and their `context`, less those that earlier options took for outliers."""
+    both, width = np.sort(np.append(context, rows)), len(ledger.book.columns)
+    earlier = ledger.where(ledger.marks["doubted_by"] == OUTLIER) if config.method != "supervised" else both[:0]
+    fitted = np.setdiff1d(both, earlier, assume_unique=True) if len(both) - len(earlier) >= MIN_ROWS else both
+    fitted, notes = fitted[sample_rows(len(fitted), slice_rows(width))], ()
+    is_all = len(fitted) == len(both)
+    detection = detect(
+        frame := reader.frame(fitted), config, labels, flags_only=not is_all and config.threshold is None
+    )
+    if is_all:
+        found = doubts_in(frame, detection, config.action)
+    else:
+        detector = detection.detector
+
+        def judged(part: np.ndarray) -> dict[int, Doubt]:
+            return doubts_in(own := reader.frame(part), detect(own, config, labels, detector), config.action)
+
+        found = dict(ChainMap(*distributed_map("screen a slice", judged, slices(both, width))))
+    if len(both) > slice_rows(width):
+        notes = (f"The outlier model comes from a sample of {counted(len(fitted), 'row')}.",)
+    own = np.array(sorted(found), dtype=int)
+    found = {row: found[row] for row in own[np.isin(own, rows)].tolist()}
+    return found, Cleaning(detection, frame, notes=notes + detection.notes)

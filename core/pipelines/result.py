@@ -1,8 +1,11 @@
 """What a run reports: to its caller, as JSON, and in its manifest."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel
+
+from ..errors import counted
 
 Status = Literal["ok", "blocked", "rejected", "unchanged"]
 
@@ -16,10 +19,30 @@ class FindingSummary(BaseModel):
     columns: tuple[str, ...] = ()
 
 
+class BlockSummary(BaseModel):
+    """An open block: the rows that it holds, and the runs since it opened."""
+
+    id: int
+    flow: str
+    rows: int
+    runs: int
+    reason: str
+
+
+def attention_for(name: str, blocks: Sequence[BlockSummary], failed_flows: Sequence[str]) -> list[str]:
+    """Why a pipeline needs attention, in the words that every page and message uses."""
+    return [
+        f"Block {block.id} of {block.flow} is open, and holds {counted(block.rows, 'row')}: "
+        f"see `sluicegate contract show {name}`."
+        for block in blocks
+    ] + [f"The last run of {flow} failed: see `sluicegate status {name}`." for flow in failed_flows]
+
+
 class RunResult(BaseModel):
     """The outcome of a run.
 
-    rows_in = rows_out + rows_quarantined. A blocked run quarantines every row.
+    rows_in = rows_out + rows_quarantined, and a blocked run quarantines every row. Under a declared key,
+    rows_in + rows_retained = rows_out + rows_quarantined + rows_replaced.
     """
 
     status: Status
@@ -31,6 +54,16 @@ class RunResult(BaseModel):
     rows_in: int
     rows_out: int
     rows_quarantined: int
+    # Those of the quarantined rows that wait in a block.
+    rows_held: int = 0
+    # Earlier versions of a row, and last good versions that are published although the source no longer has them.
+    rows_replaced: int = 0
+    rows_retained: int = 0
+    # The number of the batch that its new rows made.
+    batch: int | None = None
+    open_blocks: list[BlockSummary] = []
+    # Why the pipeline needs attention, if it does.
+    attention: list[str] = []
     # The version that this run made, and the one that is live after it.
     version: int | None = None
     live_version: int | None = None

@@ -39,6 +39,7 @@ def summary(result: RunResult) -> str:
         f"## {escape(result.name)}: {result.status}",
         *(escape(line) for line in result.message.splitlines()),
         f"**Next:** {escape(result.next_step)}" if result.next_step else "",
+        *(f"**Needs attention:** {escape(why)}" for why in result.attention),
         table(["Rows in", "Rows out", "Quarantined", "Live version"], counts),
         "\n".join(f"- {escape(note)}" for note in result.notes),
         f"Report: {escape(result.report)}",

@@ -35,5 +35,7 @@ def workspace_page(pipelines: Sequence[dict[str, Any]], sections: Sequence[Secti
     """The HTML overview of a workspace. Each run in `pipelines` has the `link` from the page to its report."""
     latest = [{run["flow"]: run for run in pipeline["runs"]}.values() for pipeline in pipelines]
     return PAGES.get_template("workspace.jinja").render(
-        runs=[run for runs in latest for run in runs], sections=sections
+        runs=[run for runs in latest for run in runs],
+        sections=sections,
+        attention=[(each["name"], why) for each in pipelines for why in each["attention"]],
     )

@@ -1,6 +1,6 @@
 """Stable 64-bit hashes of rows, which recognise a row from one run to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from .names import fold, sounds_like_id
 from .values import kind_of, to_labels, to_measure
 
 BUCKET_KEYS = 2_000_000
+# Up to this, comparing every pair is quicker than making a hash table.
+FEW_PAIRS = 20_000
 
 
 def mix(keys: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -22,16 +24,16 @@ def mix(keys: np.ndarray, seed: int = 0) -> np.ndarray:
     return keys
 
 
-def _hash_texts(texts: np.ndarray) -> np.ndarray:
+def hash_texts(texts: np.ndarray) -> np.ndarray:
     return pd.util.hash_array(texts, categorize=False)
 
 
-def _hash_column(column: pd.Series) -> np.ndarray:
+def hash_column(column: pd.Series) -> np.ndarray:
     """Missing values hash to 0. Numbers hash by value, so 12 and 12.0 are the same."""
     kind = kind_of(column)
     if kind in CATEGORICAL:
         codes, labels = to_labels(column)
-        return np.append(_hash_texts(labels), np.uint64(0))[codes]
+        return np.append(hash_texts(labels), np.uint64(0))[codes]
     values, unreadable = to_measure(column, kind)
     # Spreadsheets keep 15 digits, so the last bits of a fraction are not part of its identity.
     bits = (values + 0.0).view(np.uint64)
@@ -40,24 +42,27 @@ def _hash_column(column: pd.Series) -> np.ndarray:
         keys[long] = column[long].to_numpy("uint64" if column.dtype.kind == "u" else "int64").view(np.uint64)
     keys[np.isnan(values)] = 0
     if unreadable.any():
-        keys[unreadable] = _hash_texts(column[unreadable].astype("str").to_numpy(object))
+        keys[unreadable] = hash_texts(column[unreadable].astype("str").to_numpy(object))
     return keys
+
+
+def salts_of(names: Iterable[str]) -> list[int]:
+    return hash_texts(np.array([fold(name) for name in names], dtype=object)).tolist()
 
 
 def hash_rows(frame: pd.DataFrame) -> np.ndarray:
     """The same for any order or letter case of the columns."""
     total = np.zeros(len(frame), np.uint64)
-    salts = _hash_texts(np.array([fold(name) for name in frame.columns], dtype=object))
-    for salt, (_, column) in zip(salts, frame.items()):
-        total += mix(_hash_column(column), int(salt))
+    for salt, (_, column) in zip(salts_of(frame.columns), frame.items()):
+        total += mix(hash_column(column), salt)
     return total
 
 
 def _by_bucket(find: Callable[..., pd.Series], keys: np.ndarray, *others: np.ndarray) -> np.ndarray:
     """Equal keys share a bucket. A hash table takes many times the room of its keys, so it holds one at a time."""
-    buckets = min(256, max(map(len, (keys, *others))) // BUCKET_KEYS + 1)
+    buckets = min(256, len((keys, *others)[-1]) // BUCKET_KEYS + 1)
     if buckets == 1:
-        return find(pd.Series(keys), *others).to_numpy()
+        return find(pd.Series(keys), *others).to_numpy(copy=True)
     found, places = np.empty(len(keys), bool), [side.astype(np.uint8) % np.uint16(buckets) for side in (keys, *others)]
     for bucket in range(buckets):
         own, *theirs = (np.flatnonzero(side == bucket) for side in places)
@@ -76,13 +81,36 @@ def distinct(keys: np.ndarray) -> np.ndarray:
 
 
 def is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return _by_bucket(pd.Series.isin, keys, known) if len(known) else np.zeros(len(keys), bool)
+    """A hash table is quick only while it is small, so it is made of the smaller side."""
+    if len(keys) * len(known) <= FEW_PAIRS:
+        return (keys[:, None] == known).any(axis=1)
+    if len(known) > 4 * len(keys):
+        known = known[is_among(known, keys)]
+    return _by_bucket(pd.Series.isin, keys, known)
+
+
+def has_twin(keys: np.ndarray) -> np.ndarray:
+    ordered = np.sort(keys)
+    return is_among(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+def positions_of(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Where each key stands among the `known` ones, which are distinct; -1 if it is not there.
+
+    A source that grew starts as it did before, and that part needs no search.
+    """
+    shared = min(len(keys), len(known))
+    start = int(np.append(keys[:shared] != known[:shared], True).argmax())
+    positions, rest = np.arange(len(keys)), start + np.flatnonzero(is_among(known[start:], keys[start:]))
+    positions[start:] = np.append(rest, -1)[pd.Index(known[rest]).get_indexer(pd.Index(keys[start:]))]
+    return positions
 
 
 def number_repeats(keys: np.ndarray) -> np.ndarray:
     """Give the second and later copies of a key hashes of their own."""
-    if not (repeats := is_repeat(keys)).any():
+    if not len(twins := np.flatnonzero(has_twin(keys))):
         return keys
+    repeats = twins[is_repeat(keys[twins])]
     numbered, copies = keys.copy(), keys[repeats]
     numbered[repeats] = mix(copies + pd.Series(copies).groupby(copies).cumcount().to_numpy(np.uint64) + np.uint64(1))
     return numbered

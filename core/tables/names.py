@@ -15,7 +15,8 @@ CALENDAR_WORDS = {
     *("mm", "dd", "hh", "monat", "tag", "stunde", "mois", "jour", "heure", "mes", "dia", "hora", "maand", "dag", "uur"),
 }
 VERSION_WORDS = {"version", "ver", "release", "revision", "firmware", "section", "clause", "chapter", "code"}
-ID_WORDS = {"id", "uuid", "guid", "key", "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
+KEY_WORDS = {"id", "uuid", "guid", "key"}
+ID_WORDS = {*KEY_WORDS, "sku", "zip", "zipcode", "postcode", "phone", "isbn", "ean", "index"}
 
 
 def tidy(name: object) -> str:
@@ -91,3 +92,9 @@ def sounds_like_id(name: str) -> bool:
     if words[-1] == "index":
         return len(words) == 1
     return words[-1] in ID_WORDS or words[0] in ("id", "zip") or fold(name) in ("userid", "customerid", "itemid")
+
+
+def sounds_like_key(name: str) -> bool:
+    """An id that may name a row. A postcode or a phone number names something else, however seldom it repeats."""
+    words = _words(name)
+    return bool(words) and (words[-1] in KEY_WORDS or words[0] == "id")

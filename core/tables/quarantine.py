@@ -1,37 +1,19 @@
 """The quarantine file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, quoted
 from .arrow import as_series
-from .keys import hash_rows
 from .names import distinct_names
 from .sheet import Sheet, as_text
 from .table import Table
 from .writing import text_rows
 
-ROW_ID, REPEATS = "quarantine_id", "repeats an earlier row's"
+ROW_ID, LABEL = "quarantine_id", "q"
 BOOKKEEPING = ("source_file", "source_row", "reason", "decision", ROW_ID)
-
-
-def row_ids(table: Table, positions: np.ndarray, placed: np.ndarray | bool = False) -> list[str]:
-    """From the row's values, so it is known again in any later source. The letter keeps it text in a spreadsheet.
-
-    A `placed` row's id also holds where it stands, since a repeat may have the very values of the row that it repeats.
-    """
-    if not len(positions):
-        return []
-    frame = table.values
-    # What a column of mixed cells holds depends on all of them.
-    keys = (
-        hash_rows(frame)[positions] if np.dtype(object) in frame.dtypes.tolist() else hash_rows(frame.take(positions))
-    )
-    if np.any(placed):
-        keys += hash_rows(pd.DataFrame(origin_of(table, positions))) * placed
-    return [f"{'c' if own else 'r'}{key:016x}" for key, own in zip(keys.tolist(), np.broadcast_to(placed, len(keys)))]
 
 
 def beside(rows: pd.DataFrame, before: Mapping[str, object], after: Mapping[str, object]) -> pd.DataFrame:
@@ -47,12 +29,11 @@ def origin_of(table: Table, positions: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def quarantine_rows(table: Table, reasons: Mapping[int, str]) -> pd.DataFrame:
-    positions = np.array(sorted(reasons), dtype=int)
-    why = pd.Series([reasons[position] for position in positions.tolist()], dtype="str")
-    lead = {**origin_of(table, positions), "reason": why, "decision": ""}
-    ids = row_ids(table, positions, why.str.contains(REPEATS, regex=False).to_numpy(bool))
-    return beside(text_rows(table, positions), lead, {ROW_ID: pd.Series(ids, dtype="str")})
+def quarantine_rows(table: Table, reasons: Sequence[str], labels: np.ndarray) -> pd.DataFrame:
+    """Every row of the table. The letter before a row's label keeps it text in a spreadsheet."""
+    everyone, ids = np.arange(len(table)), [f"{LABEL}{label:016x}" for label in labels.tolist()]
+    lead = {**origin_of(table, everyone), "reason": pd.Series(reasons, dtype="str"), "decision": ""}
+    return beside(text_rows(table, everyone), lead, {ROW_ID: pd.Series(ids, dtype="str")})
 
 
 def without_bookkeeping(sheet: Sheet) -> Sheet:

@@ -23,6 +23,9 @@ from .styles import Styles, Survey, survey
 from .table import ColumnReading, Reading, Table
 from .values import to_measure, to_numbers
 
+# With fewer rows, starting threads costs more than they save.
+THREADED_ROWS = 2000
+
 
 @dataclass(frozen=True)
 class TypedColumn:
@@ -65,7 +68,7 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
             return column
         return _parsed(sheet.columns[name] if name in plain else texts[name], reading)
 
-    typed |= _for_each(texts, parsed)
+    typed |= _for_each(texts, parsed, len(sheet.rows))
     notes += [note for name in texts if (note := _unreadable_note(name, typed[name], sheet.rows))]
     return Table(
         pd.DataFrame({name: typed[name].values for name in sheet.columns}, copy=False),
@@ -101,7 +104,9 @@ def _with_type_of(array: Cells, reading: ColumnReading) -> ColumnReading:
     return reading if stays_text else reading.model_copy(update={"type": type_name(array.type)})
 
 
-def _for_each[T](names: Collection[str], work: Callable[[str], T]) -> dict[str, T]:
+def _for_each[T](names: Collection[str], work: Callable[[str], T], n_rows: int) -> dict[str, T]:
+    if n_rows < THREADED_ROWS:
+        return {name: work(name) for name in names}
     # Arrow releases the interpreter lock.
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return dict(zip(names, pool.map(work, names)))
@@ -179,7 +184,7 @@ def _infer(
             return Survey("text")
         return Survey(kind) if origins[name] == "stored" and kind == "number" else survey(kind, sample, cells)
 
-    surveys = _for_each(texts, survey_of)
+    surveys = _for_each(texts, survey_of, len(sheet.rows))
     styles, readings = Styles(surveys.values(), options, sheet.separator), {}
     for name, found in surveys.items():
         if name not in kinds and styles.holds_lists(found):

@@ -1,65 +1,31 @@
-"""What a person's edits to a quarantine file mean for later runs."""
+"""The cells that a person corrected in a quarantine file."""
 
+import json
 import re
 from collections import ChainMap
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .arrow import as_cells, as_series, matches
+from .arrow import as_cells, matches
 from .names import match_names
 from .options import ReadOptions
-from .quarantine import REPEATS, ROW_ID, decisions_in, row_ids, without_bookkeeping
 from .reading import type_sheet
-from .sheet import Sheet, as_text
+from .sheet import Sheet
 from .styles import Ambiguous
 from .table import Reading, Table
 from .values import to_measure, to_text
 from .writing import in_standard_style, text_rows
 
-DROPPED = "a person marked it drop"
 NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d{1,3})?")
 Changes = dict[str, pd.Series]
 
 
-@dataclass(frozen=True)
-class Review:
-    """The table with a person's corrections, and the positions of the rows that they kept and dropped."""
-
-    table: Table
-    kept: frozenset[int] = frozenset()
-    dropped: dict[int, str] = field(default_factory=dict)
-
-
-def apply_decisions(table: Table, sheets: list[Sheet]) -> Review:
-    """`keep` takes the row as it stands in the edited file. Of two decisions on one row, the later sheet's stands."""
-    if not sheets:
-        return Review(table)
-    everyone, named = np.arange(len(table)), [as_series(as_text(sheet.columns[ROW_ID])).str.strip() for sheet in sheets]
-    ids = pd.Series(row_ids(table, everyone))
-    placed = [names.str.startswith("c").to_numpy(bool) for names in named]
-    if any(repeats.any() for repeats in placed):
-        ids = pd.concat([ids, pd.Series(row_ids(table, everyone, placed=True))])
-    verdicts: dict[int, str] = {}
-    for sheet, names, repeats in zip(sheets, named, placed):
-        words = decisions_in(sheet)
-        lines = pd.Series(np.arange(len(words)), names)[words != ""]
-        matched = ids.map(lines[~lines.index.duplicated(keep="last")]).dropna().astype(int)
-        matched = matched[~matched.index.duplicated(keep="last")]
-        reasons = np.where(words == "keep", "", np.where(repeats, f"{DROPPED}, and it {REPEATS}", DROPPED))
-        verdicts |= dict(zip(matched.index.tolist(), reasons[matched.to_numpy()].tolist()))
-        kept = matched[words[matched.to_numpy()] == "keep"]
-        if len(kept) and (own := without_bookkeeping(sheet)).columns:
-            table = with_cells(table, _corrections(table, own, kept))
-    kept_rows = frozenset(row for row, why in verdicts.items() if not why)
-    return Review(table, kept_rows, {row: why for row, why in verdicts.items() if why})
-
-
-def _corrections(table: Table, sheet: Sheet, lines: pd.Series) -> Changes:
+def corrections_in(table: Table, sheet: Sheet, lines: pd.Series) -> Changes:
     """The cells that a person changed, as standard text by position. What a spreadsheet does in saving is no change.
 
     It may have respelt the dates in either order, so the order is the one under which fewer of them changed.
@@ -142,3 +108,13 @@ def with_cells(table: Table, changes: Mapping[str, pd.Series]) -> Table:
         reading=reading,
         plain={name: column for name, column in table.plain.items() if name not in changes},
     )
+
+
+def with_rows_edited(table: Table, edits: Sequence[str]) -> Table:
+    """`edits` has a text for each row: nothing, or its new cells by column as JSON."""
+    changes: dict[str, dict[int, str | None]] = {}
+    for row in np.flatnonzero(np.asarray(edits, dtype=object) != "").tolist():
+        for name, text in json.loads(edits[row]).items():
+            changes.setdefault(name, {})[row] = text
+    present = {name: pd.Series(cells, dtype=object) for name, cells in changes.items() if name in table.values}
+    return with_cells(table, present)

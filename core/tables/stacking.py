@@ -1,14 +1,15 @@
 """The files of a folder, as one sheet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..errors import InputError, counted, listed
-from .arrow import Cells, as_cells, is_text
+from .arrow import Cells, LazyColumns, as_cells, is_text
 from .column_types import Kind, cast, common_type
 from .dates import parse_dates
 from .names import match_names
@@ -17,7 +18,7 @@ from .options import ReadOptions
 from .reading import type_sheet
 from .sheet import Origin, Sheet, as_text
 from .table import Reading, Table
-from .writing import in_standard_style, text_rows
+from .writing import in_standard_style, standard_cells
 
 
 def type_files(sheets: dict[str, Sheet], options: ReadOptions, known: Reading | None) -> Table:
@@ -62,9 +63,7 @@ def _styles_clash(table: Table) -> bool:
 
 def _in_standard_text(sheet: Sheet, whole: Reading) -> Sheet:
     table = type_sheet(sheet, whole.options.model_copy(update={"types": {}}), whole)
-    rows = text_rows(table, np.arange(len(table)))
-    spelled = match_names(rows.columns, sheet.columns)
-    columns = {name: as_cells(rows[name]) if is_text((cells := table.cells[name]).type) else cells for name in spelled}
+    columns = {name: standard_cells(table, name) for name in match_names(table.values.columns, sheet.columns)}
     return replace(sheet, columns=columns, origins=dict.fromkeys(columns, "stored"))
 
 
@@ -80,6 +79,35 @@ def with_absent_columns(table: Table, reading: Reading) -> Table:
         values=pd.concat([table.values, added.values], axis=1)[list(columns)],
         cells={**table.cells, **added.cells},
         reading=table.reading.model_copy(update={"columns": columns}),
+    )
+
+
+def stack_tables(tables: Sequence[Table]) -> Table:
+    """Tables that were read with the same kinds, as one. Where their styles differ, cells are in the standard one."""
+    if len(tables) == 1:
+        return tables[0]
+    reading = Reading(
+        options=tables[0].reading.options,
+        columns={name: column for table in tables for name, column in table.reading.columns.items()},
+    )
+    tables, standard = [with_absent_columns(table, reading) for table in tables], in_standard_style(reading).columns
+    mixed = {name for name in standard if len({table.reading.columns[name].style for table in tables}) > 1}
+    lengths = {str(place): len(table) for place, table in enumerate(tables)}
+
+    def cells(name: str) -> Cells:
+        parts = (standard_cells(table, name) if name in mixed else table.cells[name] for table in tables)
+        return _stack(dict(zip(lengths, parts)), lengths)
+
+    starts, files = np.cumsum([0, *lengths.values()]), [table.files for table in tables if table.files is not None]
+    return replace(
+        tables[0],
+        values=pd.concat([table.values for table in tables], ignore_index=True),
+        cells=LazyColumns({name: partial(cells, name) for name in standard}),
+        rows=np.concatenate([table.rows for table in tables]),
+        reading=reading.model_copy(update={"columns": reading.columns | {name: standard[name] for name in mixed}}),
+        malformed={int(start + row): why for start, each in zip(starts, tables) for row, why in each.malformed.items()},
+        files=np.concatenate(files) if len(files) == len(tables) else None,
+        plain={},
     )
 
 

@@ -1,13 +1,14 @@
 """A source after reading: typed values, the cells as written, and every decision taken."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from .arrow import Cells
+from .arrow import Cells, LazyColumns
 from .column_types import Kind
 from .options import ReadOptions
 from .sheet import PlainNumbers
@@ -57,6 +58,25 @@ class Table:
 
     def cells_at(self, name: str, positions: np.ndarray) -> Cells:
         return self.plain[name].cells_at(positions) if name in self.plain else self.cells[name].take(positions)
+
+    def take(self, positions: np.ndarray, columns: Sequence[str] | None = None) -> Table:
+        """The rows at these sorted positions, in those of these columns that it has."""
+        if len(positions) == len(self) and columns is None:
+            return self
+        names = [name for name in self.values.columns if columns is None or name in columns]
+        is_run = len(positions) and positions[-1] - positions[0] == len(positions) - 1
+        values = self.values[names].iloc[slice(positions[0], positions[-1] + 1) if is_run else positions]
+        ragged = np.flatnonzero(np.isin(positions, list(self.malformed))) if self.malformed else ()
+        return replace(
+            self,
+            values=values.reset_index(drop=True),
+            cells=LazyColumns({name: partial(self.cells_at, name, positions) for name in names}),
+            rows=self.rows[positions],
+            reading=self.reading.model_copy(update={"columns": {name: self.reading.columns[name] for name in names}}),
+            malformed={int(place): self.malformed[positions[place]] for place in ragged},
+            files=None if self.files is None else self.files[positions],
+            plain={},
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -36,6 +36,12 @@ def text_rows(table: Table, positions: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
+def standard_cells(table: Table, name: str) -> Cells:
+    """A column as `text_rows` spells it, or in the type that its source gave it."""
+    cells = table.cells[name]
+    return _standard_text(cells, table.reading.columns[name]) if is_text(cells.type) else cells
+
+
 def in_standard_style(reading: Reading) -> Reading:
     """How to read back what `text_rows` wrote."""
     return Reading(

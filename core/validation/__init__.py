@@ -1,9 +1,9 @@
 """The gate: a contract learned from the data, and the judgement of each batch against it."""
 
-from .check import check_contract
+from .check import accept_batch, check_contract, learn_contract, update_contract
 from .contract import Contract
-from .findings import Finding, Outcome
-from .learn import accept_batch, learn_contract, update_contract
+from .findings import Finding
+from .outcome import Outcome
 
 __all__ = [
     "Contract",

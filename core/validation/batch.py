@@ -1,15 +1,20 @@
-"""A batch in the contract's terms: its names, its types, and missing values in place of their codes."""
+"""Rows in the contract's terms: its names, its types, and missing values in place of their codes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from ..tables.keys import hash_rows
+from ..ledger.entries import Ledger
+from ..ledger.rows import Rows, values_of
+from ..tables.identity import as_kind, kind_as_read
 from ..tables.labels import AnomalyLabel, anomaly_label_of, rarer_sign
 from ..tables.missing import find_code
 from ..tables.names import match_names, sounds_like_id
-from ..tables.values import as_frame, kind_of, to_booleans, to_numbers, to_text, to_times
+from ..tables.review import with_rows_edited
+from ..tables.table import Table
+from ..tables.values import as_frame
 from .contract import ColumnTerms, Contract
 
 
@@ -19,62 +24,65 @@ class Batch:
     frame: pd.DataFrame
     columns: dict[str, ColumnTerms]
     unreadable: dict[str, np.ndarray]
-    row_hashes: np.ndarray
-    # As the caller spelt and ordered them.
+    # As the source spells and orders them.
     source_names: tuple[str, ...] = ()
+    # What the rows were read from, unless they are a caller's frame.
+    table: Table | None = None
 
 
-def align(data: pd.DataFrame, contract: Contract) -> Batch:
-    source, known = as_frame(data), contract.terms.columns
-    source_names, found = tuple(source.columns), match_names(known, source.columns)
+@dataclass(frozen=True)
+class Reader:
+    """Reads any rows of a source, with people's corrections. It can be sent to another process."""
+
+    rows: Rows
+    contract: Contract
+    corrections: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: Rows, contract: Contract, ledger: Ledger) -> Reader:
+        marks = ledger.marks[(ledger.marks["corrections"] != "") & (ledger.marks["at"] >= 0)]
+        return cls(rows, contract.without_rows, dict(zip(marks["at"].tolist(), marks["corrections"])))
+
+    def take(self, positions: np.ndarray, columns: Sequence[str] | None = None) -> Table | pd.DataFrame:
+        taken = self.rows.take(positions, columns)
+        if not (self.corrections and isinstance(taken, Table)):
+            return taken
+        return with_rows_edited(taken, pd.Series(self.corrections).reindex(positions, fill_value="").tolist())
+
+    def batch(self, positions: np.ndarray, columns: Sequence[str] | None = None, infer: bool = False) -> Batch:
+        return align(self.take(positions, columns), self.contract, infer)
+
+    def frame(self, positions: np.ndarray) -> pd.DataFrame:
+        """As models see them, by position. A column that the contract lacks reaches no model."""
+        frame, known = self.batch(positions).frame, self.contract.terms.columns
+        frame = frame[[name for name in frame if name in known or not known]]
+        return frame if len(positions) == len(self.rows) else frame.set_axis(positions)
+
+
+def align(rows: Table | pd.DataFrame, contract: Contract, infer: bool = True) -> Batch:
+    """With `infer`, these rows may show new missing-value codes, and the meaning of a label."""
+    source, known, reading = as_frame(values_of(rows)), contract.terms.columns, contract.terms.reading
+    table, found = rows if isinstance(rows, Table) else None, match_names(known, source.columns)
+    source_names = table.source_names if table else tuple(source.columns)
     source = source.rename(columns={spelled: name for name, spelled in found.items()})
     source = source[[*found, *(name for name in source.columns if name not in found)]]
     typed, columns, unreadable = {}, {}, {}
-    for name, column in source.items():
-        name = str(name)
-        terms = known.get(name) or ColumnTerms(kind="empty")
-        read = contract.terms.reading.columns.get(name)
+    for name in map(str, source.columns):
+        terms, read = known.get(name) or ColumnTerms(kind="empty"), reading.columns.get(name)
         if terms.kind == "empty":
-            # A partition may hold nothing but the unreadable cells of a column that was read as numbers.
-            kind = read.kind if read and column.dtype == object and read.kind != "empty" else kind_of(column)
-            terms = terms.model_copy(update={"kind": kind})
-        if terms.kind == "text":
-            typed[name] = to_text(column)
-        elif terms.kind == "boolean":
-            typed[name], odd = to_booleans(column)
-            if odd.any():
-                unreadable[name] = odd
-        else:
-            values, odd = to_times(column, read and read.style) if terms.kind == "date" else to_numbers(column)
-            is_whole = column.dtype.kind in "iu" and terms.kind == "number"
-            typed[name] = _whole_numbers(column, values) if is_whole else pd.Series(values, copy=False)
-            if odd.any():
-                unreadable[name] = odd
-        columns[name] = terms
-    # A column that the contract lacks reaches no model, so it is no part of a row's identity.
-    identity = {name: source[name] if name in unreadable else typed[name] for name in (found or typed)}
-    row_hashes = hash_rows(pd.DataFrame(identity, index=source.index, copy=False))
-    for name, terms in columns.items():
+            terms = terms.model_copy(update={"kind": kind_as_read(name, source[name], reading)})
+        typed[name], odd = as_kind(source[name], terms.kind, read and read.style)
+        if odd.any():
+            unreadable[name] = odd
         if terms.kind == "number":
-            codes = _codes(name, typed[name].to_numpy("float64"), terms, contract)
+            codes = _codes(name, typed[name].to_numpy("float64"), terms, contract) if infer else terms.missing_codes
             if codes:
                 typed[name] = typed[name].mask(typed[name].isin(codes))
-                columns[name] = terms.model_copy(update={"missing_codes": codes})
-            if not terms.anomaly_label and (label := _anomaly_label(name, typed[name], contract)):
-                columns[name] = columns[name].model_copy(update={"anomaly_label": label})
-    return Batch(
-        source, pd.DataFrame(typed, index=source.index, copy=False), columns, unreadable, row_hashes, source_names
-    )
-
-
-def _whole_numbers(column: pd.Series, values: np.ndarray) -> pd.Series:
-    """Floats where values are missing, unless that would merge long ids."""
-    unsigned = column.dtype.kind == "u" and column.dtype.itemsize == 8  # pyright: ignore[reportAttributeAccessIssue]
-    if not column.hasnans:
-        return column.astype("uint64" if unsigned else "int64")
-    if (np.abs(values) > 2.0**53).any():
-        return column.astype("UInt64" if unsigned else "Int64")
-    return pd.Series(values, copy=False)
+                terms = terms.model_copy(update={"missing_codes": codes})
+            if infer and not terms.anomaly_label and (label := _anomaly_label(name, typed[name], contract)):
+                terms = terms.model_copy(update={"anomaly_label": label})
+        columns[name] = terms
+    return Batch(source, pd.DataFrame(typed, index=source.index, copy=False), columns, unreadable, source_names, table)
 
 
 def _anomaly_label(name: str, column: pd.Series, contract: Contract) -> AnomalyLabel:

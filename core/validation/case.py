@@ -6,20 +6,28 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..tables.table import Table
-from .batch import Batch
+from ..ledger.rows import slice_rows
+from ..numeric.sampling import sample_rows
+from .batch import Batch, Reader
 from .contract import Contract, History, Limits
-from .growth import Growth
 from .profile import Profile, profile_batch
 
 
 @dataclass(frozen=True)
 class Case:
+    """The rows at `positions`. `batch` holds those at `sampled`, which are all of them unless they exceed a slice."""
+
+    positions: np.ndarray
+    sampled: np.ndarray
     batch: Batch
-    growth: Growth
     contract: Contract
-    # What the batch was read from, if the caller has it.
-    table: Table | None = None
+    # False for the new rows of a growing source.
+    whole: bool = True
+
+    @classmethod
+    def of(cls, positions: np.ndarray, reader: Reader, whole: bool = True) -> Case:
+        sampled = positions[sample_rows(len(positions), slice_rows(len(reader.rows.kinds)))]
+        return cls(positions, sampled, reader.batch(sampled, infer=True), reader.contract, whole)
 
     @property
     def history(self) -> History:
@@ -29,31 +37,20 @@ class Case:
     def limits(self) -> Limits:
         return self.contract.terms.limits
 
-    @cached_property
-    def judged(self) -> np.ndarray:
-        """The rows that are the batch. Rows edited in place are no fair sample, so there it is the whole source."""
-        return ~self.growth.held if self.growth.edited else self.growth.new
-
-    @cached_property
+    @property
     def frame(self) -> pd.DataFrame:
-        return self.rows(self.judged)
+        return self.batch.frame
 
     @cached_property
     def profile(self) -> Profile:
-        return self.profile_of(self.judged)
+        return self._profile(self.frame, len(self.positions))
 
-    def rows(self, mask: np.ndarray) -> pd.DataFrame:
-        return self.batch.frame if mask.all() else self.batch.frame[mask]
+    def profile_without(self, bad: np.ndarray) -> Profile | None:
+        """`bad` is a mask of the source's rows."""
+        if not (count := int(bad[self.positions].sum())):
+            return self.profile
+        frame = self.frame[~bad[self.sampled]]
+        return self._profile(frame, len(self.positions) - count) if len(frame) else None
 
-    def hashes_of(self, mask: np.ndarray) -> np.ndarray:
-        return self.batch.row_hashes if mask.all() else self.batch.row_hashes[mask]
-
-    def profile_of(self, mask: np.ndarray) -> Profile:
-        return profile_batch(self.rows(mask), self.hashes_of(mask), whole=not self.growth.appended)
-
-    def are_few(self, rows: np.ndarray, share: float) -> bool:
-        """Whether these rows are a small part both of the new rows and of the source."""
-        judged = int(self.judged[rows].sum())
-        return judged <= max(self.judged.sum() > 1, share * self.judged.sum()) and len(rows) <= max(
-            1, share * len(self.judged)
-        )
+    def _profile(self, frame: pd.DataFrame, rows: int) -> Profile:
+        return profile_batch(frame, self.whole).model_copy(update={"rows": rows})

@@ -1,12 +1,14 @@
-"""A contract: the terms that people read and edit, and the gate's memory of past batches."""
+"""A contract: the terms that people read and edit, the gate's memory of past batches, and its ledger of rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..ledger.book import Fault
+from ..ledger.entries import Ledger
+from ..parameters import SourceIs
 from ..tables.column_types import Kind
 from ..tables.labels import AnomalyLabel
 from ..tables.table import ColumnReading, Reading
@@ -38,6 +40,7 @@ class Limits(Editable):
     steady_min_volume: float = Field(default=0.6, ge=0)
     duplicate_rise: float = Field(default=0.25, gt=0)
     max_quarantined: float = Field(default=0.05, ge=0, le=1)
+    max_lost: float = Field(default=0.05, ge=0, le=1)
     max_age_days: float | None = Field(default=None, gt=0)
 
 
@@ -51,6 +54,9 @@ class Suite(BaseModel):
 
 class Terms(Editable):
     columns: dict[str, ColumnTerms]
+    # The declared key. One that was inferred is a learned rule.
+    key: list[str] = []
+    source_is: SourceIs | None = None
     limits: Limits = Limits()
     suite: Suite = Suite()
     own_suite: Suite | None = None
@@ -84,29 +90,45 @@ class History(BaseModel):
         return [column for column in self.of(name) if column.count] or [column for column in anchor if column.count]
 
 
-@dataclass(frozen=True)
-class HeldBatch:
-    """The row hashes of a blocked batch. Once its `suspects` leave the source, it counts as fixed."""
+class Observation(BaseModel):
+    """All that a contract can learn from one batch."""
 
-    rows: np.ndarray
-    suspects: np.ndarray
-    # Whether each suspect is bad in itself, as a value in the wrong unit is.
-    exact: bool
-    reason: str
+    # None if the run had no rows that are a fair sample.
+    profile: Profile | None = None
+    columns: dict[str, ColumnTerms] = {}
+    reading: Reading = Reading()
+    key: str | None = None
+    source_is: SourceIs | None = None
+    faults: tuple[Fault, ...] = ()
+    # The published rows that the source lost.
+    lost: int = 0
 
 
-def _no_rows() -> np.ndarray:
-    return np.empty(0, np.uint64)
+class Accept(BaseModel):
+    """The contract from before an accept, the block that this released, and the batches that had arrived by then."""
+
+    terms: Terms
+    history: History
+    block: int | None = None
+    batches: int = 0
+
+
+class Pending(BaseModel):
+    """What waits for a person, and what they can take back."""
+
+    # By block.
+    observations: dict[int, Observation] = {}
+    # Those of the last batch that passed.
+    new_columns: dict[str, ColumnTerms] = {}
+    last_accept: Accept | None = None
 
 
 @dataclass(frozen=True)
 class Contract:
     terms: Terms
     history: History = field(default_factory=History)
-    # Row hashes: those of the last source that passed, and those among them that were out of range.
-    seen: np.ndarray = field(default_factory=_no_rows)
-    stray: np.ndarray = field(default_factory=_no_rows)
-    held: tuple[HeldBatch, ...] = ()
+    pending: Pending = field(default_factory=Pending)
+    ledger: Ledger = field(default_factory=Ledger)
 
     def __repr__(self) -> str:
         counts = len(self.terms.columns), len(self.terms.suite.expectations), self.history.batches
@@ -114,6 +136,14 @@ class Contract:
 
     def with_terms(self, **changes: Any) -> Contract:
         return replace(self, terms=self.terms.model_copy(update=changes))
+
+    def with_pending(self, **changes: Any) -> Contract:
+        return replace(self, pending=self.pending.model_copy(update=changes))
+
+    @property
+    def without_rows(self) -> Contract:
+        """All that a worker needs to check rows."""
+        return Contract(self.terms, self.history)
 
     def read_as(self, reading: Reading) -> Contract:
         return self.with_terms(reading=reading)

@@ -4,6 +4,13 @@ from ..errors import figure, listed, quoted
 from .contract import Contract, Rule
 from .suite import check_of, is_untouched, key_of, type_of
 
+SOURCES = {
+    "batches": "The source is taken as batches: each run brings other rows, and the output holds those alone.",
+    "growing": "The source is taken as growing: its new rows are the batch, and a loss of old ones blocks.",
+    "window": "The source is taken as a window: its new rows are the batch, and about as many old ones may leave.",
+    "snapshot": "The source is taken as a snapshot: its rows are edited in place, and it is judged as a whole.",
+}
+
 
 def describe_rule(rule: Rule) -> str:
     kwargs = rule.get("kwargs") if isinstance(rule.get("kwargs"), dict) else {}
@@ -40,7 +47,8 @@ def describe_columns(contract: Contract) -> list[tuple[str, str, str]]:
         described.append(
             (name, column.kind, "; ".join(extras + rules.get(name, []) + ["outages accepted"] * column.gaps_accepted))
         )
-    return [*described, ("(the table)", "", "; ".join(rules.get(None, [])))]
+    facts = [f"key {listed(terms.key)}"] * bool(terms.key) + [f"source_is {terms.source_is}"] * bool(terms.source_is)
+    return [*described, ("(the table)", "", "; ".join(facts + rules.get(None, [])))]
 
 
 def describe_changes(old: Contract, new: Contract) -> list[str]:
@@ -49,7 +57,9 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
     changes = [f"Column {quoted(name)} is no longer expected." for name in before if name not in after]
     kept = {name: terms for name, terms in after.items() if name in before and before[name].kind == terms.kind}
     changes += [f"Column {quoted(name)} is expected, as {after[name].kind}." for name in after if name not in kept]
-    if new.history == old.history and len(new.held) == len(old.held):
+    if new.terms.source_is != old.terms.source_is:
+        changes.append(SOURCES[new.terms.source_is or "batches"])
+    if new.history == old.history:
         return changes
     for name, terms in kept.items():
         was = before[name]
@@ -77,6 +87,4 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
             changes.append(f"{now.duplicates:.0%} of the rows may be duplicates.")
     if key_of(old.terms) not in (None, key_of(new.terms)):
         changes.append(f"Column {quoted(key_of(old.terms))} need not be unique.")
-    if held := sum(len(batch.rows) for batch in old.held):
-        changes.append(f"The {held:,} rows that were blocked are let through.")
-    return [*changes, "This batch becomes the one that learned bounds may not stray far from."]
+    return [*changes, "Learned bounds follow this batch."]

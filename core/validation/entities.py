@@ -1,28 +1,25 @@
 """Catch a collapse in users or items, as when ids are cut short or replaced by a default."""
 
-from dataclasses import replace
+import pandas as pd
 
 from ..errors import quoted
 from .contract import Contract
-from .findings import Finding, Outcome
+from .findings import Finding
+from .outcome import Outcome
 
 COLLAPSE, MIN_DISTINCT = 5, 50
 
 
-def check_entities(outcome: Outcome, contract: Contract, names: tuple[str, ...]) -> Outcome:
+def check_entities(outcome: Outcome, frame: pd.DataFrame, contract: Contract, names: tuple[str, ...]) -> Outcome:
     """The outcome, blocked if a column has under a fifth of the distinct ids that so many rows had. More is normal."""
     if not names or (profile := outcome.observation.profile) is None:
         return outcome
-    rows, distinct = len(outcome.frame), {name: int(outcome.frame[name].nunique()) for name in names}
+    rows, distinct = len(frame), {name: int(frame[name].nunique()) for name in names}
     last, findings = next((past for past in reversed(contract.history.recent) if past.distinct), None), []
     for name, before in last.distinct.items() if last else ():
         expected = before * min(1, rows / (last.source_rows if last else 1))
         if expected >= MIN_DISTINCT and (count := distinct.get(name, before)) < expected / COLLAPSE:
             message = f"Column {quoted(name)} has collapsed to {count:,} distinct ids; the last batch had {before:,}."
             findings.append(Finding("block", "collapse", message, (name,)))
-    observation = replace(
-        outcome.observation,
-        profile=profile.model_copy(update={"source_rows": rows, "distinct": distinct}),
-        faults=(*outcome.observation.faults, *((finding.check, finding.columns) for finding in findings)),
-    )
-    return replace(outcome, findings=(*findings, *outcome.findings), observation=observation)
+    counted = profile.model_copy(update={"source_rows": rows, "distinct": distinct})
+    return outcome.observing(profile=counted).adding(*findings)

@@ -1,19 +1,19 @@
 """What the gate says about a batch."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from ..errors import counted
-from .contract import ColumnTerms, HeldBatch
-from .profile import Profile
+from ..ledger.entries import Ledger
 
 Effect = Literal["block", "quarantine", "drift"]
-# The checks that a person wrote, which accepting a batch never moves.
-WRITTEN = ("rule", "edited", "suite", "age")
+# The checks that a person wrote or chose, which accepting a batch never moves.
+WRITTEN = ("rule", "edited", "suite", "age", "no key")
+# The checks whose verdict on a row a person's `keep` outweighs.
+LEARNED = ("range", "key", "ragged")
+ORDER = {"block": 0, "quarantine": 1, "drift": 2}
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ class Finding:
     message: str
     columns: tuple[str, ...] = ()
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, int), repr=False, compare=False)
-    # One for each of `rows`, if the effect is to quarantine them.
+    # One for each of `rows`, if each is bad in itself.
     reasons: tuple[str, ...] = field(default=(), repr=False)
+    # It is about the source or its old rows, and says nothing against the new ones.
+    of_source: bool = field(default=False, repr=False)
 
     def next_step(self, name: str = "NAME") -> str:
         if self.effect != "block":
@@ -35,79 +37,31 @@ class Finding:
             return f"Fix the data, or change the rule in the file that `sluicegate contract show {name}` names."
         if self.check in ("empty", "unusable"):
             return "Fix the export, and run again."
+        if self.check == "held":
+            return f"Fix the export, or see `sluicegate contract show {name}` to accept or reject the rows."
         return f"Fix the export, or run `sluicegate contract accept {name}` if this is the new normal."
 
 
-@dataclass(frozen=True)
-class Observation:
-    """All that a contract can learn from one batch."""
-
-    # None if the source had no new rows.
-    profile: Profile | None
-    columns: dict[str, ColumnTerms]
-    key: str | None
-    seen: np.ndarray
-    stray: np.ndarray
-    held: tuple[HeldBatch, ...]
-    # The check and the columns of each finding that blocked.
-    faults: tuple[tuple[str, tuple[str, ...]], ...]
-    after_batches: int
+def blocks_among(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.effect == "block"]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    findings: tuple[Finding, ...]
-    # The batch as models see it: the contract's names and types, and missing values in place of their codes.
-    frame: pd.DataFrame
-    row_hashes: np.ndarray
-    new_rows: np.ndarray
-    observation: Observation
-    # The batch's own index. Where that repeats a label, rows go by position.
-    labels: pd.Index | None = None
+def entered(ledger: Ledger, findings: Iterable[Finding]) -> Ledger:
+    """The ledger with the rows that these findings quarantine."""
+    for finding in (finding for finding in findings if finding.effect == "quarantine"):
+        rule = ":".join((finding.check, *finding.columns)) if finding.check in LEARNED else ""
+        ledger = ledger.objecting(finding.rows, finding.reasons, finding.columns, rule)
+    return ledger
 
-    def __bool__(self) -> bool:
-        return self.passed
 
-    def __repr__(self) -> str:
-        verdict = f"{'Passed' if self.passed else 'Blocked'}: {counted(len(self.frame), 'row')}"
-        return "\n".join([verdict, *(f"  {finding.effect}: {finding.message}" for finding in self.findings)])
-
-    @property
-    def blocks(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.effect == "block"]
-
-    @property
-    def passed(self) -> bool:
-        return not self.blocks
-
-    @property
-    def quarantined(self) -> dict[int, str]:
-        """The reasons for each bad row, by index label."""
-        reasons: dict[int, str] = {}
-        for finding in self.findings:
-            for row, reason in zip(finding.rows.tolist(), finding.reasons):
-                reasons[row] = f"{reasons[row]}; {reason}" if row in reasons else reason
-        rows = sorted(reasons)
-        return dict(
-            zip(rows if self.labels is None else self.labels.take(rows).tolist(), map(reasons.__getitem__, rows))
-        )
-
-    def refusing(self, reasons: dict[int, str], least_usable: float) -> Outcome:
-        """Also quarantine rows that a flow can do nothing with, by position, or block if too few others are left."""
-        if not reasons:
-            return self
-        commonest, count = Counter(reasons.values()).most_common(1)[0]
-        which = "" if count == len(reasons) else f"in {count:,} of them, "
-        message = f"{counted(len(reasons), 'row')} of {len(self.frame):,} cannot be used: {which}{commonest}."
-        enough = len(reasons) <= (1 - least_usable) * len(self.frame)
-        rows = np.array(list(reasons), dtype=int)
-        finding = Finding("quarantine" if enough else "block", "unusable", message, (), rows, tuple(reasons.values()))
-        return replace(self, findings=(*self.findings, finding))
-
-    def allowing_constant(self, names: tuple[str, ...]) -> Outcome:
-        """For a first batch: its contract lets these columns hold one value throughout."""
-        if self.observation.after_batches:
-            return self
-        columns = self.observation.columns
-        allowed = {name: columns[name].model_copy(update={"may_be_constant": True}) for name in names}
-        return replace(self, observation=replace(self.observation, columns=columns | allowed))
+def most_telling(findings: Iterable[Finding]) -> list[Finding]:
+    """Blocks first, and one finding for a blocked column: a swap explains a change of size, which explains drift."""
+    rank = {"lost": 0, "columns": 0, "swap": 1, "unreadable": 2, "duplicates": 2, "size": 3}
+    kept, explained = [], set()
+    for finding in sorted(findings, key=lambda finding: (ORDER[finding.effect], rank.get(finding.check, 4))):
+        repeats = finding.columns and explained.issuperset(finding.columns) and finding.check != "rule"
+        if not repeats and finding not in kept:
+            kept.append(finding)
+        if finding.effect == "block":
+            explained.update(finding.columns)
+    return kept

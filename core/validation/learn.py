@@ -1,18 +1,14 @@
-"""How a contract begins and changes. Bounds follow batches that pass; structure changes only when a person accepts."""
+"""How a contract's terms change. Bounds follow batches that pass; structure changes only when a person accepts."""
 
 from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
-from ..errors import InputError
-from .check import check_contract
-from .contract import RECENT_BATCHES, Contract, History, Terms
-from .findings import Observation
-from .suite import key_of, relearn
+from ..ledger.entries import Ledger
+from .contract import RECENT_BATCHES, Contract, History, Observation, Terms
+from .profile import Profile
+from .suite import is_untouched, key_of, lifted_rules, relearn
 
 # Accepting one of these starts the column's history afresh.
-NEW_MEANING = ("size", "swap", "recoded", "unreadable")
+NEW_MEANING = frozenset(("size", "swap", "recoded", "unreadable"))
 
 
 def blank_contract() -> Contract:
@@ -20,152 +16,96 @@ def blank_contract() -> Contract:
     return Contract(Terms(columns={}))
 
 
-def learn_contract(reference: pd.DataFrame) -> Contract:
-    """Make a contract from a batch that you trust.
-
-    Parameters
-    ----------
-    reference : DataFrame
-        The batch.
-
-    Returns
-    -------
-    Contract
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sluicegate.core.validation import learn_contract
-    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
-    >>> list(learn_contract(monday).terms.columns)
-    ['price']
-    """
-    if not len(reference):
-        raise InputError("A contract cannot be learned from a table with no rows.")
-    return accept_batch(blank_contract(), reference)
-
-
-def update_contract(contract: Contract, batch: pd.DataFrame) -> Contract:
-    """Let the learned bounds follow a batch that passes.
-
-    A blocked one moves no bound. Its rows are noted, so that later checks quarantine those that stay in the source.
-
-    Parameters
-    ----------
-    contract : Contract
-        It is not changed.
-    batch : DataFrame
-        The new batch.
-
-    Returns
-    -------
-    Contract
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sluicegate.core.validation import learn_contract, update_contract
-    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
-    >>> update_contract(learn_contract(monday), monday + 0.1).history.batches
-    2
-    """
-    outcome = check_contract(batch, contract)
-    return follow(contract, outcome.observation) if outcome.passed else hold(contract, outcome.observation)
-
-
-def accept_batch(contract: Contract, batch: pd.DataFrame) -> Contract:
-    """Take a batch as the new normal, as `sluicegate contract accept` does.
-
-    Parameters
-    ----------
-    contract : Contract
-        It is not changed.
-    batch : DataFrame
-        The batch, which may be one that the contract blocks.
-
-    Returns
-    -------
-    Contract
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sluicegate.core.validation import accept_batch, check_contract, learn_contract
-    >>> monday = pd.DataFrame({"price": [10 + n % 17 / 4 for n in range(200)]})
-    >>> in_cents = accept_batch(learn_contract(monday), monday * 100)
-    >>> check_contract(monday * 100 + 1, in_cents).passed
-    True
-    """
-    return accept(contract, check_contract(batch, replace(contract, held=())).observation)
-
-
-def hold(contract: Contract, observation: Observation) -> Contract:
-    return replace(contract, held=observation.held)
-
-
 def follow(contract: Contract, observation: Observation) -> Contract:
+    contract = contract.with_terms(source_is=contract.terms.source_is or observation.source_is)
+    if observation.profile is None:
+        return contract
     if not contract.history.batches:
         return accept(contract, observation)
-    moved = replace(contract, seen=observation.seen, stray=observation.stray, held=observation.held)
-    if observation.profile is None:
-        return moved
     columns = {name: observation.columns.get(name, terms) for name, terms in contract.terms.columns.items()}
-    profile = observation.profile.model_copy(
-        update={"columns": {name: column for name, column in observation.profile.columns.items() if name in columns}}
-    )
-    history = contract.history.model_copy(update={"recent": [*contract.history.recent, profile][-RECENT_BATCHES:]})
-    return _with_suite(moved, contract.terms.model_copy(update={"columns": columns}), history, key_of(contract.terms))
+    recent = [*contract.history.recent, _only(observation.profile, set(columns))][-RECENT_BATCHES:]
+    history = contract.history.model_copy(update={"recent": recent})
+    return _with_suite(contract.with_terms(columns=columns), history, key_of(contract.terms))
 
 
 def accept(contract: Contract, observation: Observation) -> Contract:
-    if observation.profile is None:
-        if any(check == "empty" for check, _ in observation.faults):
-            raise InputError("An empty batch cannot be accepted. Fix the export, and run again.")
-        return replace(contract, seen=observation.seen, held=())
+    """Reset the statistics that the batch failed, or with no fault all of them, and take in its columns."""
     faults = {
         check: {n for c, names in observation.faults if c == check for n in names} for check, _ in observation.faults
     }
+    if "lost" in faults:
+        contract = contract.with_terms(source_is=observation.source_is)
+    if observation.profile is None:
+        return contract
     renewed = set().union(*(faults.get(check, ()) for check in NEW_MEANING))
-    columns, profiles = {}, dict(observation.profile.columns)
+    gone = faults.get("columns", set()) if faults else contract.terms.columns.keys() - observation.columns.keys()
+    columns = {name: terms for name, terms in contract.terms.columns.items() if name not in gone}
+    profiles = dict(observation.profile.columns)
     for name, found in observation.columns.items():
-        terms = contract.terms.columns.get(name, found)
-        changes = {"kind": found.kind, "missing_codes": found.missing_codes}
-        changes["anomaly_label"] = terms.anomaly_label or found.anomaly_label
-        changes["max_unreadable"] = max(terms.max_unreadable, found.max_unreadable)
-        changes["gaps_accepted"] = terms.gaps_accepted or name in faults.get("gaps", ())
-        changes["may_be_constant"] = terms.may_be_constant or name in faults.get("stuck", ())
-        columns[name] = terms.model_copy(update=changes)
+        terms = columns.get(name, found)
+        changes = {"missing_codes": list(dict.fromkeys(terms.missing_codes + found.missing_codes))}
+        changes |= {"kind": found.kind} if terms.kind == "empty" or name in renewed else {}
+        changes |= {"missing_codes": []} if found.kind == "text" else {}
+        more = {
+            "anomaly_label": terms.anomaly_label or found.anomaly_label,
+            "max_unreadable": max(terms.max_unreadable, found.max_unreadable),
+            "gaps_accepted": terms.gaps_accepted or name in faults.get("gaps", ()),
+            "may_be_constant": terms.may_be_constant or name in faults.get("stuck", ()),
+        }
+        columns[name] = terms.model_copy(update=changes | more)
         if found.kind == "text" and profiles[name].quantiles:
             del profiles[name]  # it was profiled as the numbers that it no longer holds
     profile = observation.profile.model_copy(update={"columns": profiles})
-    recent = [
-        past.model_copy(
-            update={"columns": {n: c for n, c in past.columns.items() if n in columns and n not in renewed}}
-        )
-        for past in contract.history.recent
-    ]
+    recent = [_only(past, columns.keys() - renewed) for past in contract.history.recent]
     if "volume" in faults:
         recent = [past.model_copy(update={"sets_volume": False}) for past in recent]
-    # An outage says nothing of a column's size, so there the earlier anchor stands.
     earlier = contract.history.anchor.columns if contract.history.anchor else {}
+    failed = set().union(*faults.values()) if faults else set(profiles)
+    # An outage says nothing of a column's size, so there the earlier anchor stands.
     anchored = {
-        name: earlier.get(name, column) if not column.size and name not in renewed else column
+        name: column if name in renewed or (name in failed and column.size) else earlier.get(name, column)
         for name, column in profiles.items()
     }
-    anchor = profile.model_copy(update={"columns": anchored})
-    history = contract.history.model_copy(update={"anchor": anchor, "recent": [*recent, profile][-RECENT_BATCHES:]})
-    seen = observation.seen
-    if observation.after_batches != contract.history.batches:
-        seen = pd.unique(np.concatenate([contract.seen, *(batch.rows for batch in contract.held)]))
+    anchor, recent = profile.model_copy(update={"columns": anchored}), [*recent, profile][-RECENT_BATCHES:]
+    history = contract.history.model_copy(update={"anchor": anchor, "recent": recent})
     key = key_of(contract.terms)
     key = key if key in columns and key not in faults.get("key", ()) and "duplicates" not in faults else observation.key
-    moved = replace(contract, seen=seen, stray=observation.stray, held=())
-    return _with_suite(moved, contract.terms.model_copy(update={"columns": columns}), history, key)
+    return _with_suite(contract.with_terms(columns=columns), history, key)
 
 
-def _with_suite(contract: Contract, terms: Terms, history: History, key: str | None) -> Contract:
-    rules, learned = relearn(terms, history, key)
-    terms = terms.model_copy(update={"suite": terms.suite.model_copy(update={"expectations": rules})})
-    return replace(
-        contract, terms=terms, history=history.model_copy(update={"learned": learned, "batches": history.batches + 1})
+def unlearn(contract: Contract, batch: int) -> Contract:
+    """Less what one batch taught. If it taught everything, the next batch is a first one, and people's rules stay."""
+    history = contract.history
+    recent = [profile for profile in history.recent if profile.batch != batch]
+    anchor = history.anchor if history.anchor and history.anchor.batch != batch else next(iter(recent), None)
+    if anchor is None:
+        return afresh(contract).with_terms(columns={}, source_is=None)
+    if len(recent) == len(history.recent) and anchor is history.anchor:
+        return contract
+    changes = {"anchor": anchor, "recent": recent or [anchor], "batches": history.batches - 1}
+    return _with_suite(contract, history.model_copy(update=changes), key_of(contract.terms))
+
+
+def afresh(contract: Contract) -> Contract:
+    """With no history, and only the rules that people wrote, edited or deleted."""
+    terms = contract.terms
+    suite = terms.suite.model_copy(
+        update={"expectations": [r for r in terms.suite.expectations if not is_untouched(r)]}
     )
+    return replace(contract.with_terms(suite=suite), history=History(learned=lifted_rules(terms, contract.history)))
+
+
+def overtaken(ledger: Ledger) -> Ledger:
+    """For a contract that a person has moved. That is no ground for trying the blocks that it made before."""
+    blocks = tuple(block.with_(overtaken=True) if block.holds else block for block in ledger.book.blocks)
+    return ledger.with_book(blocks=blocks)
+
+
+def _only(profile: Profile, names: set[str]) -> Profile:
+    return profile.model_copy(update={"columns": {n: column for n, column in profile.columns.items() if n in names}})
+
+
+def _with_suite(contract: Contract, history: History, key: str | None) -> Contract:
+    rules, learned = relearn(contract.terms, history, key)
+    contract = contract.with_terms(suite=contract.terms.suite.model_copy(update={"expectations": rules}))
+    return replace(contract, history=history.model_copy(update={"learned": learned, "batches": history.batches + 1}))

@@ -2,12 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from .contract import ColumnTerms, Contract, History
+from .contract import ColumnTerms, Contract, Observation
 from .distributions import DRIFT_CHANCE, DRIFT_SIZE, distance
-from .findings import Observation, Outcome
-from .learn import accept
+from .learn import accept, afresh, overtaken
+from .outcome import Outcome
 from .profile import Profile
 
 
@@ -15,16 +13,17 @@ def dead_columns(outcome: Outcome) -> list[str]:
     """Those that the gate remarked on, and that are stuck or have no value at all in the new rows."""
     stuck = [name for finding in outcome.findings if finding.check == "stuck" for name in finding.columns]
     incomplete = [name for finding in outcome.findings if finding.check == "gaps" for name in finding.columns]
-    return stuck + [name for name in incomplete if outcome.frame[name][outcome.new_rows].isna().all()]
+    return stuck + [name for name in incomplete if outcome.case and not outcome.case.profile.columns[name].count]
 
 
 def contract_from(reference: Profile, columns: dict[str, ColumnTerms], earlier: Contract) -> Contract:
-    """For batches to score: like the rows that a model learned from, in any number. People's rules carry over."""
-    nothing = np.empty(0, np.uint64)
-    observation = Observation(
-        reference.model_copy(update={"sets_volume": False}), columns, None, nothing, nothing, (), (), 0
+    """For batches to score: like the rows that a model learned from, in any number. People's rules and blocks stay."""
+    observation = Observation(profile=reference.model_copy(update={"sets_volume": False}), columns=columns)
+    kept = {name: terms for name, terms in earlier.terms.columns.items() if name in earlier.terms.key}
+    contract = accept(replace(afresh(earlier), ledger=overtaken(earlier.ledger)), observation).with_pending(
+        last_accept=None
     )
-    return accept(replace(earlier, history=History()), observation)
+    return contract.with_terms(columns=contract.terms.columns | kept, source_is=earlier.terms.source_is or "batches")
 
 
 def drift_from(reference: Profile, batch: Profile) -> dict[str, float]:

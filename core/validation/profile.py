@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from ..tables.keys import is_repeat
 from ..tables.values import to_labels, to_seconds
 
 LEVELS = (np.arange(50) + 0.5) / 50
@@ -38,6 +37,8 @@ class ColumnProfile(BaseModel):
 
 
 class Profile(BaseModel):
+    # Its number in the ledger.
+    batch: int = 0
     rows: int
     duplicates: float
     # False for the new rows of a growing source.
@@ -49,8 +50,7 @@ class Profile(BaseModel):
     columns: dict[str, ColumnProfile]
 
 
-def profile_batch(frame: pd.DataFrame, row_hashes: np.ndarray, whole: bool) -> Profile:
-    duplicates = float(is_repeat(row_hashes).mean()) if len(frame) else 0.0
+def profile_batch(frame: pd.DataFrame, whole: bool = True, duplicates: float = 0.0) -> Profile:
     columns = {str(name): _profile_column(column) for name, column in frame.items()}
     numbers = [name for name, column in frame.items() if column.dtype.kind in "iuf"]
     if 2 <= len(numbers) <= RANKED_COLUMNS:

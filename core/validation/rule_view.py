@@ -20,8 +20,8 @@ from ..tables.numbers import cast_plain
 from ..tables.table import Table
 from ..tables.values import to_booleans, to_numbers, to_times
 from ..tables.writing import DATE_FORMATS
-from .case import Case
-from .contract import Rule
+from .batch import Batch
+from .contract import Contract, Rule
 from .suite import columns_of, type_of, with_columns
 
 Form = Literal["plain", "checked", "whole", "times", "written", "numbers"]
@@ -32,15 +32,14 @@ ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class RuleView:
-    def __init__(self, case: Case) -> None:
-        self.batch, self.table, self.rows = case.batch, case.table, ~case.growth.held
-        self.orders = case.contract.date_orders
+    def __init__(self, batch: Batch, contract: Contract) -> None:
+        self.batch, self.table, self.orders = batch, batch.table, contract.date_orders
 
     def groups(self, rules: list[Rule]) -> Iterator[tuple[list[int], list[Rule], pd.DataFrame]]:
         """The rules that can run on one frame: their places in `rules`, themselves as they are to run, and it."""
         about_names = [place for place, rule in enumerate(rules) if ABOUT_NAMES.search(type_of(rule))]
         if about_names:
-            names = self.table.source_names if self.table else self.batch.source_names
+            names = self.batch.source_names
             frame = pd.DataFrame(np.zeros((0, len(names))), columns=list(names))
             yield about_names, [rules[place] for place in about_names], frame
         for compares_dates in (False, True):
@@ -50,8 +49,7 @@ class RuleView:
             if places:
                 columns = {name: self._plain(name, compares_dates) for name in self.batch.frame.columns}
                 group = [self._redirected(rules[place], columns) for place in places]
-                frame = pd.DataFrame(columns, self.batch.frame.index, copy=False)
-                yield places, group, frame if self.rows.all() else frame[self.rows]
+                yield places, group, pd.DataFrame(columns, self.batch.frame.index, copy=False)
 
     def _redirected(self, rule: Rule, columns: dict[str, pd.Series]) -> Rule:
         """The rule on the forms of its columns that it means, which are added to `columns`."""

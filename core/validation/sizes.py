@@ -15,31 +15,27 @@ from .profile import ColumnProfile
 from .suite import is_counter, keeps_growing
 
 CHANCE = 1e-4
+# If this share of the values is on the far side, the others are small ones in the same wrong unit.
+ALL_MOVED = 0.8
 
 
-def check_sizes(case: Case) -> Iterator[Finding]:
-    # A wrong unit in a few edited rows hardly moves the whole table, so those rows are also judged alone.
-    scopes = [(case.judged, case.profile)]
-    if case.growth.edited:
-        scopes.append((case.growth.new, case.profile_of(case.growth.new)))
+def check_sizes(case: Case, are_edited: bool = False) -> Iterator[Finding]:
+    """Any rows may be edited, so if these are, their running numbers say nothing."""
     for name, terms in case.batch.columns.items():
         past = [profile for profile in case.history.with_values(name) if profile.size]
-        if terms.kind != "number" or not past:
+        if terms.kind != "number" or not past or (are_edited and keeps_growing(case.history, name)):
             continue
-        # Any rows may be edited, so their running numbers say nothing.
-        for scope, profile in scopes[: 1 if keeps_growing(case.history, name) else None]:
-            now, values = profile.columns[name], np.abs(case.batch.frame[name].to_numpy("float64"))
-            if now.size and (fault := _fault(case, name, now, past, values[scope & (values > 0)])):
-                expected, basis = fault
-                ratio = now.size / expected
-                moved = f"{figure(round(max(ratio, 1 / ratio)))} times {'larger' if ratio > 1 else 'smaller'}"
-                message = (
-                    f"Column {quoted(name)}: values are about {moved} than {basis} (typically {figure(now.size)}, "
-                    f"expected about {figure(expected)})."
-                )
-                rows = np.flatnonzero(scope & (values > 0) & _nearer(values, now.size, expected))
-                yield Finding("block", "size", message, (name,), rows)
-                break
+        now, values = case.profile.columns[name], np.abs(case.frame[name].to_numpy("float64"))
+        if now.size and (fault := _fault(case, name, now, past, values[values > 0])):
+            expected, basis = fault
+            ratio, far = now.size / expected, (values > 0) & _nearer(values, now.size, expected)
+            moved = f"{figure(round(max(ratio, 1 / ratio)))} times {'larger' if ratio > 1 else 'smaller'}"
+            message = (
+                f"Column {quoted(name)}: values are about {moved} than {basis} (typically {figure(now.size)}, "
+                f"expected about {figure(expected)})."
+            )
+            suspects = values > 0 if far.sum() > ALL_MOVED * now.count else far
+            yield Finding("block", "size", message, (name,), np.flatnonzero(suspects))
 
 
 def _nearer(magnitudes: np.ndarray, found: float, expected: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The learned Great Expectations suite. Learned bounds follow the data; a rule that a person touched never moves."""
 
+import hashlib
 import json
 import zlib
 from collections.abc import Mapping
@@ -85,7 +86,7 @@ def _learn(terms: Terms, history: History, key: str | None) -> list[Rule]:
     rules = [_rule("columns", "expect_table_columns_to_match_set", column_set=list(terms.columns), exact_match=False)]
     minimum = least_volume(history, terms.limits, history.recent[-1].whole)
     rules.append(_rule("volume", "expect_table_row_count_to_be_between", min_value=minimum))
-    if key:
+    if key and not terms.key:
         rules.append(_rule("key", "expect_column_values_to_be_unique", column=key))
     for name, column in terms.columns.items():
         usual = usual_missing_share(history, name, column.gaps_accepted)
@@ -147,3 +148,39 @@ def least_volume(history: History, limits: Limits, whole: bool) -> int:
         else min(median(counts) * limits.min_volume, min(counts) / 2)
     )
     return max(1, int(np.ceil(least)))
+
+
+def is_summary(rule: Rule) -> bool:
+    """Whether it was learned about a batch as a whole. One on missing values or volume stays so when it is edited."""
+    return check_of(rule) in ("gaps", "volume") or (is_untouched(rule) and check_of(rule) in ("columns", "categories"))
+
+
+def written_rules(terms: Terms) -> list[Rule]:
+    """Those that a person wrote or edited, apart from the summaries."""
+    rules = [rule for rule in terms.suite.expectations if not (is_untouched(rule) or is_summary(rule))]
+    return rules + terms.own_rules
+
+
+def lifted_rules(terms: Terms, history: History) -> list[str]:
+    """The labels of the learned rules that a person deleted or edited."""
+    standing = {label_of(rule) for rule in terms.suite.expectations if is_untouched(rule)}
+    return [label for label in history.learned if label not in standing]
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def rules_digest(terms: Terms, options: object = None) -> str:
+    """Of all that people can change about the checks of single rows. `options` are a flow's own part in that."""
+    kinds = {name: column.kind for name, column in terms.columns.items()}
+    return digest_of(written_rules(terms), terms.suite_parameters, kinds, terms.key, options)
+
+
+def terms_digest(terms: Terms, history: History) -> str:
+    """Of all that people can change about any check."""
+    columns = {
+        name: each.model_dump(exclude={"missing_codes", "anomaly_label"}) for name, each in terms.columns.items()
+    }
+    edited = [rule for rule in terms.suite.expectations if not is_untouched(rule)]
+    return digest_of(rules_digest(terms), edited, lifted_rules(terms, history), terms.limits.model_dump(), columns)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import quoted
 from ..tables.column_types import CATEGORICAL
+from ..tables.keys import hash_column
 from .case import Case
 from .distributions import change_of, distance
 from .findings import Finding
@@ -37,7 +38,8 @@ def check_swaps(case: Case) -> Iterator[Finding]:
                 f"Columns {quoted(first)} and {quoted(second)} look swapped: each has the values that the other had. "
                 f"For the first, {change_of(case.profile.columns[first], pasts[first][-1])}."
             )
-            yield Finding("block", "swap", message, (first, second), np.flatnonzero(case.judged))
+            ours, theirs = (hash_column(case.frame[name]) for name in (first, second))
+            yield Finding("block", "swap", message, (first, second), np.flatnonzero(ours != theirs))
 
 
 def _movement(

@@ -36,5 +36,5 @@ def check_temperatures(case: Case) -> Iterator[Finding]:
                     f"Column {quoted(name)}: values look like {new} where they were {old} "
                     f"(typically {figure(usual)}, expected about {figure(last)})."
                 )
-                yield Finding("block", "size", message, (name,), np.flatnonzero(case.judged))
+                yield Finding("block", "size", message, (name,), np.flatnonzero(case.frame[name].notna()))
                 break

@@ -84,7 +84,7 @@ def test_cleaning_in_partitions_gives_what_cleaning_whole_does(run, saved, tmp_p
         run("clean", source, name=name, action=action, out=str(tmp_path / f"{name}.{suffix}"), **size)
         for name, size in (("whole", {}), ("cut", SMALL))
     )
-    assert "partitions" in " ".join(cut.notes) and (cut.rows_in, cut.metrics) == (4000, whole.metrics)
+    assert (cut.rows_in, cut.metrics) == (4000, whole.metrics)
     pd.testing.assert_frame_equal(
         *(read_table(each.output).drop(columns="outlier_reason", errors="ignore") for each in (whole, cut)),
         check_dtype=False,
@@ -143,7 +143,6 @@ def test_a_growing_folder_is_cleaned_incrementally_and_a_blocked_file_stays_out(
     first = run("clean", folder, **SMALL)
     saved(sales(6000, 1200), "days/5.csv")
     second = run("clean", folder, **SMALL)
-    assert "Cleaned 5 of 5 " in " ".join(first.notes) and "Cleaned 1 of 6 " in " ".join(second.notes)
     assert second.rows_in == 7200 and Path(second.output).read_bytes().startswith(Path(first.output).read_bytes())
     saved(sales(7200, 1200).eval("weight = weight * 1000"), "days/6.csv")
     assert run("clean", folder, **SMALL).status == "blocked"
@@ -174,7 +173,7 @@ def test_a_cluster_gives_the_same_output_even_with_a_worker_killed_halfway(run, 
     def kill_halfway():
         import psutil
 
-        eventually(lambda: len(list(workspace.glob("pipelines/spread/partitions/*/counts.json"))) >= 1)
+        eventually(lambda: len(list(workspace.glob("pipelines/spread/partitions/*/clean"))) >= 1)
         psutil.Process(victim).kill()
 
     (killer := threading.Thread(target=kill_halfway)).start()

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
-from sluicegate.core.validation import check_contract, learn_contract
+from sluicegate.core.validation import check_contract, learn_contract, update_contract
 from sluicegate.storage.contracts import ContractStore
+from sluicegate.storage.state import Pointer
 from sluicegate.storage.workspace import Workspace
 
 
@@ -14,16 +15,31 @@ def batch(seed, unit=1):
     return pd.DataFrame({"price": unit * rng.lognormal(3, 0.3, 100), "region": rng.choice(["north", "south"], 100)})
 
 
+def save(store, change):
+    stored = store.load()
+    state = store.write(stored, change(stored.contract), "followed", [])
+    Pointer(store.pipeline).commit(lambda old: old.with_flow("clean", state))
+    store.tidy()
+
+
 @pytest.fixture
 def store(workspace):
     store = ContractStore(Workspace.at(workspace).pipeline("orders"), "clean")
-    store.save(learn_contract(batch(0)), "learned")
+    save(store, lambda _: learn_contract(batch(0)))
     return store
 
 
-def block(store, frame):
-    outcome = check_contract(frame, contract := store.load())
-    return store.note_block(outcome.observation, contract.terms.reading, outcome.blocks[0].message)
+def passes(store, frame):
+    return check_contract(frame, store.load().contract).passed
+
+
+def decide(store, action):
+    store.pipeline.carry_out(proposal := store.pipeline.propose(action))
+    return proposal.changes["clean"]
+
+
+def arrives(store, frame):
+    save(store, lambda contract: update_contract(contract, frame))
 
 
 def edit(store, change):
@@ -33,9 +49,12 @@ def edit(store, change):
 
 
 def test_a_contract_loads_as_it_was_saved(store):
-    loaded, learned = store.load(), learn_contract(batch(0))
-    assert (loaded.terms, loaded.history) == (learned.terms, learned.history)
-    assert loaded.seen.tolist() == learned.seen.tolist()
+    arrives(store, batch(1, 100))
+    loaded, learned = store.load().contract, update_contract(learn_contract(batch(0)), batch(1, 100))
+    assert (loaded.terms, loaded.history, loaded.pending) == (learned.terms, learned.history, learned.pending)
+    assert loaded.ledger.book == learned.ledger.book and len(loaded.ledger.marks) == 100
+    for name in ("rows", "marks"):
+        assert getattr(loaded.ledger, name).tolist() == getattr(learned.ledger, name).tolist()
 
 
 def test_the_suite_is_one_that_great_expectations_loads(store):
@@ -45,34 +64,56 @@ def test_the_suite_is_one_that_great_expectations_loads(store):
     assert len(ExpectationSuite(**suite).expectations) == len(suite["expectations"]) == 6
 
 
-def test_accept_shows_what_changes_ends_the_blocks_and_can_be_undone(store):
-    assert [block(store, batch(seed, 100)) for seed in (1, 2)] == [1, 2]
-    changes = store.pipeline.accept(dry_run=True)
-    assert changes["clean"][0].startswith('Values of "price" are typically 2,')
-    assert not check_contract(batch(3, 100), store.load()).passed
-    assert store.pipeline.accept() == changes
-    assert check_contract(batch(3, 100), store.load()).passed
-    for _ in range(5):
-        store.save(store.load(), "followed")
-    store.pipeline.undo_accept()
-    assert not check_contract(batch(3, 100), store.load()).passed
+def test_accept_shows_what_changes_ends_the_block_and_can_be_undone(store):
+    for seed in (1, 2):
+        arrives(store, batch(seed, 100))
+    assert [(block.id, block.rows, block.runs) for block in store.state().open_blocks] == [(1, 200, 2)]
+    shown = store.pipeline.propose("accept").changes["clean"]
+    assert any(line.startswith('Values of "price" are typically 2,') for line in shown)
+    assert not passes(store, batch(3, 100))
+    assert decide(store, "accept") == shown and not store.state().open_blocks
+    for seed in range(3, 8):
+        assert passes(store, batch(seed, 100))
+        arrives(store, batch(seed, 100))
+    assert "stay unless you reject them" in decide(store, "undo")[-1]
+    assert not passes(store, batch(9, 100))
     events = [entry["event"] for entry in store.history()]
-    assert (events[0], events[2], events[-1]) == ("learned", "accepted", "accept undone")
+    assert (events[1], events[-1]) == ("accepted", "accept undone")
+
+
+def test_accept_refuses_what_it_did_not_show(store):
+    arrives(store, batch(1, 100))
+    proposal = store.pipeline.propose("accept")
+    arrives(store, batch(2, 100))
+    with pytest.raises(InputError, match="changed orders since this was shown"):
+        store.pipeline.carry_out(proposal)
+    assert not passes(store, batch(3, 100))
+
+
+def test_an_edit_of_a_file_that_was_opened_before_a_run_is_merged_with_what_that_learned(store):
+    opened = store.path.read_text()
+    for seed in (1, 2):
+        arrives(store, batch(seed, 1.2 * seed))
+    learned = store.load().contract.terms
+    store.path.write_text(opened)
+    edit(store, lambda terms: (terms["limits"].update(size_factor=9), terms["suite"]["expectations"].pop()))
+    terms = store.load().contract.terms
+    assert terms.limits.size_factor == 9 and terms.suite.expectations == learned.suite.expectations[:-1]
 
 
 def test_there_must_be_something_to_accept_or_undo(store):
     with pytest.raises(InputError, match="no blocked batch"):
-        store.pipeline.accept()
+        decide(store, "accept")
     with pytest.raises(InputError, match="no accept to undo"):
-        store.pipeline.undo_accept()
-    block(store, batch(1).head(0))
+        decide(store, "undo")
+    arrives(store, batch(1).head(0))
     with pytest.raises(InputError, match="empty batch cannot be accepted"):
-        store.pipeline.accept()
+        decide(store, "accept")
 
 
 def test_a_limit_edited_by_hand_takes_effect(store):
     edit(store, lambda terms: terms["limits"].update(size_factor=2))
-    assert not check_contract(batch(1, 3), store.load()).passed
+    assert not passes(store, batch(1, 3))
 
 
 @pytest.mark.parametrize(("label", "kwargs"), [("range:price", {"max_value": 20}), ("volume", {"min_value": 500})])
@@ -81,9 +122,9 @@ def test_accepting_never_moves_an_edited_rule(store, label, kwargs):
         next(r for r in terms["suite"]["expectations"] if r["meta"]["learned"] == label)["kwargs"].update(kwargs)
 
     edit(store, tighten)
-    block(store, batch(1))
+    arrives(store, batch(1))
     with pytest.raises(InputError, match="a rule that a person wrote"):
-        store.pipeline.accept()
+        decide(store, "accept")
 
 
 @pytest.mark.parametrize(
@@ -104,7 +145,7 @@ def test_a_mistaken_edit_is_named(store, change, message):
 
 
 def test_damaged_files_fail_closed(store):
-    next(store.path.parent.rglob("rows.npz")).write_bytes(b"cut")
+    (store.path.with_name("ledger") / store.state().memory).write_bytes(b"cut")
     with pytest.raises(InputError, match="is damaged"):
         store.load()
     store.path.write_text("{")

@@ -12,7 +12,7 @@ from ...errors import counted, figure, listed
 from ...metrics.comparison import ClaimedScore, quality_fell
 from ...metrics.measures import Measure
 from ...numeric.sampling import sample_rows
-from ...tables.keys import hash_rows
+from ...tables.keys import hash_rows, is_repeat
 from ...tables.labels import AnomalyLabel
 from ...validation import Contract
 from ...validation.contract import ColumnTerms, anomaly_labels
@@ -119,7 +119,7 @@ class Monitor[Model: FittedModel](ABC):
             if name in names
         }
         return TrainingProfile(
-            profile=profile_batch(sample, hash_rows(sample), whole=True),
+            profile=profile_batch(sample, duplicates=float(is_repeat(hash_rows(sample)).mean())),
             columns=columns,
             alarm_rate=self.alarm_rate(model, sample),
             missing_codes=contract.missing_codes,
@@ -143,7 +143,7 @@ class Monitor[Model: FittedModel](ABC):
         watched = [name for name, terms in training.columns.items() if terms.kind != "date" and self.watches_drift]
         drift, own = {}, Signals()
         if len(fresh):
-            drift = drift_from(training.profile, profile_batch(fresh[watched], hash_rows(fresh), whole=True))
+            drift = drift_from(training.profile, profile_batch(fresh[watched]))
             own = self.signals(training, scores[new])
         triggers = list(own.triggers)
         if drift and len(drift) >= DRIFTED_SHARE * len(watched):

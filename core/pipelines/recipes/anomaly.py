@@ -39,6 +39,8 @@ class AnomalySelection(Selection):
 class AnomalyRecipe(Recipe[AnomalyConfig, FittedAnomalyModel, Split, AnomalySelection]):
     constant_roles = ("label",)
 
+    row_options = ("label",)
+
     @classmethod
     def for_batch(cls, config: AnomalyConfig, frame: pd.DataFrame, context: RunContext) -> Self:
         time = config.time or sorted_date_column(frame)
@@ -67,11 +69,11 @@ class AnomalyRecipe(Recipe[AnomalyConfig, FittedAnomalyModel, Split, AnomalySele
 
     def clean(self, parts: Split) -> Split:
         """Remove the outliers among the training rows that have no label."""
-        rows = np.flatnonzero((parts.part == TRAIN) & np.isnan(self.labels(parts.frame)))
+        rows = np.flatnonzero(parts.mask(TRAIN) & np.isnan(self.labels(parts.frame)))
         if len(rows) < MIN_NORMAL_ROWS or self.config.outliers == "none":
             return parts
         removed, notes = outliers_among(self.roles.features(parts.frame), rows, self.config.outliers, self.config.seed)
-        return replace(parts, removed=removed, notes=notes)
+        return replace(parts, removed=parts.removed | removed, notes=notes)
 
     def _capped(self, parts: Split, rows: np.ndarray) -> np.ndarray:
         """The mask `rows`, sampled by key down to ENOUGH_ROWS, or as far as leaves ENOUGH_ANOMALIES."""

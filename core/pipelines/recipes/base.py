@@ -117,6 +117,10 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
     # The roles whose column may hold one value for a whole batch, and those whose number of ids must not collapse.
     constant_roles: ClassVar[tuple[str, ...]] = ()
     entity_roles: ClassVar[tuple[str, ...]] = ()
+    # Whether `clean` judges single rows, whose verdicts then last. Otherwise it judges users, on all that they did.
+    screens_rows: ClassVar[bool] = True
+    # The options that decide which rows are unusable.
+    row_options: ClassVar[tuple[str, ...]] = ()
 
     config: Config
     roles: ColumnRoles
@@ -136,11 +140,11 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
         """Why a row is of no use to this kind of model, by index label."""
         return {}
 
-    def extend_gate(self, outcome: Outcome, contract: Contract) -> Outcome:
-        """The gate's outcome with the checks of this kind of model added."""
+    def extend_gate(self, outcome: Outcome, frame: pd.DataFrame, contract: Contract) -> Outcome:
+        """The gate's outcome with the checks of this kind of model added. `frame` has the rows that it let through."""
         named = self.roles.columns
-        outcome = check_entities(outcome, contract, tuple(named[role] for role in self.entity_roles))
-        outcome = outcome.refusing(self.unusable(outcome.frame), self.min_usable_share)
+        outcome = check_entities(outcome, frame, contract, tuple(named[role] for role in self.entity_roles))
+        outcome = outcome.refusing(self.unusable(frame), len(frame), self.min_usable_share)
         return outcome.allowing_constant(tuple(named[role] for role in self.constant_roles if role in named))
 
     @abstractmethod

@@ -40,6 +40,8 @@ class TargetSplit(Split):
 
 
 class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Selection]):
+    row_options = ("target",)
+
     @classmethod
     def for_batch(cls, config: PredictorConfig, frame: pd.DataFrame, context: RunContext) -> Self:
         names = {"target": config.target, "group": config.group, "time": config.time}
@@ -96,7 +98,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         """Remove outliers from the training rows. Those that crowd into one class are its signal, and stay."""
         if self.config.outliers == "none":
             return parts
-        target, classes, train = parts.target, parts.classes, parts.part == TRAIN
+        target, classes, train = parts.target, parts.classes, parts.mask(TRAIN)
         features = self._features(parts.frame)
         judged = features if classes else features.assign(**{self.target: parts.frame[self.target]})
         found, notes = outliers_among(judged, np.flatnonzero(train), self.config.outliers, self.config.seed)
@@ -106,7 +108,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
             if share < 0.05 or (share < 0.5 and flags[members].mean() > 3 * flags[~members].mean() + 1 / members.sum()):
                 for row in parts.frame.index[train][members & flags]:
                     del found[row]
-        return replace(parts, removed=found, notes=notes)
+        return replace(parts, removed=parts.removed | found, notes=notes)
 
     def select(self, parts: TargetSplit) -> Selection:
         target, classes, rows, config = parts.target, parts.classes, parts.mask(TRAIN), self.config

@@ -60,6 +60,8 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
     min_usable_share = 0.5
     constant_roles = ("user",)
     entity_roles = ("user", "item")
+    screens_rows = False
+    row_options = ("user", "item", "rating", "time", "min_rating", "max_rating", "feedback")
 
     # The lowest and highest rating, or None for events.
     scale: tuple[float, float] | None

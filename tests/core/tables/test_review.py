@@ -1,19 +1,22 @@
 """Quarantine files as they come back from a person and a spreadsheet."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
 from sluicegate.core.tables.layout.text import text_sheet
 from sluicegate.core.tables.options import ReadOptions
-from sluicegate.core.tables.quarantine import REPEATS, quarantine_rows
-from sluicegate.core.tables.review import apply_decisions
+from sluicegate.core.tables.quarantine import quarantine_rows, without_bookkeeping
+from sluicegate.core.tables.review import corrections_in, with_cells
 
 ROW = {"ean": "4006381333934", "account": "004912345681", "n": "4912345681", "day": "2026-03-04", "price": "1737"}
 
 
-def reviewed(table, reasons, decision, separator=",", **edits):
-    text = quarantine_rows(table, reasons).assign(decision=decision, **edits).to_csv(index=False, sep=separator)
-    return apply_decisions(table, [text_sheet(text.encode(), ReadOptions(keep_footer=True))[0]])
+def reviewed(table, separator=",", **edits):
+    """The table's values once its one row was marked keep in a quarantine file, with these edits."""
+    text = quarantine_rows(table, ["odd"], np.ones(1, np.uint64)).assign(decision="keep", **edits)
+    sheet = text_sheet(text.to_csv(index=False, sep=separator).encode(), ReadOptions(keep_footer=True))[0]
+    return with_cells(table, corrections_in(table, without_bookkeeping(sheet), pd.Series([0]))).values
 
 
 @pytest.fixture
@@ -34,8 +37,7 @@ def table(read):
     ids=str,
 )
 def test_what_a_spreadsheet_does_is_no_correction(table, saved):
-    review = reviewed(table, {0: "odd"}, "keep", **saved)
-    assert review.kept == {0} and review.table.values.equals(table.values)
+    assert reviewed(table, **saved).equals(table.values)
 
 
 @pytest.mark.parametrize(
@@ -52,15 +54,9 @@ def test_what_a_spreadsheet_does_is_no_correction(table, saved):
     ],
 )
 def test_what_a_person_types_is(table, separator, name, typed, value):
-    assert reviewed(table, {0: "odd"}, "keep", separator, **{name: typed}).table.values[name][0] == value
+    assert reviewed(table, separator, **{name: typed})[name][0] == value
 
 
 def test_a_corrected_date_that_could_be_either_is_refused(table):
     with pytest.raises(InputError, match=r"edited quarantine file.*5/6/2026.*YYYY-MM-DD"):
-        reviewed(table, {0: "odd"}, "keep", day="5/6/2026")
-
-
-def test_dropping_a_repeat_leaves_the_row_that_it_repeats(read):
-    table = read("id,price\nA1,5\nA2,6\nA1,5\n")
-    dropped = reviewed(table, {2: f"id A1 {REPEATS}"}, "drop").dropped
-    assert list(dropped) == [2] == list(reviewed(table, dropped, "drop").dropped)
+        reviewed(table, day="5/6/2026")

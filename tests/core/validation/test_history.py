@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
 from sluicegate.core.validation import accept_batch, check_contract, learn_contract, update_contract
-from sluicegate.core.validation.learn import blank_contract, follow
+from sluicegate.core.validation.learn import blank_contract
+from sluicegate.core.validation.settling import settle
 
 
 def joined(*batches):
@@ -59,7 +60,7 @@ def test_a_slow_creep_is_followed_until_twenty_times_the_accepted_size(contract,
         outcome = check_contract(day(number).assign(price=lambda b, n=number: b.price * 1.6**n), contract)
         if not outcome.passed:
             break
-        contract = follow(contract, outcome.observation)
+        contract = settle(contract, outcome)
     assert number == 7  # 1.6 ** 6 is 17, and 1.6 ** 7 is 27
     assert "the last batch that was accepted" in outcome.blocks[0].message
 
@@ -102,7 +103,7 @@ def test_blocked_rows_that_stay_in_a_growing_source(contract, day):
     outcome = check_contract(joined(source, day(2)), contract)
     assert outcome.passed
     assert list(outcome.quarantined) == list(range(200, 400))
-    contract = follow(contract, outcome.observation)
+    contract = settle(contract, outcome)
     assert list(check_contract(joined(source, day(2), day(3)), contract).quarantined) == list(range(200, 400))
     fixed = check_contract(joined(day(0), day(1), day(2)), contract)
     assert fixed.passed
@@ -111,7 +112,7 @@ def test_blocked_rows_that_stay_in_a_growing_source(contract, day):
 
 def test_a_growing_source_that_loses_its_rows_is_blocked(contract, day):
     source = joined(day(0), day(1), day(2))
-    assert blocks(source.head(250), update_contract(contract, source)) == ["volume"]
+    assert blocks(source.head(250), update_contract(contract, source)) == ["lost"]
 
 
 def test_a_temperature_in_another_scale_blocks_and_a_warm_spell_does_not(day):
@@ -135,5 +136,5 @@ def test_one_corrected_row_of_a_blocked_day_is_no_truncated_batch(day):
     for count in range(2, 7):
         contract = update_contract(contract, source := pd.concat(days[:count], ignore_index=True))
     source.loc[800, "price"] /= 100
-    outcome = check_contract(source, contract, vouched=[800])
+    outcome = check_contract(source, contract)
     assert outcome.passed and sorted(outcome.quarantined) == list(range(801, 1000))

@@ -6,9 +6,12 @@ import pandas as pd
 import pytest
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.expectations.registry import list_registered_expectation_implementations
+from sluicegate.core.ledger.rows import FrameRows
 from sluicegate.core.tables.options import ReadOptions
 from sluicegate.core.validation import check_contract, learn_contract
 from sluicegate.core.validation.contract import Suite
+from sluicegate.core.validation.expectations import with_parameters
+from sluicegate.core.validation.judging import Occasion, judge
 from sluicegate.storage import read_table
 from sluicegate.storage.sources import read_source
 
@@ -115,6 +118,10 @@ RULES = [{"type": f"expect_{kind}", "kwargs": kwargs} for kind, kwargs in cases(
 PARAMETERS = {"low": 3, "high": 300}
 
 
+def as_a_flow(table, contract):
+    return judge(FrameRows(table.values, table.reading, table), contract, Occasion())
+
+
 def plain_verdicts(frame):
     context = gx.get_context(mode="ephemeral")
     batch = context.data_sources.add_pandas("p").read_dataframe(frame)
@@ -135,7 +142,7 @@ def test_every_built_in_expectation_is_compared():
 
 @pytest.mark.parametrize("way", ["flow", "read_table", "pandas", "parquet"])
 def test_the_verdict_is_that_of_plain_great_expectations(tmp_path, monkeypatch, way):
-    from sluicegate.core.validation import rules
+    from sluicegate.core.validation import row_checks
 
     path = tmp_path / ("t.parquet" if way == "parquet" else "t.csv")
     table().to_parquet(path) if way == "parquet" else table().to_csv(path, index=False)
@@ -145,14 +152,15 @@ def test_the_verdict_is_that_of_plain_great_expectations(tmp_path, monkeypatch, 
     )
     batch = by_pandas if way == "pandas" else read_table(path)
     contract = learn_contract(batch).with_terms(own_suite=Suite(expectations=RULES, suite_parameters=PARAMETERS))
-    judge, ours = rules._written, []
+    grade, passed = row_checks.grade, {}
 
-    def noting(case, result, frame):
-        ours.append(not (findings := list(judge(case, result, frame))))
-        return findings
+    def noting(offence, group, contract):
+        passed[repr(offence.rule)] = not (finding := grade(offence, group, contract))
+        return finding
 
-    monkeypatch.setattr(rules, "_written", noting)
-    check_contract(source.values if way == "flow" else batch, contract, table=source if way == "flow" else None)
+    monkeypatch.setattr(row_checks, "grade", noting)
+    as_a_flow(source, contract) if way == "flow" else check_contract(batch, contract)
+    ours = [passed[repr(with_parameters(rule, PARAMETERS))] for rule in RULES]
     theirs = plain_verdicts(by_pandas)
     differing = [(rule, ours[n]) for n, rule in enumerate(RULES) if ours[n] != theirs[n]]
     # Only the flows keep the space in "south ".
@@ -199,4 +207,4 @@ def test_rules_see_adorned_numbers_as_text_and_padded_codes_as_numbers(tmp_path)
     ]
     source = read_source(str(path), ReadOptions())
     contract = learn_contract(source.values).with_terms(own_suite=Suite(expectations=rules))
-    assert list(check_contract(source.values, contract, table=source).quarantined) == [49]
+    assert list(as_a_flow(source, contract).quarantined) == [49]

@@ -1,0 +1,236 @@
+"""A ledger, and the verdict that follows from it for each row.
+
+Every row has a few numbers in `rows`. A row about which there is more to say also has a mark.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..tables.keys import has_twin, positions_of
+from .book import Block, Book, Columns
+
+ROW = np.dtype(
+    [
+        ("id", "u8"),  # a hash of its values, and of which copy of them it is
+        ("key", "u8"),  # 0 if it has none
+        ("batch", "u4"),  # the one that it arrived in
+        ("screened", "?"),  # the outlier step has seen it
+    ]
+)
+MARK = np.dtype(
+    [
+        ("id", "u8"),
+        ("key", "u8"),
+        ("batch", "u4"),
+        ("label", "u8"),  # its id in quarantine files, which a change of columns does not move
+        ("lineage", "u8"),  # the label of the first version that had this verdict
+        ("at", "i8"),  # its position in `rows`, or -1
+        ("recent", "?"),  # it has been in the source since the last run that passed
+        ("judged", "?"),  # its batch has had its verdict
+        ("unchecked", "?"),  # it must pass the checks of single rows before it is published
+        ("block", "u4"),
+        ("suspect", "?"),  # it shows the fault of its block
+        ("fault", "O"),  # why it is quarantined whatever a person says: a written rule, or an unreadable value
+        ("doubt", "O"),  # why it is quarantined unless a person keeps it
+        ("doubted_by", "O"),  # the learned rules behind the doubt, or OUTLIER
+        ("remedy", "O"),  # for an outlier that stays: FLAG, or its new cells as JSON
+        ("decision", "O"),  # keep or drop
+        ("decided_by", "u8"),  # the signature of that line of a decisions file
+        ("corrections", "O"),  # the cells that a person typed, as JSON
+        ("about", "O"),  # the columns that the verdict is about; with none, the whole row
+        ("changed", "O"),  # the columns in which it differs from the version that the verdict was on
+        ("cells", "O"),  # a 32-bit hash of each cell
+    ]
+)
+# A line of a decisions file that was read.
+LINE = np.dtype([("file", "u8"), ("signature", "u8"), ("applied", "?")])
+# A published row that left the source, in the block that this caused.
+LOSS = np.dtype([("id", "u8"), ("block", "u4")])
+# The fields of a mark that make its verdict, apart from its block.
+VERDICT = ("fault", "doubt", "doubted_by", "remedy", "decision", "decided_by", "corrections", "about")
+OUTLIER, FLAG, DROPPED = "outlier", "flag", "a person marked it drop"
+
+
+class Verdict(IntEnum):
+    PUBLISHED = 0
+    QUARANTINED = 1
+    HELD = 2
+    REJECTED = 3
+    REPLACED = 4
+
+
+def pack(names: Iterable[str]) -> str:
+    """Names as one field of a mark."""
+    return "\x1f".join(dict.fromkeys(names))
+
+
+def unpack(packed: str) -> Columns:
+    return tuple(packed.split("\x1f")) if packed else ()
+
+
+def blank_marks(count: int) -> np.ndarray:
+    marks = np.zeros(count, MARK)
+    for name in (name for name in MARK.names or () if MARK[name].kind == "O"):
+        marks[name] = b"" if name == "cells" else ""
+    return marks
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """`rows` are those of a source, in its order: as of the last run that passed, or during a run as they are now."""
+
+    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, ROW))
+    marks: np.ndarray = field(default_factory=lambda: blank_marks(0))
+    lines: np.ndarray = field(default_factory=lambda: np.zeros(0, LINE))
+    losses: np.ndarray = field(default_factory=lambda: np.zeros(0, LOSS))
+    book: Book = field(default_factory=Book)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def with_book(self, **changes: object) -> Ledger:
+        return replace(self, book=self.book.model_copy(update=changes))
+
+    def with_block(self, block: Block) -> Ledger:
+        blocks = {each.id: each for each in self.book.blocks} | {block.id: block}
+        return self.with_book(blocks=tuple(blocks.values()), last_block=max(block.id, self.book.last_block))
+
+    def on(self, rows: np.ndarray) -> Ledger:
+        """The same marks, placed on other rows."""
+        marks = self.marks.copy()
+        marks["at"] = positions_of(marks["id"], rows["id"])
+        return replace(self, rows=rows, marks=marks)
+
+    def amended(self, which: np.ndarray | slice, **fields: Any) -> Ledger:
+        """With these fields changed in the marks that `which` picks."""
+        marks = self.marks.copy()
+        for name, values in fields.items():
+            marks[name][which] = values
+        return replace(self, marks=marks)
+
+    def marked(self, positions: np.ndarray, **fields: Any) -> Ledger:
+        """With these fields set for the rows at `positions`, which get a mark if they have none."""
+        if not len(positions):
+            return self
+        slots = self.slots[positions]
+        rows, added = self.rows[positions[slots < 0]], blank_marks(int((slots < 0).sum()))
+        added["id"] = added["label"] = added["lineage"] = rows["id"]
+        added["key"], added["batch"], added["recent"] = rows["key"], rows["batch"], True
+        added["at"], slots[slots < 0] = positions[slots < 0], len(self.marks) + np.arange(len(added))
+        return replace(self, marks=np.concatenate([self.marks, added])).amended(slots, **fields)
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """For each row, the position of its mark, or -1."""
+        slots, present = np.full(len(self), -1, np.int32), np.flatnonzero(self.marks["at"] >= 0)
+        slots[self.marks["at"][present]] = present
+        return slots
+
+    def marks_at(self, positions: np.ndarray) -> np.ndarray:
+        """Blank, but for the label, where a row has none."""
+        slots, marks = self.slots[positions], blank_marks(len(positions))
+        marks["label"], marks["at"] = self.rows["id"][positions], positions
+        marks[slots >= 0] = self.marks[slots[slots >= 0]]
+        return marks
+
+    def where(self, which: np.ndarray) -> np.ndarray:
+        """The sorted positions of the rows whose marks the mask `which` picks."""
+        return np.sort(self.marks["at"][which & (self.marks["at"] >= 0)])
+
+    def in_blocks(self, *states: str) -> np.ndarray:
+        """A mask of the marks."""
+        return np.isin(self.marks["block"], [block.id for block in self.book.blocks if block.state in states])
+
+    @cached_property
+    def standing(self) -> np.ndarray:
+        """The verdict of each mark, whatever other versions of its row there are."""
+        marks, standing = self.marks, np.zeros(len(self.marks), np.uint8)
+        undecided = marks["decision"] == ""
+        standing[(marks["fault"] != "") | ((marks["doubt"] != "") & (marks["remedy"] == "") & undecided)] = (
+            Verdict.QUARANTINED
+        )
+        standing[self.in_blocks("open", "mended") & undecided] = Verdict.HELD
+        standing[(self.in_blocks("rejected") & undecided) | (marks["decision"] == "drop")] = Verdict.REJECTED
+        return standing
+
+    @property
+    def outliers(self) -> np.ndarray:
+        """A mask of the marks."""
+        return (self.marks["doubted_by"] == OUTLIER) & (self.marks["doubt"] != "") & (self.marks["decision"] == "")
+
+    @cached_property
+    def barred(self) -> np.ndarray:
+        """A mask of the rows that are quarantined, held or rejected."""
+        barred = np.zeros(len(self), bool)
+        barred[self.where(self.standing != Verdict.PUBLISHED)] = True
+        return barred
+
+    @cached_property
+    def versions(self) -> np.ndarray:
+        """The positions of the rows that share a declared key, by key, and within it from the earliest."""
+        if not self.book.key_is_declared:
+            return np.empty(0, int)
+        shared = np.flatnonzero(has_twin(self.rows["key"]))
+        rows = self.rows[shared := shared[self.rows["key"][shared] != 0]]
+        return shared[np.lexsort((rows["batch"], rows["key"]))]
+
+    def followed_by(self, successors: np.ndarray) -> np.ndarray:
+        """The positions of the rows that have a later version among the mask `successors`."""
+        order, places = self.versions, np.arange(len(self.versions))
+        keys = self.rows["key"][order]
+        groups = np.cumsum(np.diff(keys, prepend=keys[:1]) != 0)
+        latest = np.full(len(order), -1)
+        np.maximum.at(latest, groups[successors[order]], places[successors[order]])
+        return order[places < latest[groups]]
+
+    @cached_property
+    def verdicts(self) -> np.ndarray:
+        verdicts, present = np.zeros(len(self), np.uint8), self.marks["at"] >= 0
+        verdicts[self.marks["at"][present]] = self.standing[present]
+        verdicts[self.followed_by(~self.barred)] = Verdict.REPLACED
+        return verdicts
+
+    @property
+    def published(self) -> np.ndarray:
+        return self.verdicts == Verdict.PUBLISHED
+
+    @property
+    def set_aside(self) -> np.ndarray:
+        """A mask of the rows that belong in a quarantine file."""
+        return self.barred & (self.verdicts != Verdict.REPLACED)
+
+    def reasons(self, positions: np.ndarray) -> list[str]:
+        """Why each of these rows is set aside."""
+        blocks = {
+            block.id: f"{'held in' if block.holds else 'rejected with'} block {block.id}: {block.headline}"
+            for block in self.book.blocks
+            if block.state != "accepted"
+        }
+
+        def reason(block: int, fault: str, doubt: str, decision: str) -> str:
+            if decision:
+                return DROPPED if decision == "drop" else f"marked keep, but {fault}"
+            return "; ".join(filter(None, (fault, doubt, blocks.get(block))))
+
+        marks = self.marks[self.slots[positions]]
+        return list(map(reason, marks["block"].tolist(), marks["fault"], marks["doubt"], marks["decision"]))
+
+    def objecting(self, positions: np.ndarray, reasons: Iterable[str], columns: Columns, rule: str = "") -> Ledger:
+        """With reasons to quarantine these rows: doubts if a learned `rule` is named, and else faults.
+
+        A `keep` of an earlier version does not reach to cells that have changed since.
+        """
+        marks, name = self.marks_at(positions), "doubt" if rule else "fault"
+        added = [new if not old else old if new in old else f"{old}; {new}" for old, new in zip(marks[name], reasons)]
+        fields = {name: added, "about": [pack((*unpack(about), *columns)) for about in marks["about"]]}
+        if rule:
+            has_moved = [not set(unpack(changed)).isdisjoint(columns) for changed in marks["changed"]]
+            fields["decision"] = np.where(has_moved & (marks["decision"] == "keep"), "", marks["decision"]).tolist()
+            fields["doubted_by"] = [pack((*unpack(rules), rule)) for rules in marks["doubted_by"]]
+            fields["remedy"] = [""] * len(positions)
+        return self.marked(positions, **fields)

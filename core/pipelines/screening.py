@@ -1,0 +1,82 @@
+"""The outlier step and the ledger. A row is screened once, among the published rows before it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..ledger.entries import OUTLIER, Ledger, pack, unpack
+from ..ledger.rows import slice_rows
+from ..validation.learn import NEW_MEANING
+
+MIN_ROWS = 10
+# New rows are compared with so many of the last published ones. `auto` learns from half as many.
+CONTEXT_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a row is an outlier, and the columns to blame; with none, all its numbers are."""
+
+    reason: str
+    columns: tuple[str, ...] = ()
+    remedy: str = ""
+
+
+def for_options(ledger: Ledger, digest: str) -> Ledger:
+    """With other options, every row is screened again. Its mark still says that it was an outlier."""
+    if ledger.book.screening == digest:
+        return ledger
+    rows = ledger.rows.copy()
+    rows["screened"] = False
+    ledger = ledger.amended(ledger.marks["doubted_by"] == OUTLIER, doubt="", remedy="")
+    return replace(ledger, rows=rows).with_book(screening=digest)
+
+
+def unscreened(ledger: Ledger) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Positions of the rows to screen and of their context, for each stretch in which the numbers meant the same."""
+    waiting, ordinary, eras = ~ledger.rows["screened"] & ~ledger.barred, ledger.published, _eras(ledger)
+    ordinary = ordinary & ledger.rows["screened"]
+    ordinary[ledger.where(ledger.marks["doubt"] != "")] = False
+    limit = min(CONTEXT_ROWS, slice_rows(len(ledger.book.columns)) // 2)
+    for era in np.unique(eras[waiting]).tolist():
+        yield np.flatnonzero(waiting & (eras == era)), np.flatnonzero(ordinary & (eras == era))[-limit:]
+
+
+def _eras(ledger: Ledger) -> np.ndarray:
+    """A change of unit that was accepted as the new normal starts one. One that was only let through stands apart."""
+    eras = np.zeros(len(ledger), np.uint32)
+    changes = [block for block in ledger.book.blocks if block.state == "accepted" and block.checks & NEW_MEANING]
+    for block in (block for block in changes if block.taught and block.batches):
+        eras[ledger.rows["batch"] >= min(block.batches)] = block.id
+    for block in changes:
+        eras[ledger.where(ledger.marks["block"] == block.id)] = block.id
+    return eras
+
+
+def is_a_shift(outliers: int, rows: int) -> bool:
+    """If most of a batch stands out, the world has moved, and the gate has let that pass."""
+    return rows >= MIN_ROWS and outliers > rows / 2
+
+
+def with_outliers(ledger: Ledger, doubts: Mapping[int, Doubt], screened: np.ndarray) -> Ledger:
+    """A `keep` stands, unless it was of an earlier version and the cells to blame have changed since."""
+    rows = np.array(sorted(doubts), dtype=int)
+    marks, own = ledger.marks_at(rows), [doubts[row] for row in rows.tolist()]
+    blamed = [doubt.columns or ledger.book.numbers for doubt in own]
+    has_moved = [not set(unpack(changed)).isdisjoint(names) for changed, names in zip(marks["changed"], blamed)]
+    counts = (marks["decision"] == "") | np.array(has_moved, dtype=bool)
+    fields = {
+        "doubt": [doubt.reason for doubt in own],
+        "remedy": [doubt.remedy for doubt in own],
+        "about": [pack(names) for names in blamed],
+    }
+    fields = {name: np.array(values, dtype=object)[counts] for name, values in fields.items()}
+    ledger = ledger.marked(rows[counts], doubted_by=OUTLIER, decision="", **fields)
+    ledger = ledger.amended(
+        (ledger.marks["doubted_by"] == OUTLIER) & (ledger.marks["doubt"] == "") & np.isin(ledger.marks["at"], screened),
+        doubted_by="",
+    )
+    entries = ledger.rows.copy()
+    entries["screened"][screened] = True
+    return replace(ledger, rows=entries)

@@ -1,0 +1,131 @@
+"""All the checks of a batch, on a fair sample of rows and on new versions of known ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..ledger.entries import Ledger
+from ..tables.keys import is_repeat
+from ..tables.values import kind_of
+from . import structure
+from .batch import Reader
+from .case import Case
+from .contract import ColumnTerms, Observation
+from .distributions import check_distributions
+from .findings import Finding, blocks_among, entered
+from .row_checks import Group, check_rows, check_table_rules
+from .rules import check_summaries
+from .sizes import check_sizes
+from .swaps import check_swaps
+from .temperatures import check_temperatures
+from .uniqueness import check_keys, infer_key
+
+# New versions are no fair sample, so values that they lack block only if this share of the source lacks them.
+EDITED_AWAY = 0.1
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Positions of the rows that have had no verdict, and of the `fair` sample that speaks for them."""
+
+    arrived: np.ndarray
+    revised: np.ndarray
+    fair: np.ndarray
+    # Whether the sample is a whole table, and whether its size says anything.
+    whole: bool
+    has_volume: bool = True
+
+    @property
+    def unjudged(self) -> np.ndarray:
+        return np.sort(np.append(self.arrived, self.revised))
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What the checks of one delivery found, and the ledger with the rows that they quarantine."""
+
+    findings: list[Finding]
+    ledger: Ledger
+    case: Case | None
+    observation: Observation
+
+
+def check_delivery(
+    delivery: Delivery, ledger: Ledger, reader: Reader, hashes: np.ndarray, settled: np.ndarray
+) -> Checks:
+    """`hashes` are of all the source's rows, and `settled` masks those that have had their verdict."""
+    rows, contract = delivery.unjudged, reader.contract
+    case = Case.of(delivery.fair, reader, delivery.whole) if len(delivery.fair) else None
+    if case:  # every slice is read with the codes that the sample showed
+        known = contract.terms.columns or case.batch.columns
+        columns = {name: case.batch.columns.get(name, terms) for name, terms in known.items()}
+        reader = replace(reader, contract=contract.with_terms(columns=columns))
+    counted = np.sort(np.append(np.setdiff1d(delivery.fair, rows, assume_unique=True), rows))
+    group = Group(rows, len(counted) if case else int((~ledger.barred).sum()))
+    findings = check_rows(group, reader, case)
+    if case:
+        findings += [*check_table_rules(case, reader), *_placed(case, check_sample(case, delivery.has_volume))]
+    findings += _check_edits(delivery, ledger, reader)
+    copies = rows[hashes[rows] != ledger.rows["id"][rows]]
+    limits = contract.terms.limits
+    findings += structure.check_duplicates(counted, hashes, copies, contract.history, limits.duplicate_rise)
+    findings = [_within(finding, rows) if len(counted) > len(rows) else finding for finding in findings]
+    ledger = entered(ledger, findings)
+    repeats = list(check_keys(group, ledger, reader, settled, with_inferred=True))
+    ledger, findings = entered(ledger, repeats), findings + repeats
+    observation = _observe(case, findings, ledger, reader) if case else Observation(reading=contract.terms.reading)
+    if observation.profile:
+        facts = {"duplicates": float(is_repeat(hashes[counted]).mean()), "sets_volume": delivery.has_volume}
+        profile = observation.profile.model_copy(update=facts | {"batch": int(ledger.rows["batch"][rows].max())})
+        observation = observation.model_copy(update={"profile": profile})
+    return Checks(findings, ledger, case, observation)
+
+
+def check_sample(case: Case, with_volume: bool) -> Iterator[Finding]:
+    """The checks for which a sample of the rows will do. Their rows are positions in that sample."""
+    yield from check_summaries(case, with_volume)
+    yield from structure.check_volume(case) if with_volume else ()
+    for check in (structure.check_columns, check_swaps, check_sizes, check_temperatures, check_distributions):
+        yield from check(case)
+    yield from structure.check_freshness(case)
+
+
+def _placed(case: Case, findings: Iterator[Finding]) -> Iterator[Finding]:
+    """A row that the sample left out cannot be cleared of a fault that it showed."""
+    for finding in findings:
+        unseen = np.setdiff1d(case.positions, case.sampled, assume_unique=True) if len(finding.rows) else finding.rows
+        yield replace(finding, rows=np.sort(np.append(case.sampled[finding.rows], unseen)))
+
+
+def _within(finding: Finding, rows: np.ndarray) -> Finding:
+    """Other rows arriving never withdraw an old one."""
+    own = np.isin(finding.rows, rows)
+    reasons = tuple(reason for reason, is_own in zip(finding.reasons, own) if is_own)
+    return replace(finding, rows=finding.rows[own], reasons=reasons)
+
+
+def _check_edits(delivery: Delivery, ledger: Ledger, reader: Reader) -> Iterator[Finding]:
+    """A wrong unit in a few rows hardly moves a whole table, so rows that are not the sample are also judged alone."""
+    n_source, kept = len(ledger), ledger.where(ledger.marks["decision"] == "keep")
+    for rows in (delivery.revised, delivery.arrived):
+        if not np.array_equal(rows, delivery.fair) and len(rows := np.setdiff1d(rows, kept, assume_unique=True)):
+            case = Case.of(rows, reader, whole=False)
+            yield from _placed(case, check_sizes(case, are_edited=True))
+            if len(rows) >= EDITED_AWAY * n_source and not delivery.whole:
+                gaps = (each for each in blocks_among(check_summaries(case, False)) if each.check == "gaps")
+                yield from (each for each in _placed(case, gaps) if len(each.rows) >= EDITED_AWAY * n_source)
+
+
+def _observe(case: Case, findings: list[Finding], ledger: Ledger, reader: Reader) -> Observation:
+    blocks, columns = blocks_among(findings), dict(case.batch.columns)
+    for finding in (finding for finding in blocks if finding.check == "unreadable"):
+        name, share = finding.columns[0], len(finding.rows) / len(case.positions)
+        if share > 0.5 or (kind_of(case.batch.source[name]) == "text" and share > 0.3):
+            columns[name] = ColumnTerms(kind="text")
+        else:
+            columns[name] = columns[name].model_copy(update={"max_unreadable": min(1.0, round(1.5 * share + 0.01, 2))})
+    # A key is looked for only when it can be adopted, which is with the first batch.
+    key = None if case.history.batches or case.contract.terms.key else infer_key(case, reader)
+    reading = case.contract.terms.reading
+    return Observation(profile=case.profile_without(ledger.barred), columns=columns, reading=reading, key=key)

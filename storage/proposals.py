@@ -1,0 +1,107 @@
+"""A person's decision on a pipeline's contracts, in two steps: what it would change, and then just that."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ..core.errors import InputError, listed
+from ..core.validation import rulings
+from ..core.validation.contract import Contract
+from ..core.validation.rulings import Ruling
+from .contracts import ContractStore, StoredContract
+from .folders import PipelineFolder
+from .state import Pointer
+
+Action = Literal["accept", "reject", "undo"]
+EVENTS = {"accept": "accepted", "reject": "block-rejected", "undo": "accept-undone"}
+IN_HISTORY = {"accept": "accepted", "reject": "rejected", "undo": "accept undone"}
+NOTHING_TO = {
+    "accept": "has no blocked batch or new column to accept.",
+    "reject": "has no open block to reject. To withdraw a batch that passed, give --batch.",
+    "undo": "has no accept to undo.",
+}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    name: str
+    action: Action
+    # By flow: the contract that it was made from, and the ruling.
+    rulings: dict[str, tuple[StoredContract, Ruling]]
+
+    @property
+    def changes(self) -> dict[str, list[str]]:
+        return {flow: ruling.changes for flow, (_, ruling) in self.rulings.items()}
+
+    @property
+    def event(self) -> str:
+        return EVENTS[self.action]
+
+    @property
+    def message(self) -> str:
+        return {
+            "accept": f"A change to the contract of {self.name} was accepted.",
+            "reject": f"Rows of {self.name} were rejected for good.",
+            "undo": f"The contract of {self.name} is as it was before the last accept.",
+        }[self.action]
+
+
+def numbering_after(contract: Contract, pipeline: PipelineFolder) -> Contract:
+    """A block's number is its own among all the open ones of the pipeline, so that `--block` needs no `--flow`."""
+    taken = [block.id for flow in Pointer(pipeline).read().flows.values() for block in flow.open_blocks]
+    return replace(
+        contract, ledger=contract.ledger.with_book(last_block=max([contract.ledger.book.last_block, *taken]))
+    )
+
+
+def _ruling(contract: Contract, action: Action, number: int | None, batch: int | None) -> Ruling | None:
+    book = contract.ledger.book
+    if action == "undo":
+        return (last := contract.pending.last_accept) and rulings.undo_accept(contract, last)
+    if batch is not None:
+        return rulings.withdraw_batch(contract, batch)
+    if number is not None:
+        block = next((block for block in book.open_blocks if block.id == number), None)
+    else:
+        block = rulings.latest_block(contract) if action == "accept" else next(reversed(book.open_blocks), None)
+    if block:
+        return (rulings.accept_block if action == "accept" else rulings.reject_block)(contract, block)
+    has_columns = action == "accept" and number is None and contract.pending.new_columns
+    return rulings.accept_columns(contract) if has_columns else None
+
+
+def propose(
+    pipeline: PipelineFolder, stores: list[ContractStore], action: Action, block: int | None, batch: int | None
+) -> Proposal:
+    """With neither a block nor a batch, it is about the latest block of each of these contracts."""
+    if block is not None and batch is not None:
+        raise InputError("Give a block or a batch, not both.")
+    if batch is not None and len(stores) > 1:
+        raise InputError(f"Each flow numbers its own batches, so give --flow: {listed(each.flow for each in stores)}.")
+    with pipeline.lock():
+        stored = {store.flow: store.load() for store in stores}
+    found = {flow: (each, _ruling(each.contract, action, block, batch)) for flow, each in stored.items()}
+    if not (chosen := {flow: (each, ruling) for flow, (each, ruling) in found.items() if ruling}):
+        numbers = ", ".join(str(each.id) for own in stored.values() for each in own.state.open_blocks)
+        others = f"has no open block {block}. {f'The open ones are {numbers}.' if numbers else 'None is open.'}"
+        raise InputError(f"{pipeline.name} {NOTHING_TO[action] if block is None else others}")
+    if block is not None and len(chosen) > 1:
+        raise InputError(f"Several flows have a block {block}, so give --flow: {listed(chosen)}.")
+    return Proposal(pipeline.name, action, chosen)
+
+
+def carry_out(pipeline: PipelineFolder, proposal: Proposal) -> None:
+    stores, pointer = {flow: ContractStore(pipeline, flow) for flow in proposal.rulings}, Pointer(pipeline)
+    with pipeline.lock():
+        pointer.commit(lambda state: state)
+        states = {}
+        for flow, (shown, ruling) in proposal.rulings.items():
+            if ((now := stores[flow].load()).state.memory, now.file) != (shown.state.memory, shown.file):
+                raise InputError(
+                    f"A run or an edit has changed {pipeline.name} since this was shown. Nothing was done; look again."
+                )
+            states[flow] = stores[flow].write(now, ruling.contract, IN_HISTORY[proposal.action], ruling.changes)
+        pointer.commit(lambda state: state.with_(flows=state.flows | states))
+        with suppress(InputError, OSError):  # the decision stands
+            for store in stores.values():
+                store.tidy()

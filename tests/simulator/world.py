@@ -1,0 +1,268 @@
+"""One pipeline and its feed. After each thing that happens, it holds the product to the model."""
+
+import csv
+import json
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+from sluicegate.core.config.pipelines import CleanConfig, PredictorConfig
+from sluicegate.core.errors import InputError
+from sluicegate.storage.state import Pointer
+from sluicegate.storage.workspace import Workspace
+
+from . import harness
+from .feed import COLUMNS, DEPOT, Feed
+from .model import Entry, Model, ModelBlock
+
+RULE = {"type": "expect_column_values_to_not_be_in_set", "kwargs": {"column": "store", "value_set": [DEPOT]}}
+# Good prices span two thirds of their top, and a learned range is padded by at most 13 spans.
+WIDEST_RANGE = 11
+tally = Counter()
+
+
+def rows_in(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def as_numbers(cells):
+    return *cells[:4], *(float(cell) if cell not in ("", None) and cell == cell else None for cell in cells[4:])
+
+
+class World:
+    def __init__(self, flow, source_is, key, as_folder, suffix, is_declared):
+        self.root = Path(tempfile.mkdtemp(prefix="simulator-"))
+        self.flow, self.source_is, self.key, self.as_folder = flow, source_is, key, as_folder
+        self.id_column = "ref" if key == "none" else "order_id"
+        self.feed, self.model = (
+            Feed(self.root / "feed", self.id_column),
+            Model(key == "declared" and source_is != "batches"),
+        )
+        self.options = {"key": [self.id_column] * (key == "declared"), "source_is": source_is if is_declared else None}
+        self.pipeline, self.out = (
+            Workspace.at(self.root / "workspace").pipeline("orders"),
+            self.root / f"clean.{suffix}",
+        )
+        self.partition_mb, self.unit, self.takes_outages, self.before_accept = 48, 1, False, None
+        # Rows of another unit are among the published ones, so any row may be taken for an outlier.
+        self.is_mixed, self.top_price = False, 30.0
+        self.last, self.has_lost_history, self.absent_rows, self.seen = None, False, {}, set()
+
+    def close(self):
+        shutil.rmtree(self.root)
+
+    def config(self, **options):
+        options = {"source": self.feed.export(options.pop("as_folder", self.as_folder)), "name": "orders"} | options
+        options = {"workspace": self.root / "workspace", "keep_runs": 3} | self.options | options
+        if self.flow == "clean":
+            return CleanConfig(**{"out": self.out, "partition_mb": self.partition_mb} | options)
+        return PredictorConfig(target="weight", method="linear", selection="none", keep_versions=2, **options)
+
+    @property
+    def contract_file(self):
+        return self.pipeline.folder / "contracts" / self.flow / "contract.json"
+
+    def toggle_rule(self):
+        terms = json.loads(self.contract_file.read_text())
+        self.model.has_rule = not self.model.has_rule
+        terms["suite"]["expectations"] = [r for r in terms["suite"]["expectations"] if r != RULE] + [
+            RULE
+        ] * self.model.has_rule
+        self.contract_file.write_text(json.dumps(terms))
+
+    def committed(self):
+        """All that a run which does not commit must leave as it is."""
+        state, files = Pointer(self.pipeline).read(), (self.out, self.contract_file)
+        versions = list(self.pipeline.registry.versions())
+        return state, versions, [path.exists() and path.read_bytes() for path in files]
+
+    def interrupted(self, work, crash):
+        """Whether `work` committed before the crash. If it did not, it has changed nothing (invariant 7)."""
+        before, said = self.committed(), ""
+        try:
+            with harness.failing_after(*crash):
+                work()
+        except harness.Killed:
+            pass
+        except InputError as error:
+            said = str(error)
+            assert harness.DISK.has_failed, said
+        tally["crashes"] += harness.DISK.has_failed
+        if (after := self.committed())[0] == before[0]:
+            assert after == before, "a run that did not commit changed something"
+            return False
+        assert "Nothing was replaced" not in said, "it committed, and said that it did not"
+        return True
+
+    def night(self, fault="", crash=None, **options):
+        """`fault` is what was planted in the new rows."""
+        tally["nights"] += 1
+        config = self.config(**options)
+        if crash:
+            if self.interrupted(lambda: harness.run_flow(config), crash):
+                self.check(self.pipeline.runs.last(self.flow).result, fault, is_complete=False)
+                fault = ""
+            elif self.last and crash[0] > 3:
+                assert self.pipeline.status()["attention"], "a run failed, and nothing says so"
+        self.check(result := harness.run_flow(config), fault)
+        return result
+
+    def rehearse(self, as_folder, partition_mb):
+        """The same night in a copy of the workspace, with the source in another form, gives the same (invariant 6)."""
+        copy, out = shutil.copytree(self.root / "workspace", self.root / "copy"), self.out.with_stem("rehearsal")
+        other = harness.run_flow(
+            self.config(workspace=copy, out=out, as_folder=as_folder, partition_mb=partition_mb, force=True)
+        )
+        result = self.night(force=True)
+        assert (other.status, other.message.replace("copy", "workspace"), other.open_blocks) == (
+            result.status,
+            result.message,
+            result.open_blocks,
+        ), (other.message, result.message)
+        ours, theirs = (
+            [(row["reason"], row["quarantine_id"]) for row in rows_in(each.quarantine)] for each in (result, other)
+        )
+        assert ours == theirs and (result.status == "blocked" or self.output() == self.output(out))
+        shutil.rmtree(copy)
+
+    def output(self, path=None):
+        """The published rows: as text from a CSV file, and else as numbers."""
+        if self.flow == "clean" and self.out.suffix == ".csv":
+            return [tuple(row.values()) for row in rows_in(path or self.out)]
+        frame = pd.read_parquet(path or self.out) if self.flow == "clean" else harness.fitted_rows[0]
+        assert not len(frame) or frame["price"].dtype.kind in "if", "a type was lost"
+        frame = frame.assign(day=frame["day"].astype(str)).astype(object)
+        return [as_numbers(cells) for cells in frame.where(frame.notna(), None).itertuples(index=False)]
+
+    def check(self, result, fault, is_complete=True):
+        model, rows = self.model, self.feed.rows
+        new, is_news = [row for row in rows if row.subject not in model.entries], not self.seen.issuperset(rows)
+        is_news = is_news and any(
+            row not in self.seen and model.own_verdict(row) == "published" and not model.entry(row).block
+            for row in rows
+        )
+        if fault or self.has_lost_history:
+            self._enter_block(result, fault or "lost", rows)
+        elif result.status == "blocked":
+            gained = [
+                r
+                for r, verdict in model.verdicts(rows).items()
+                if verdict == "published" and model.published.get(r.ref) != r
+            ]
+            assert not (new or is_news or gained), f"a sound source was blocked: {result.message}"
+        else:
+            self._enter_pass(result, rows, new)
+            self._check_rows(result, rows, is_complete)
+        self.seen.update(rows)
+        self._check_blocks(result, rows, is_complete)
+        self.last = result
+        tally[result.status] += 1
+
+    def _enter_block(self, result, fault, rows):
+        model = self.model
+        assert result.status == "blocked", f"the fault {fault} passed: {result.message}"
+        assert result.rows_in == result.rows_quarantined == len(rows)
+        number = result.open_blocks[-1].id
+        block = model.blocks.setdefault(number, ModelBlock(fault, unit=rows[-1].unit))
+        assert (block.fault, block.state, block.is_past) == (fault, "open", False), "two causes share a block"
+        for row in (row for row in rows if row.subject not in model.entries):
+            model.entries[row.subject] = Entry(block=number)
+
+    def _enter_pass(self, result, rows, new):
+        """Whether a row is an outlier is the product's call, unless it plainly is or is not. It makes it once."""
+        model = self.model
+        for block in model.blocks.values():
+            block.is_past |= any(row.flaw != "edited" for row in new)
+            block.state = "closed" if block.fault == "lost" and block.state == "open" else block.state
+        if result.status == "unchanged":
+            assert not new, "new rows were skipped"
+            return
+        reasons = {
+            tuple(row[name] for name in (self.id_column, *COLUMNS[1:])): row["reason"]
+            for row in rows_in(result.quarantine)
+        }
+        is_sure = self.flow == "clean" and not self.is_mixed
+        has_context = sum(row.unit == self.unit and not row.flaw for row in model.published.values()) >= 100
+        for row in rows:
+            entry = model.entries.setdefault(row.subject, Entry())
+            if row in model.screened or entry.decision or model.own_verdict(row) != "published":
+                entry.is_doubted |= row.flaw == "stray" and row in new
+                continue
+            reason = reasons.get(row.cells, "")
+            entry.is_doubted = "outlier" in reason or "far outside" in reason
+            model.screened.add(row)
+            if row in new and row.flaw == "stray":
+                assert entry.is_doubted, f"a stray was published: {row}"
+            if row in new and row.flaw == "currency" and is_sure and has_context and self.source_is != "batches":
+                assert entry.is_doubted, f"another currency was published: {row}"
+            if not row.flaw and is_sure:
+                assert not entry.is_doubted, f"a good row was quarantined: {row} {reason}"
+
+    def _check_rows(self, result, rows, is_complete):
+        """Invariants 1, 2, 4 and 5: each row is where the model has it, with its values. And 3: no bound moved."""
+        model, verdicts = self.model, self.model.verdicts(rows)
+        published, counts = (
+            [row for row, verdict in verdicts.items() if verdict == "published"],
+            Counter(verdicts.values()),
+        )
+        expected = [model.as_published(row).cells for row in published]
+        if is_complete or self.flow != "clean":
+            found = self.output()
+            expected = (
+                expected if self.flow == "clean" and self.out.suffix == ".csv" else list(map(as_numbers, expected))
+            )
+            extra, lacking = Counter(found) - Counter(expected), Counter(expected) - Counter(found)
+            assert not (extra or lacking), f"wrongly published: {list(extra)[:3]}; not published: {list(lacking)[:3]}"
+            assert found[: len(found) - result.rows_retained] == expected[: len(found) - result.rows_retained]
+        aside = [model.as_published(row).cells for row in rows if verdicts[row] not in ("published", "replaced")]
+        if result.status != "unchanged":
+            listed = rows_in(result.quarantine)
+            assert [tuple(row[name] for name in (self.id_column, *COLUMNS[1:])) for row in listed] == aside
+            assert all(row["reason"] for row in listed)
+        if (
+            result.status != "unchanged"
+            and any(model.as_published(row) != row for row in published)
+            and self.flow == "clean"
+        ):
+            logged = [row["new"] for row in rows_in(Path(result.quarantine).with_name("changes.csv"))]
+            assert sorted(logged) == sorted(filter(None, (model.entry(row).corrected_price for row in published)))
+        assert (result.rows_in, result.rows_out, result.rows_quarantined) == (len(rows), len(published), len(aside))
+        assert (result.rows_held, result.rows_replaced) == (counts["held"], counts["replaced"])
+        model.published = {row.ref: row for row in published}
+        self.top_price = max(
+            [self.top_price, *(float(model.as_published(r).price) for r in published if not model.entry(r).decision)]
+        )
+        for rule in self.pipeline.contracts()[0].load().contract.terms.suite.expectations:
+            if rule.get("meta", {}).get("learned") == "range:price":
+                assert rule["kwargs"]["max_value"] < WIDEST_RANGE * self.top_price, "a bad row moved a bound"
+
+    def open_blocks(self):
+        """By number, the rows that each holds. A batch that has been followed by others is still held."""
+        model, rows, found = self.model, self.feed.rows, {}
+        for number, block in model.blocks.items():
+            here = len(model.held(rows, number))
+            if block.state == "open" and (count := here + self.absent_rows.get(number, 0) or block.fault == "lost"):
+                found[number] = int(count) if block.fault != "lost" else here
+        return found
+
+    def _check_blocks(self, result, rows, is_complete):
+        """Invariant 10, and 6: the result, the page and the status agree."""
+        found, status = {block.id: block.rows for block in result.open_blocks}, self.pipeline.status()
+        assert found == {block["id"]: block["rows"] for block in status["open_blocks"]}
+        if not self.has_lost_history:
+            assert found == self.open_blocks(), (found, self.open_blocks())
+        assert bool(result.attention) == bool(found) == ("Needs attention" in Path(result.report).read_text())
+        assert not is_complete or bool(status["attention"]) == bool(found)
+        assert status["live_version"] == result.live_version
+        assert not is_complete or not list(self.root.glob(".draft-*"))
+
+    def decide(self, action, crash=None, **which):
+        """Returns what it showed. A kill leaves it done or not begun."""
+        proposal = self.pipeline.propose(action, **which)
+        if not (crash and self.interrupted(lambda: self.pipeline.carry_out(proposal), crash)):
+            self.pipeline.carry_out(proposal)
+        tally[action] += 1
+        return " ".join(proposal.changes[self.flow])
