@@ -154,9 +154,14 @@ def _ledger(contract: Contract, arrays: dict[str, np.ndarray], held: Held, runs:
     ledger = Ledger(rows, book=book)
     for number, (block, own, suspects) in enumerate(held, 1):
         at = np.sort(positions_of(own, rows["id"]))
-        counts = {"rows": len(own), "suspects": len(suspects), "of_source": not len(own)}
-        ledger = ledger.with_block(block.with_(id=number, batches=(FIRST + number,), **counts))
-        fields = {"block": number, "suspect": is_among(rows["id"][at], suspects), "batch": FIRST + number}
+        counts = {"lots": {FIRST + number: len(own)}, "suspects": len(suspects), "of_source": not len(own)}
+        ledger = ledger.with_block(block.with_(id=number, **counts))
+        fields = {
+            "block": number,
+            "suspect": is_among(rows["id"][at], suspects),
+            "batch": FIRST + number,
+            "lot": FIRST + number,
+        }
         ledger = ledger.marked(at, judged=True, unchecked=True, **fields)
     strays = positions_of(arrays["stray"], rows["id"])
     ledger = ledger.marked(strays[strays >= 0], doubt="a value is far outside the usual range", doubted_by="range")

@@ -32,6 +32,8 @@ from .logs import say
 from .run import Run
 from .step import StepOutput, load_secret, step
 
+LEAST_MB_IN_MEMORY = 8
+
 
 @dataclass(frozen=True)
 class Ingested(StepOutput):
@@ -144,7 +146,7 @@ def _in_partitions(
     if [part.chunks for part in parts] != earlier:
         write_layout(place, parts)
     say(f"{config.source} has {counted(len(parts), 'partition')}, of which {len(fresh):,} must be read.")
-    budget = LARGE * config.partition_mb * 2**20
+    budget = max(LARGE * config.partition_mb, LEAST_MB_IN_MEMORY) * 2**20
     budget = budget if sum(parts[at].size for at in fresh) <= budget else 0
     is_typed = all(first.reading.columns[name].kind == reading.columns[name].kind for name in first.reading.columns)
     return Partitions(parts, config.read, reading, budget, {fresh[0]: first} if is_typed else {}), first

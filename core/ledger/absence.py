@@ -70,7 +70,7 @@ def judge_absence(
 ) -> Absence:
     """`losses` and `volumes` are the rows that recent runs lost and gained."""
     lost, arrived, few = len(turnover.lost), turnover.arrived, max(FEW_ROWS, max_lost * turnover.published)
-    in_a_window = MARGIN * max([arrived + turnover.held, *volumes, *losses])
+    in_a_window = MARGIN * max([arrived + turnover.held, *volumes, float(np.median(losses or 0))])
     if source_is is None and (arrived or lost or turnover.revised):
         is_edited = turnover.revised > 2 * arrived or not arrived
         source_is = "snapshot" if is_edited else "window" if lost > min(few, arrived / 2) else "growing"

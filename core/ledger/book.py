@@ -21,9 +21,8 @@ class Block(BaseModel):
     faults: tuple[Fault, ...] = ()
     # The faults are the source's, such as lost history, and its rows only wait.
     of_source: bool = False
-    batches: tuple[int, ...] = ()
-    # Its rows, and those of them that show the fault, as last counted.
-    rows: int = 0
+    # As last counted: its rows by the batch that brought them, and those in the source that show the fault.
+    lots: dict[int, int] = {}
     suspects: int = 0
     # The runs since it opened, that one included.
     runs: int = 1
@@ -35,6 +34,10 @@ class Block(BaseModel):
     overtaken: bool = False
     # Accepting it changed the contract.
     taught: bool = False
+
+    @property
+    def rows(self) -> int:
+        return sum(self.lots.values())
 
     @property
     def holds(self) -> bool:

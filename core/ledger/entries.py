@@ -34,6 +34,7 @@ MARK = np.dtype(
         ("judged", "?"),  # its batch has had its verdict
         ("unchecked", "?"),  # it must pass the checks of single rows before it is published
         ("block", "u4"),
+        ("lot", "u4"),  # the batch that brought it, or its first version, into that block
         ("suspect", "?"),  # it shows the fault of its block
         ("fault", "O"),  # why it is quarantined whatever a person says: a written rule, or an unreadable value
         ("doubt", "O"),  # why it is quarantined unless a person keeps it

@@ -46,7 +46,9 @@ class Reconciled:
     known: np.ndarray
     new: np.ndarray
     revised: np.ndarray
-    # For each block that has rows in this source, the positions of the new versions that corrected its rows.
+    # The block and batch of each lot of held rows that belongs to this source.
+    lots: set[tuple[int, int]]
+    # For each of those blocks, the positions of the new versions that corrected its rows.
     corrected: dict[int, np.ndarray]
     turnover: Turnover
 
@@ -70,7 +72,7 @@ def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
     ledger = earlier.on(now)
     unknown = np.flatnonzero(~known & (ledger.slots < 0))
     successors = _successors(ledger, rows, unknown, identity, continues, is_rekeyed)
-    ledger, present, successors = _blocks_in_source(ledger, successors, identity, continues, hashes)
+    ledger, lots, successors = _lots_in_source(ledger, successors, identity, continues, hashes)
     if len(successors.rows):
         ledger = inherit(ledger, successors, cells_of(rows, ledger, successors.rows, identity.reading))
     judged = ledger.marks[ledger.marks["judged"] & (ledger.marks["at"] >= 0)]
@@ -81,9 +83,9 @@ def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
     if continues:
         revised, turnover = _turnover(earlier, ledger, at, new, revised, successors, is_rekeyed)
     left, is_new = ledger.marks["block"][successors.marks], new[successors.rows]
-    corrected = {block: successors.rows[(left == block) & is_new] for block in present}
+    corrected = {block: successors.rows[(left == block) & is_new] for block, _ in lots}
     return Reconciled(
-        rows, n_source, hashes, ledger, earlier.rows, continues, known, new, revised & new, corrected, turnover
+        rows, n_source, hashes, ledger, earlier.rows, continues, known, new, revised & new, lots, corrected, turnover
     )
 
 
@@ -131,31 +133,32 @@ def _successors(
     if identity.key and not (is_rekeyed and (has_gone & marks["recent"]).any()):
         # Under a key that was only inferred, a second row with it is a repeat, unless the first is held.
         eligible = has_gone | is_held | identity.key_is_declared
-        return by_key(ledger, unknown, eligible & (continues or is_held | (marks["decision"] != "")))
-    eligible = has_gone & (marks["recent"] if continues else is_held & ledger.in_blocks("open"))
+        return by_key(ledger, unknown, eligible & (continues or (marks["block"] > 0) | (marks["decision"] != "")))
+    eligible = has_gone & (
+        marks["recent"] if continues else ledger.in_blocks("open") | (marks["recent"] & (marks["block"] > 0))
+    )
     moves_on = not continues or identity.source_is == "window"
     dates = tuple(name for name, kind in identity.kinds.items() if kind == "date" and moves_on)
     return by_likeness(ledger, unknown, eligible, partial(cells_of, rows, ledger, reading=identity.reading), dates)
 
 
-def _blocks_in_source(
+def _lots_in_source(
     ledger: Ledger, successors: Successors, identity: Identity, continues: bool, hashes: np.ndarray
-) -> tuple[Ledger, list[int], Successors]:
-    """A fresh table is judged afresh. Only decisions on its rows hold, and blocks of which it has most rows."""
-    marks, present = ledger.marks, []
-    placed, succeeded = marks["at"] >= 0, np.isin(np.arange(len(marks)), successors.marks)
-    for block in ledger.book.blocks:
-        own, here = marks["block"] == block.id, np.zeros(len(ledger), bool)
+) -> tuple[Ledger, set[tuple[int, int]], Successors]:
+    """A fresh table is judged afresh. Only decisions on its rows hold, and the lots of which it has most rows."""
+    marks, present = ledger.marks, set()
+    found, elsewhere = (marks["at"] >= 0) | np.isin(np.arange(len(marks)), successors.marks), marks["block"] > 0
+    for number, lot, rows in ((block.id, *lot) for block in ledger.book.blocks for lot in block.lots.items()):
+        own, here = (marks["block"] == number) & (marks["lot"] == lot), np.zeros(len(ledger), bool)
         here[ledger.where(own)] = True
-        found = int((own & (placed | succeeded)).sum())
         is_own = continues and (identity.source_is != "batches" or marks["recent"][own].any())
-        if is_own or (found >= max(1, block.rows / 2) and not meet_by_chance(hashes, here)):
-            present.append(block.id)
-    elsewhere = (marks["block"] > 0) & ~np.isin(marks["block"], present)
+        if is_own or (found[own].sum() >= max(1, rows / 2) and not meet_by_chance(hashes, here)):
+            present.add((number, lot))
+            elsewhere &= ~own
     if not continues:
         afresh = dict.fromkeys(("fault", "doubt", "doubted_by", "remedy"), "")
-        ledger = ledger.amended(~np.isin(marks["block"], present), judged=False, **afresh)
-    ledger = ledger.amended(elsewhere & (marks["decision"] == ""), at=-1, judged=True)
+        ledger = ledger.amended((marks["block"] == 0) | (elsewhere & (marks["decision"] != "")), judged=False, **afresh)
+    ledger = ledger.amended(elsewhere & (marks["decision"] == ""), at=-1)
     # Two marks may have one id, if a row of a later batch has the values of one that is held.
     at = ledger.marks["at"]
     ledger = ledger.amended(is_repeat(at[::-1].astype(np.uint64))[::-1] & (at >= 0), at=-1)

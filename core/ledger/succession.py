@@ -112,4 +112,4 @@ def inherit(ledger: Ledger, successors: Successors, cells: np.ndarray) -> Ledger
     changed = [pack((*unpack(old), *order[own])) for old, own in zip(marks["changed"][either], differs[either])]
     ledger = ledger.marked(rows[either], lineage=marks["lineage"][either], changed=changed, unchecked=True)
     ledger = ledger.marked(rows[keeps], **{name: marks[name][keeps] for name in VERDICT})
-    return ledger.marked(rows[stays], judged=True, **{name: marks[name][stays] for name in ("block", "suspect")})
+    return ledger.marked(rows[stays], judged=True, **{name: marks[name][stays] for name in ("block", "lot", "suspect")})

@@ -47,8 +47,8 @@ def _eras(ledger: Ledger) -> np.ndarray:
     """A change of unit that was accepted as the new normal starts one. One that was only let through stands apart."""
     eras = np.zeros(len(ledger), np.uint32)
     changes = [block for block in ledger.book.blocks if block.state == "accepted" and block.checks & NEW_MEANING]
-    for block in (block for block in changes if block.taught and block.batches):
-        eras[ledger.rows["batch"] >= min(block.batches)] = block.id
+    for block in (block for block in changes if block.taught and block.lots):
+        eras[ledger.rows["batch"] >= min(block.lots)] = block.id
     for block in changes:
         eras[ledger.where(ledger.marks["block"] == block.id)] = block.id
     return eras

@@ -34,8 +34,8 @@ class ColumnTerms(Editable):
 
 
 class Limits(Editable):
-    size_factor: float = Field(default=20, gt=1)
-    steady_size_factor: float = Field(default=6, gt=1)
+    size_factor: float = Field(default=20.0, gt=1)
+    steady_size_factor: float = Field(default=6.0, gt=1)
     min_volume: float = Field(default=0.05, ge=0)
     steady_min_volume: float = Field(default=0.6, ge=0)
     duplicate_rise: float = Field(default=0.25, gt=0)

@@ -81,10 +81,15 @@ def withdraw_batch(contract: Contract, batch: int) -> Ruling:
     if not len(rows) and lesser is contract:
         raise InputError(f"Batch {batch} has no published rows, and nothing that it taught is left.")
     block = Block(
-        id=ledger.book.last_block + 1, state="rejected", reason=f"A person withdrew batch {batch}.", rows=len(rows)
+        id=ledger.book.last_block + 1,
+        state="rejected",
+        reason=f"A person withdrew batch {batch}.",
+        lots={batch: len(rows)},
     )
     decisions = np.where(ledger.marks_at(rows)["decision"] == "drop", "drop", "").tolist()
-    ledger = ledger.with_block(block).marked(rows, block=block.id, suspect=False, judged=True, decision=decisions)
+    ledger = ledger.with_block(block).marked(
+        rows, block=block.id, lot=batch, suspect=False, judged=True, decision=decisions
+    )
     if last := contract.pending.last_accept:
         before = unlearn(Contract(last.terms, last.history), batch)
         lesser = lesser.with_pending(

@@ -37,17 +37,23 @@ def describe_blocks(blocks: list[Finding]) -> str:
     return "\n".join([finding.message for finding in blocks[:SHOWN_FAULTS]] + more)
 
 
+def _counted(block: Block, ledger: Ledger, lots: set[tuple[int, int]]) -> Block:
+    """`lots` are those in this source. The others wait as they were."""
+    held = ledger.marks["lot"][held_in(ledger, block)]
+    counts = {lot: int((held == lot).sum()) if (block.id, lot) in lots else rows for lot, rows in block.lots.items()}
+    return block.with_(lots=counts, suspects=count_suspects(ledger, block))
+
+
 def _recounted(ledger: Ledger, outcome: Outcome) -> Ledger:
     """A source with a fault of its own closes no block."""
-    now, is_sound = outcome.reconciled, not any(finding.of_source for finding in outcome.blocks)
+    is_sound = not any(finding.of_source for finding in outcome.blocks)
     for block in (block for block in ledger.book.blocks if block.holds):
         block = block.with_(runs=block.runs + 1)
-        if is_sound and (block.id in now.corrected or block.of_source or not block.rows):
-            rows = int(held_in(ledger, block).sum())
-            block = block.with_(rows=rows, suspects=count_suspects(ledger, block), state="open" if rows else "mended")
+        if is_sound:
+            block = _counted(block, ledger, outcome.reconciled.lots)
+            block = block.with_(state="open" if block.rows else "mended")
         ledger = ledger.with_block(block)
-    batches = max(ledger.book.batches, int(ledger.rows["batch"].max(initial=0)))
-    return ledger.with_book(batches=batches)
+    return ledger.with_book(batches=max(ledger.book.batches, int(ledger.rows["batch"].max(initial=0))))
 
 
 def _published(contract: Contract, outcome: Outcome, options: object) -> Contract:
@@ -88,7 +94,7 @@ def _without_needless_marks(ledger: Ledger, contract: Contract) -> Ledger:
 
     def is_spent(block: Block) -> bool:
         if block.state == "mended":
-            return max(block.batches, default=0) < book.batches - MENDED_BATCHES
+            return max(block.lots, default=0) < book.batches - MENDED_BATCHES
         return block.state == "accepted" and block.taught and not (last and last.block == block.id)
 
     in_block = np.isin(marks["block"], [block.id for block in book.blocks if not is_spent(block)])
@@ -114,14 +120,14 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
     now, ledger = outcome.reconciled, _recounted(outcome.ledger, outcome)
     if causes := [finding for finding in outcome.blocks if finding.check != "held"]:
         rows, book = outcome.unjudged, ledger.book
-        block = _extended(contract, outcome) or Block(
+        block = _extended(contract, outcome, ledger) or Block(
             id=book.last_block + 1, reason="", faults=outcome.observation.faults
         )
         block = block.with_(
             state="open",
             reason=describe_blocks(causes),
             of_source=all(finding.of_source for finding in causes),
-            batches=tuple(sorted({*block.batches, *np.unique(ledger.rows["batch"][rows]).tolist()})),
+            lots=block.lots | ({book.batches: 0} if len(rows) else {}),
             passes=book.passes,
             lessons=book.lessons,
             terms=terms_digest(contract.terms, contract.history),
@@ -133,14 +139,17 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
             bool(changed) and not set(unpack(changed)).isdisjoint(block.columns) for changed in marks["changed"]
         ]
         decisions = np.where(has_moved, "", marks["decision"]).tolist()
-        ledger = ledger.marked(rows, block=block.id, suspect=suspects, judged=True, unchecked=True, decision=decisions)
+        ledger = ledger.marked(
+            rows, block=block.id, lot=book.batches, suspect=suspects, judged=True, unchecked=True, decision=decisions
+        )
         ledger = ledger.with_block(block)
-        elsewhere = 0 if block.id in now.corrected else block.rows
-        counts = {"rows": elsewhere + int(held_in(ledger, block).sum()), "suspects": count_suspects(ledger, block)}
         losses = np.zeros(len(outcome.absence.lost) * outcome.absence.is_unusual, LOSS)
         losses["id"], losses["block"] = outcome.absence.lost[: len(losses)], block.id
         losses = np.append(ledger.losses[ledger.losses["block"] != block.id], losses)
-        ledger = replace(ledger.with_block(block.with_(**counts)), losses=losses)
+        ledger = replace(
+            ledger.with_block(_counted(block, ledger, now.lots | {(block.id, book.batches)} if len(rows) else set())),
+            losses=losses,
+        )
         observations, seen = contract.pending.observations, outcome.observation
         if seen.profile is None and (earlier := observations.get(block.id)):
             seen = earlier.model_copy(update={"lost": seen.lost, "source_is": seen.source_is})
@@ -149,10 +158,10 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
     return replace(contract, ledger=ledger.amended(ledger.marks["at"] >= 0, recent=True).on(now.before))
 
 
-def _extended(contract: Contract, outcome: Outcome) -> Block | None:
+def _extended(contract: Contract, outcome: Outcome, ledger: Ledger) -> Block | None:
     """The latest open block, if no batch has passed since, and accepting it would have let this one pass."""
     book, faults = contract.ledger.book, outcome.observation.faults
-    block = next(iter(outcome.ledger.book.open_blocks[-1:]), None)
+    block = next((ledger.book.block(each.id) for each in book.open_blocks[-1:]), None)
     if not block or set(block.faults) != set(faults) or block.lessons != book.lessons or block.overtaken:
         return None
     earlier = contract.pending.observations.get(block.id)
@@ -160,4 +169,4 @@ def _extended(contract: Contract, outcome: Outcome) -> Block | None:
         case = replace(outcome.case, contract=accept(contract, earlier))
         if any(finding.check in NEW_MEANING for finding in blocks_among(check_sample(case, with_volume=False))):
             return None
-    return block.with_(runs=block.runs + 1, rows=block.rows * (block.id not in outcome.reconciled.corrected))
+    return block

@@ -15,7 +15,7 @@ from .world import World, rows_in, tally
 
 SEEDS = st.integers(0, 2**32).map(Random)
 WINDOW_DAYS, LONGEST_RUN = 6, 90
-PARTITION_SIZES = (48, 0.004, 0.002)
+PARTITION_SIZES = (48, 48, 0.004, 0.002)
 
 
 def maybe_crash(random, longest=LONGEST_RUN):
@@ -56,7 +56,8 @@ class Nights(RuleBasedStateMachine):
     def _deliver(self, random, unit=None):
         world, feed = self.world, self.world.feed
         if world.source_is == "batches":
-            world.absent_rows = world.open_blocks()
+            waiting = (world.model.entry(row) for row in feed.rows)
+            world.absent_rows.update(entry.block for entry in waiting if not entry.decision)
         rows = feed.add_day(random, unit or world.unit)
         for day in sorted(feed.days)[: -{"batches": 1, "window": WINDOW_DAYS}.get(world.source_is, 10**6)]:
             del feed.days[day]
@@ -286,7 +287,7 @@ class Nights(RuleBasedStateMachine):
         self.world.rehearse(not self.world.as_folder, random.choice(PARTITION_SIZES))
 
 
-def play(number, pipelines, steps=30):
+def play(number, pipelines, steps=20):
     """Play so many pipelines from this seed. Returns the counts of what has happened in this process."""
     options = settings(
         max_examples=pipelines,

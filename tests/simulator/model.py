@@ -38,10 +38,10 @@ class Model:
     published: dict[str, Row] = field(default_factory=dict)
 
     def entry(self, row):
-        return self.entries.get(row.subject, Entry())
+        return self.entries.get(row.subject) or Entry()
 
     def as_published(self, row):
-        return replace(row, price=self.entry(row).corrected_price or row.price)
+        return replace(row, price=price) if (price := self.entry(row).corrected_price) else row
 
     def is_faulty(self, row):
         return self.as_published(row).price == UNREADABLE or (self.has_rule and row.store == DEPOT)

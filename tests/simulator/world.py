@@ -49,7 +49,7 @@ class World:
         self.partition_mb, self.unit, self.takes_outages, self.before_accept = 48, 1, False, None
         # Rows of another unit are among the published ones, so any row may be taken for an outlier.
         self.is_mixed, self.top_price = False, 30.0
-        self.last, self.has_lost_history, self.absent_rows, self.seen = None, False, {}, set()
+        self.last, self.has_lost_history, self.absent_rows, self.seen = None, False, Counter(), set()
 
     def close(self):
         shutil.rmtree(self.root)
@@ -117,11 +117,8 @@ class World:
             self.config(workspace=copy, out=out, as_folder=as_folder, partition_mb=partition_mb, force=True)
         )
         result = self.night(force=True)
-        assert (other.status, other.message.replace("copy", "workspace"), other.open_blocks) == (
-            result.status,
-            result.message,
-            result.open_blocks,
-        ), (other.message, result.message)
+        facts = {"status", "metrics", "open_blocks", "findings", "batch", "rows_out", "rows_held", "rows_replaced"}
+        assert other.model_dump(include=facts) == result.model_dump(include=facts)
         ours, theirs = (
             [(row["reason"], row["quarantine_id"]) for row in rows_in(each.quarantine)] for each in (result, other)
         )
