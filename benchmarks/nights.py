@@ -26,7 +26,7 @@ def add_file(folder, number, rows, keyed):
     path = write_table(folder / f"{number:04d}.csv", rows, number)
     if keyed:
         table = pd.read_csv(path)
-        table.insert(0, "order_id", number * 10**7 + np.arange(rows))
+        table.insert(0, "order_id", 10**7 + number * rows + np.arange(rows))
         table.to_csv(path, index=False)
     os.utime(path, (time.time() - 10,) * 2)
 
@@ -34,16 +34,22 @@ def add_file(folder, number, rows, keyed):
 @contextmanager
 def output_timed():
     """Yields a counter of the seconds that go into joining the partitions' rows and writing them to the output."""
+    from sluicegate.storage import staged_output
     from sluicegate.tasks import run
 
-    spent, stage = Counter(), run.stage
+    spent = Counter()
 
-    def timed(*arguments):
-        start, staged = time.perf_counter(), stage(*arguments)
-        spent["output"] += time.perf_counter() - start
-        return staged
+    def timed(module, name):
+        function = getattr(module, name)
 
-    with patch.object(run, "stage", timed):
+        def call(*arguments):
+            start, result = time.perf_counter(), function(*arguments)
+            spent["output"] += time.perf_counter() - start
+            return result
+
+        return patch.object(module, name, call)
+
+    with timed(run, "stage"), timed(staged_output, "take_place"):
         yield spent
 
 

@@ -15,13 +15,13 @@ DRAFT = ".draft-"
 
 
 @contextmanager
-def published(path: Path) -> Iterator[Path]:
+def published(path: Path, durably: bool = True) -> Iterator[Path]:
     """Yield a path to write a file or folder to, which then takes the place of `path` in one step."""
     draft = path.with_name(f"{DRAFT}{secrets.token_hex(4)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
-        for written in [*draft.rglob("*"), draft]:
+        for written in [*draft.rglob("*"), draft] if durably else ():
             _flush(written)
         take_place(draft, path)
     except OSError as error:

@@ -9,49 +9,16 @@ import numpy as np
 
 from ..core.numeric.distributed import distributed_map
 from ..core.tables.identity import hash_as
-from ..core.tables.options import ReadOptions
 from ..core.tables.stacking import stack_tables, with_absent_columns
-from ..core.tables.table import Reading, Table
+from ..core.tables.table import Table
 from .copies import Copy, read_copies, write_copy
 from .ledger_files import LedgerFiles
 from .partition_cache import PartitionCache, hashes_at, name_for, put_hashes
+from .partition_tables import InMemory, Partitions
 from .partitions import Partition
 
 # Rows from more partitions than this are copied out, so that the partitions need not stay in memory.
 HELD_TOGETHER = 2
-
-
-@dataclass(frozen=True)
-class InMemory:
-    table: Table
-    identity: str
-
-
-@dataclass(frozen=True)
-class Partitions:
-    """Reads each part as the contract says, and remembers the last ones, up to `budget` bytes of source."""
-
-    parts: Sequence[Partition | InMemory]
-    options: ReadOptions
-    reading: Reading
-    budget: float = 0
-    remembered: dict[int, Table] = field(default_factory=dict)
-
-    def __getitem__(self, place: int) -> Table:
-        if place not in self.remembered:
-            part = self.parts[place]
-            table = part.table if isinstance(part, InMemory) else part.read(self.options, self.reading)
-            while self.remembered and sum(self._size(each) for each in (place, *self.remembered)) > self.budget:
-                del self.remembered[next(iter(self.remembered))]
-            self.remembered[place] = table
-        table = self.remembered[place]
-        return with_absent_columns(table, self.reading) if len(self.parts) > 1 and table.files is not None else table
-
-    def _size(self, place: int) -> int:
-        return part.size if isinstance(part := self.parts[place], Partition) else 0
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"remembered": {}}
 
 
 @dataclass(frozen=True)
@@ -95,7 +62,7 @@ class SourceRows:
         hashes = {at: cached for at, place in places.items() if (cached := hashes_at(place)) is not None}
 
         def hash_one(at: int) -> np.ndarray:
-            return hash_as(partitions[at].values, kinds, partitions.reading)
+            return hash_as(partitions.values(at).values, kinds, partitions.reading)
 
         unread = [at for at in places if at not in hashes]
         for at, own in zip(unread, distributed_map("hash a partition", hash_one, unread)):
@@ -112,14 +79,8 @@ class SourceRows:
 
     def take(self, positions: np.ndarray, columns: Sequence[str] | None = None) -> Table:
         partitions, wanted = self.partitions, list(self.by_partition(positions)) or [(len(self.edges) - 2, positions)]
-        if sum(place not in partitions.remembered for place, _ in wanted) <= HELD_TOGETHER:
-            return stack_tables([partitions[place].take(own, columns) for place, own in wanted])
-
-        def copied(job: tuple[int, np.ndarray]) -> Table:
-            table = partitions[job[0]].take(job[1], columns)
-            return replace(table, values=table.values.copy(), cells=dict(table.cells), plain={})
-
-        return stack_tables(list(distributed_map("read a partition", copied, wanted)))
+        are_many = sum(place not in partitions.remembered for place, _ in wanted) > HELD_TOGETHER
+        return stack_tables([partitions.take(place, own, columns, are_many) for place, own in wanted])
 
     def with_retained(self, positions: np.ndarray) -> Self:
         if positions[-1] >= sum(copy.rows for copy in self.copies):

@@ -1,7 +1,7 @@
 """Read the source as its contract remembers, and the files in which people have decided on rows."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,15 @@ from ..core.tables.stacking import with_absent_columns
 from ..core.tables.table import Reading, Table
 from ..core.validation import Contract
 from ..core.validation.contract import ColumnTerms
-from ..core.validation.suite import digest_of
+from ..core.validation.suite import digest_of, written_rules
 from ..storage.contracts import read_suite
 from ..storage.decision_files import decision_files, read_decision_files, stamp
 from ..storage.listing import wait_until_still
 from ..storage.outputs import check_destination, stamp_of
-from ..storage.partitions import LARGE, Partition, partitions_of, read_first, read_layout, write_layout
+from ..storage.partition_tables import InMemory, Partitions
+from ..storage.partitions import LARGE, partitions_of, read_first, read_layout, write_layout
 from ..storage.proposals import numbering_after
-from ..storage.source_rows import InMemory, Partitions, SourceRows
+from ..storage.source_rows import SourceRows
 from ..storage.sources import read_source
 from .logs import say
 from .run import Run
@@ -120,36 +121,40 @@ def _with_options(contract: Contract, config: PipelineConfig) -> Contract:
 def _in_partitions(
     run: Run[PipelineConfig], config: CleanConfig, contract: Contract
 ) -> tuple[Partitions, Table] | None:
-    """Only the partitions that have changed are read now, and of those only as many as show every column's kind."""
+    """Only the partitions that have changed are read."""
     options, known = config.read.over(contract.reading.options), contract.reading
     earlier = read_layout(
         place := run.commit.cache.place("layout", config.source, options.given(), config.partition_mb)
     )
     if not (parts := partitions_of(config.source, options, config.partition_mb, run.scratch, earlier)):
         return None
-    unchanged = {Partition(chunks, parts[0].folder).identity for chunks in earlier if contract.history.batches}
-    fresh = [at for at, part in enumerate(parts) if part.identity not in unchanged] or [len(parts) - 1]
+    unchanged = {chunks[0].digest: chunks for chunks in earlier if contract.history.batches}
+    fresh = [at for at, part in enumerate(parts) if unchanged.get(part.chunks[0].digest) != part.chunks]
+    say(f"{config.source} has {counted(len(parts), 'partition')}, of which {len(fresh):,} must be read.")
+    fresh = fresh or [len(parts) - 1]
     first = read_first([parts[at] for at in fresh], config.read, known)
     reading = (with_absent_columns(first, known) if len(parts) > 1 and parts[0].folder else first).reading
-    for part in (parts[at] for at in fresh[1:]):
-        if (contract.history.batches or not part.folder) and all(
-            each.kind != "empty" for each in reading.columns.values()
-        ):
-            break
-        shown = part.read(config.read, reading).reading.columns
-        filled = {
-            name: each
-            for name, each in shown.items()
-            if name not in reading.columns or reading.columns[name].kind == "empty"
-        }
-        reading = reading.model_copy(update={"columns": reading.columns | filled})
+    partitions = Partitions(parts, config.read, reading, max(LARGE * config.partition_mb, LEAST_MB_IN_MEMORY) * 2**20)
+    if sum(parts[at].size for at in fresh) > partitions.budget:
+        needs_cells = config.suite or written_rules(contract.terms)
+        partitions = replace(partitions, budget=0, spool=None if needs_cells else run.scratch)
+    partitions.remembered[fresh[0]] = first
     if [part.chunks for part in parts] != earlier:
         write_layout(place, parts)
-    say(f"{config.source} has {counted(len(parts), 'partition')}, of which {len(fresh):,} must be read.")
-    budget = max(LARGE * config.partition_mb, LEAST_MB_IN_MEMORY) * 2**20
-    budget = budget if sum(parts[at].size for at in fresh) <= budget else 0
-    is_typed = all(first.reading.columns[name].kind == reading.columns[name].kind for name in first.reading.columns)
-    return Partitions(parts, config.read, reading, budget, {fresh[0]: first} if is_typed else {}), first
+    return _with_every_kind(partitions, fresh[1:], bool(parts[0].folder) and not contract.history.batches), first
+
+
+def _with_every_kind(partitions: Partitions, places: list[int], may_gain_columns: bool) -> Partitions:
+    """A column that is empty or absent so far takes its kind, in all, from the first partition that has values."""
+    for place in places:
+        known = partitions.reading.columns
+        if not may_gain_columns and all(each.kind != "empty" for each in known.values()):
+            break
+        shown = partitions.values(place).reading.columns
+        if filled := {n: each for n, each in shown.items() if n not in known or known[n].kind == "empty" != each.kind}:
+            reading = partitions.reading.model_copy(update={"columns": known | filled})
+            partitions = replace(partitions, reading=reading, remembered={})
+    return partitions
 
 
 def fingerprint(run: Run[PipelineConfig], ingested: Ingested, contract: Contract) -> str:

@@ -58,7 +58,9 @@ def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
     ids, is_rekeyed = number_repeats(hashes), ledger.book.key != identity.key
     earlier = _in_terms_of(identity, ledger, rows, ids, keys)
     at = positions_of(ids, earlier.rows["id"])
-    shared = (at >= 0) | (identity.key_is_declared and is_among(keys, earlier.rows["key"]))
+    shared = at >= 0
+    if identity.key_is_declared and identity.source_is in (None, "batches"):
+        shared[~shared] = is_among(keys[~shared], earlier.rows["key"])
     continues = carries_on(identity.source_is, shared, len(earlier), hashes)
     if continues and identity.key_is_declared and len(wanted := _last_good_versions(earlier, at, keys)):
         rows = rows.with_retained(wanted)
@@ -185,7 +187,9 @@ def _turnover(
         edited, replaced = edited_in_place(at >= 0, survives)
         revised[edited], gone = True, np.setdiff1d(gone, replaced, assume_unique=True)
     if ledger.book.key_is_declared:
-        revised[fresh] |= (is_among(keys[fresh], keys[~new]) | is_repeat(keys[fresh])) & (keys[fresh] != 0)
+        revised[fresh] |= (is_among(keys[fresh], np.where(new, np.uint64(0), keys)) | is_repeat(keys[fresh])) & (
+            keys[fresh] != 0
+        )
     accepted = [block.id for block in ledger.book.blocks if block.state == "accepted"]
     excused = np.append(
         ledger.marks["id"][successors.marks], ledger.losses["id"][np.isin(ledger.losses["block"], accepted)]

@@ -12,6 +12,8 @@ from .values import kind_of, to_labels, to_measure
 BUCKET_KEYS = 2_000_000
 # Up to this, comparing every pair is quicker than making a hash table.
 FEW_PAIRS = 20_000
+# The last bits of a key pick one of these, which rules most keys out before any table is asked.
+FILTER_SLOTS = 1 << 20
 
 
 def mix(keys: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -81,12 +83,18 @@ def distinct(keys: np.ndarray) -> np.ndarray:
 
 
 def is_among(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """A hash table is quick only while it is small, so it is made of the smaller side."""
+    """A hash table is quick only while it is small, so it is made of the smaller side, and asked of few keys."""
     if len(keys) * len(known) <= FEW_PAIRS:
         return (keys[:, None] == known).any(axis=1)
     if len(known) > 4 * len(keys):
         known = known[is_among(known, keys)]
-    return _by_bucket(pd.Series.isin, keys, known)
+    if len(keys) <= 4 * len(known) or len(known) > FILTER_SLOTS // 4:
+        return _by_bucket(pd.Series.isin, keys, known)
+    taken = np.zeros(FILTER_SLOTS, bool)
+    taken[known.astype(np.uint32) % FILTER_SLOTS] = True
+    found = taken.take(keys.astype(np.uint32) & np.uint32(FILTER_SLOTS - 1))
+    found[found] = _by_bucket(pd.Series.isin, keys[found], known)
+    return found
 
 
 def has_twin(keys: np.ndarray) -> np.ndarray:
