@@ -11,6 +11,8 @@ for name in (
     "reading",
     "detection",
     "pipeline",
+    "nights",
+    "simulate",
     "serving",
     "gate",
     "outliers",

@@ -6,7 +6,8 @@ import zlib
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.ledger.decisions import DecisionFile
+from ..core.ledger.decisions import DecisionFile, was_read
+from ..core.ledger.entries import Ledger
 from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import decisions_in
 from ..core.tables.sheet import Sheet
@@ -40,11 +41,14 @@ def saved_in(folder: Path, manifest: Manifest | None = None) -> list[Path]:
     return found + [folder / QUARANTINE] * bool(manifest and is_edited(folder, manifest))
 
 
-def decision_files(runs: RunStore, flow: str, named: str | None) -> dict[Path, bool]:
+def decision_files(runs: RunStore, flow: str, ledger: Ledger, named: str | None) -> dict[Path, bool]:
     """Oldest first, and then the one named. With each, whether it belongs to a run of another flow."""
-    found = dict.fromkeys(saved_in(runs.pipeline.folder), False)
-    for folder, manifest in runs.finished().items():
-        found |= dict.fromkeys(saved_in(folder, manifest), manifest.result.flow != flow)
+    found, finished = dict.fromkeys(saved_in(runs.pipeline.folder), False), runs.finished()
+    # A quarantine file whose decisions were all cleared looks as if nobody had touched it.
+    known = was_read(ledger, [f"runs/{folder.name}/{QUARANTINE}" for folder in finished])
+    for (folder, manifest), is_known in zip(finished.items(), known):
+        own = saved_in(folder, manifest) + [folder / QUARANTINE] * bool(is_known and (folder / QUARANTINE).exists())
+        found |= dict.fromkeys(own, manifest.result.flow != flow)
     ordered = {path: found[path] for path in sorted(found, key=lambda path: (path.stat().st_mtime_ns, path))}
     return ordered | ({Path(named).expanduser(): False} if named else {})
 

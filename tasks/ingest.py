@@ -63,7 +63,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     contract = numbering_after(run.commit.contract or run.commit.stored.contract, run.pipeline)
     if out := getattr(config, "out", None):
         check_destination(out, config.source)
-    edited = decision_files(run.runs, config.flow, config.decisions)
+    edited = decision_files(run.runs, config.flow, contract.ledger, config.decisions)
     edits = digest_of([(str(path), stamp(path)) for path in edited if path.is_file()])
     decisions, notes = read_decision_files(edited, run.pipeline.folder, config.decisions)
     wait_until_still(config.source)

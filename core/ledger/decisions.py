@@ -34,6 +34,11 @@ class Decided:
     refusals: tuple[str, ...] = ()
 
 
+def was_read(ledger: Ledger, names: list[str]) -> np.ndarray:
+    """A mask of the files from which the ledger has decisions."""
+    return is_among(hash_texts(np.array(names, dtype=object)), ledger.lines["file"])
+
+
 def apply_decisions(ledger: Ledger, rows: Rows, files: list[DecisionFile]) -> Decided:
     """Of two new decisions on one row, that of the later file stands."""
     decided = Decided(ledger, np.empty(0, np.uint64))

@@ -1,0 +1,135 @@
+"""Play the simulator in `tests/simulator` for as long as asked, or see whether it finds faults planted in the code.
+
+python benchmarks/simulate.py [--nights N] [--seed N] [--planted]
+"""
+
+import argparse
+import os
+import sys
+import time
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from importlib.machinery import SourceFileLoader
+from itertools import count
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+
+PIPELINES_A_SEED, NIGHTS_TO_FIND = 10, 3000
+# What is wrong, and the file, its text and the text that replaces it.
+PLANTED = {
+    "outliers are forgotten by the next run": (
+        "core/pipelines/screening.py",
+        "if ledger.book.screening == digest:",
+        "if False:",
+    ),
+    "accepting one block releases all": (
+        "core/validation/rulings.py",
+        "    ledger = overtaken(ledger) if teaches else ledger",
+        "    for each in ledger.book.open_blocks:\n        ledger = ledger.with_block(each.with_(state='accepted'))",
+    ),
+    "a held row that ships leaves its block": (
+        "core/ledger/succession.py",
+        "(untouched(columns) | only_waits)",
+        "(is_whole | only_waits)",
+    ),
+    "a keep does not reach the next version": (
+        "core/ledger/succession.py",
+        "for name in VERDICT}",
+        "for name in VERDICT if name != 'decision'}",
+    ),
+    "the earliest version wins": (
+        "core/ledger/entries.py",
+        'np.lexsort((rows["batch"], rows["key"]))',
+        'np.lexsort((-rows["batch"].astype(int), rows["key"]))',
+    ),
+    "the last good version is not retained": (
+        "core/ledger/reconciling.py",
+        "rows = rows.with_retained(wanted)",
+        "pass",
+    ),
+    "lost history passes": ("core/ledger/absence.py", "return len(self.lost) > self.allowed", "return False"),
+    "quarantined rows teach the bounds": (
+        "core/validation/batch_checks.py",
+        "case.profile_without(ledger.barred)",
+        "case.profile",
+    ),
+    "a partition's cache outlives its verdicts": (
+        "tasks/cleaning.py",
+        "rows.basis(at), form, own)",
+        "rows.basis(at), form)",
+    ),
+    "the output is replaced before the commit": (
+        "storage/staged_output.py",
+        "        commit((str(self.draft), str(self.path)))\n",
+        "        self.path.write_bytes(self.draft.read_bytes())\n        commit((str(self.draft), str(self.path)))\n",
+    ),
+    "an edited rule spares old rows": (
+        "core/validation/judging.py",
+        "    if not len(old):\n        return ledger, []",
+        "    if True:\n        return ledger, []",
+    ),
+    "status hides an open block": (
+        "storage/status.py",
+        "attention_for(pipeline.name, blocks,",
+        "attention_for(pipeline.name, [],",
+    ),
+}
+
+
+def play(nights, seeds):
+    from simulator import harness, machine
+
+    with harness.without_a_server(skip_plain_rules=True):
+        while machine.tally["nights"] < nights:
+            machine.play(next(seeds), PIPELINES_A_SEED)
+    return machine.tally
+
+
+def plant(file, old, new):
+    """Change the module's text as it is imported."""
+    get_code = SourceFileLoader.get_code
+
+    def changed(loader, name):
+        if not Path(loader.path).as_posix().endswith(f"/{file}"):
+            return get_code(loader, name)
+        if (text := Path(loader.path).read_text()).count(old) != 1:
+            raise SystemExit(f"{file} no longer has the text {old!r} once.")
+        return compile(text.replace(old, new), loader.path, "exec")
+
+    SourceFileLoader.get_code = changed
+
+
+def search(fault, seed):
+    plant(*PLANTED[fault])
+    from simulator import machine
+
+    try:
+        play(NIGHTS_TO_FIND, count(seed))
+    except AssertionError as error:
+        words = str(error).partition("\n")[0][:70] or traceback.extract_tb(error.__traceback__)[-1].line[:70]
+        return f"found within {machine.tally['nights']:,} nights: {words}"
+    return f"NOT FOUND in {NIGHTS_TO_FIND:,} nights"
+
+
+def share(nights, first_seed, step):
+    return play(nights, count(first_seed, step))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--nights", type=int, default=2000)
+    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--planted", action="store_true")
+    parser.add_argument("--processes", type=int, default=os.process_cpu_count())
+    options, start = parser.parse_args(), time.monotonic()
+    with ProcessPoolExecutor(options.processes, max_tasks_per_child=1) as pool:
+        if options.planted:
+            for fault, verdict in zip(PLANTED, pool.map(search, PLANTED, [options.seed] * len(PLANTED))):
+                print(f"{fault}: {verdict}", flush=True)
+        else:
+            each, n = -(-options.nights // options.processes), options.processes
+            total = sum(pool.map(share, [each] * n, range(options.seed, options.seed + n), [n] * n), Counter())
+            print(f"Passed in {(time.monotonic() - start) / 60:.0f} min: {dict(total)}")

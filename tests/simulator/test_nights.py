@@ -1,0 +1,13 @@
+"""About 300 simulated nights. `benchmarks/simulate.py` plays as many as are asked for."""
+
+import pytest
+
+from simulator import harness, machine
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_promise_holds_night_after_night(seed):
+    before = machine.tally.copy()
+    with harness.without_a_server(skip_plain_rules=seed > 1):
+        played = machine.play(seed, pipelines=6) - before
+    assert played["nights"] > 80 and all(played[event] for event in ("ok", "blocked", "crashes"))
