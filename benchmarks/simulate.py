@@ -23,7 +23,7 @@ PLANTED = {
     "outliers are forgotten by the next run": (
         "core/pipelines/screening.py",
         "if ledger.book.screening == digest:",
-        "if False:",
+        "ledger = ledger.amended(ledger.outliers, doubt='', doubted_by='')\n    if False:",
     ),
     "accepting one block releases all": (
         "core/validation/rulings.py",

@@ -15,20 +15,29 @@ DRAFT = ".draft-"
 
 
 @contextmanager
+def drafted(path: Path, draft: Path, durably: bool = True) -> Iterator[None]:
+    """For writing a `draft` of `path`, which is removed if that fails."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+        for written in [*draft.rglob("*"), draft] if durably and draft.exists() else ():
+            _flush(written)
+    except BaseException as error:
+        remove(draft)
+        if not isinstance(error, OSError):
+            raise
+        reason = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{path} cannot be written: {reason}. Nothing was replaced.") from None
+
+
+@contextmanager
 def published(path: Path, durably: bool = True) -> Iterator[Path]:
     """Yield a path to write a file or folder to, which then takes the place of `path` in one step."""
     draft = path.with_name(f"{DRAFT}{secrets.token_hex(4)}{path.suffix}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with drafted(path, draft, durably):
         yield draft
-        for written in [*draft.rglob("*"), draft] if durably else ():
-            _flush(written)
+    with drafted(path, draft, durably=False):
         take_place(draft, path)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"{path} cannot be written: {reason}. Nothing was replaced.") from None
-    finally:
-        remove(draft)
 
 
 def take_place(draft: Path, path: Path) -> None:

@@ -41,13 +41,20 @@ def _parts(copies: Sequence[Copy], positions: np.ndarray) -> Iterator[tuple[Copy
         yield copy, positions[(positions >= start) & (positions < stop)] - start
 
 
-def read_copies(copies: Sequence[Copy], positions: np.ndarray, reading: Reading, get: Callable[[str], bytes]) -> Table:
-    """The rows at these sorted positions, in those of their columns that the source still has."""
+def read_copies(
+    copies: Sequence[Copy], positions: np.ndarray, reading: Reading, get: Callable[[str], bytes]
+) -> Table | None:
+    """The rows at these sorted positions, in those of their columns that the source still has.
+
+    None if it has lost one of them and gained another, as their values may have moved to that.
+    """
     tables = []
     for copy, own in (part for part in _parts(copies, positions) if len(part[1])):
         rows = from_bytes(get(copy.file)).take(own)
         *columns, numbers, files = rows.columns
         named = {name: cells for name, cells in zip(rows.column_names, columns) if name in reading.columns}
+        if len(named) < min(len(columns), len(reading.columns)):
+            return None
         origins: dict[str, Origin] = {name: "declared" if name in copy.verbatim else "stored" for name in named}
         sheet = Sheet(named, numbers.to_numpy(), files=None if files.null_count else files.to_numpy(), origins=origins)
         tables.append(type_sheet(sheet, ReadOptions(missing=reading.options.missing), in_standard_style(reading)))

@@ -31,7 +31,8 @@ PURGED_PAGE = "<!doctype html><title>Removed</title><p>This report was removed, 
 
 @dataclass(frozen=True)
 class Erasure:
-    # The files that had the rows, and the model versions that may have learned from them.
+    # Whether a ledger had the key; the files that had the rows, and the model versions that may have learned from them.
+    is_known: bool
     files: int
     versions: list[int]
     # Tables that people saved in the workspace in a form that is not rewritten.
@@ -62,7 +63,7 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
     pointer = Pointer(pipeline)
     with pipeline.lock():
         pointer.commit(lambda state: state)
-        keys, states = [], {}
+        keys, states, is_known = [], {}, False
         for store in stores:
             stored = store.load()
             ledger = stored.contract.ledger
@@ -73,6 +74,7 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
             )
             at, rows, marks = np.flatnonzero(ledger.rows["key"] == key.hash), ledger.rows.copy(), ledger.marks
             rows["key"][at], own = 0, marks["key"] == key.hash
+            is_known |= bool(len(at) or own.any())
             ledger = replace(ledger, rows=rows).amended(own, corrections="", unchecked=True)
             for name in ("fault", "doubt"):
                 ledger = ledger.amended(own & (marks[name] != ""), **{name: FORGOTTEN})
@@ -97,7 +99,7 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
             for path in folder.iterdir()
             if path.suffix in (".xlsx", ".xlsm", ".xls", ".ods")
         ]
-    return Erasure(files, list(Registry(pipeline).versions()), left)
+    return Erasure(is_known, files, list(Registry(pipeline).versions()), left)
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -83,17 +83,23 @@ def write_parts(
             write_database(map(arrow_table, parts), address, table, when_written)
             return sum(lengths)
         with published(Path(address).expanduser()) as draft:
-            suffix = draft.suffix.lower()
-            if suffix == ".parquet":
-                _write_parquet(map(arrow_table, parts), draft)
-            elif suffix == ".xlsx":
-                fitting = takewhile(lambda _: sum(lengths[:-1]) <= MAX_ROWS, parts)
-                write_workbook(pa.concat_tables(map(arrow_table, fitting), promote_options="permissive"), draft)
-            else:
-                with pa.output_stream(draft, compression="gzip" if suffix == ".gz" else None) as file:
-                    for block in csv_blocks(parts, "\t" if suffix == ".tsv" else ","):
-                        file.write(block)
+            write_file(parts, draft)
     return sum(lengths)
+
+
+def write_file(parts: Iterable[pd.DataFrame], path: Path) -> None:
+    """In place, in the format of its suffix."""
+    if (suffix := path.suffix.lower()) == ".parquet":
+        _write_parquet(map(arrow_table, parts), path)
+    elif suffix == ".xlsx":
+        fitting: list[pa.Table] = []
+        for part in takewhile(lambda _: sum(map(len, fitting)) <= MAX_ROWS, parts):
+            fitting.append(arrow_table(part))
+        write_workbook(pa.concat_tables(fitting, promote_options="permissive"), path)
+    else:
+        with pa.output_stream(path, compression="gzip" if suffix == ".gz" else None) as file:
+            for block in csv_blocks(parts, "\t" if suffix == ".tsv" else ","):
+                file.write(block)
 
 
 def stamp_of(out: str, table: str, load_block: BlockLoader | None = None) -> tuple[int, ...] | None:

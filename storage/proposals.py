@@ -85,6 +85,9 @@ def propose(
         numbers = ", ".join(str(each.id) for own in stored.values() for each in own.state.open_blocks)
         others = f"has no open block {block}. {f'The open ones are {numbers}.' if numbers else 'None is open.'}"
         raise InputError(f"{pipeline.name} {NOTHING_TO[action] if block is None else others}")
+    for flow, (_, ruling) in chosen.items():
+        if flow.startswith("retrain") and (batch is not None or action == "undo"):
+            ruling.changes.append("The live model stays, and may have learned from these rows: retrain, or roll back.")
     if block is not None and len(chosen) > 1:
         raise InputError(f"Several flows have a block {block}, so give --flow: {listed(chosen)}.")
     return Proposal(pipeline.name, action, chosen)

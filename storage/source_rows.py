@@ -85,7 +85,8 @@ class SourceRows:
     def with_retained(self, positions: np.ndarray) -> Self:
         if positions[-1] >= sum(copy.rows for copy in self.copies):
             return self
-        table = read_copies(self.copies, positions, self.partitions.reading, self.files.get)
+        if (table := read_copies(self.copies, positions, self.partitions.reading, self.files.get)) is None:
+            return self
         part = InMemory(with_absent_columns(table, self.partitions.reading), name_for(self.copies, positions.tobytes()))
         partitions = replace(self.partitions, parts=[*self.partitions.parts, part])
         return replace(self, partitions=partitions, known={key: list(found) for key, found in self.known.items()})

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..core.config.addresses import is_database
+from ..core.config.addresses import is_database, is_local
 from ..core.errors import InputError
-from .atomic import DRAFT, remove, take_place
-from .outputs import stamp_of, write_parts
+from .atomic import DRAFT, drafted, remove, take_place
+from .outputs import stamp_of, write_file, write_parts
 from .secrets import BlockLoader, revealed
 from .state import State
 
@@ -53,6 +53,18 @@ class StagedTable:
         write_parts(self.parts, self.out, self.table, self.load_block, lambda: commit(None))
 
 
+def _prefix(path: Path, run: Path) -> str:
+    """That of the drafts which this run's pipeline makes of this output."""
+    return f"{DRAFT}{zlib.crc32(f'{run.parent} {path.name}'.encode()):08x}"
+
+
+def remove_drafts(out: str, run: Path) -> None:
+    """Those that killed runs left beside the output."""
+    path = Path(out).expanduser().absolute()
+    for stale in path.parent.glob(f"{_prefix(path, run)}-*") if is_local(out) else ():
+        remove(stale)
+
+
 def stage(
     parts: Iterable[pd.DataFrame], rows: int, out: str, table: str, run: Path, load_block: BlockLoader
 ) -> StagedFile | StagedTable:
@@ -61,14 +73,9 @@ def stage(
         if is_database(address):
             return StagedTable(parts, out, table, rows, load_block)
         path = Path(address).expanduser().absolute()
-        own = f"{DRAFT}{zlib.crc32(f'{run.parent} {path.name}'.encode()):08x}"
-        for stale in path.parent.glob(f"{own}-*"):
-            remove(stale)
-        draft = path.with_name(f"{own}-{zlib.crc32(run.name.encode()):08x}{path.suffix}")
-        try:
-            write_parts(parts, str(draft))
-        except InputError as error:
-            raise InputError(str(error).replace(str(draft), str(path))) from None
+        draft = path.with_name(f"{_prefix(path, run)}-{zlib.crc32(run.name.encode()):08x}{path.suffix}")
+        with drafted(path, draft):
+            write_file(parts, draft)
         return StagedFile(draft, path)
 
 

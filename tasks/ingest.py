@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConfig
-from ..core.errors import InputError, counted
+from ..core.errors import InputError, counted, quoted
 from ..core.ledger.decisions import DecisionFile
 from ..core.pipelines.result import RunResult
 from ..core.recommend.unpivot import unpivot
@@ -29,6 +29,7 @@ from ..storage.partitions import LARGE, partitions_of, read_first, read_layout, 
 from ..storage.proposals import numbering_after
 from ..storage.source_rows import SourceRows
 from ..storage.sources import read_source
+from ..storage.staged_output import remove_drafts
 from .logs import say
 from .run import Run
 from .step import StepOutput, load_secret, step
@@ -63,6 +64,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     contract = numbering_after(run.commit.contract or run.commit.stored.contract, run.pipeline)
     if out := getattr(config, "out", None):
         check_destination(out, config.source)
+        remove_drafts(out, run.folder)
     edited = decision_files(run.runs, config.flow, contract.ledger, config.decisions)
     edits = digest_of([(str(path), stamp(path)) for path in edited if path.is_file()])
     decisions, notes = read_decision_files(edited, run.pipeline.folder, config.decisions)
@@ -104,6 +106,12 @@ def _kinds(first: Table, reading: Reading) -> dict[str, str]:
 def _with_options(contract: Contract, config: PipelineConfig) -> Contract:
     terms = contract.terms
     key = [find_column(name, terms.reading.columns | terms.columns, "--key") for name in config.key] or terms.key
+    for name in key:
+        if (read := terms.reading.columns.get(name)) and (read.kind, read.type) == ("number", "string"):
+            raise InputError(
+                f"The key {quoted(name)} was numbers, and now has leading zeros, so 0123 may or may not be 123. "
+                "Correct the export, or set the column's `kind` to text in the contract."
+            )
     # The contract of `monitor` has only the columns that its model reads.
     added = {
         name: ColumnTerms(kind=terms.reading.columns[name].kind)

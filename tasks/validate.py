@@ -115,6 +115,8 @@ def validate(
         outcome = replace(
             outcome, findings=tuple(f for f in outcome.findings if f.check not in ("new columns", "drift"))
         )
+        read = {name: terms for name, terms in outcome.observation.columns.items() if name in contract.terms.columns}
+        outcome = outcome.observing(columns=read)
     # A wrong column name is the user's to fix first. A column that the export lost is the gate's to report.
     if not outcome.passed and (contract.history.batches or not outcome.case):
         return Checked(ingested, outcome, None, options)
@@ -168,7 +170,7 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
 
     outcome, ingested, name = checked.outcome, checked.ingested, run.pipeline.name
     n_source, last = outcome.reconciled.n_source, run.runs.last(run.config.flow)
-    ledger, notes, block = outcome.ledger, list(ingested.notes), ""
+    ledger, notes, target = outcome.ledger, list(ingested.notes), name
     if not ingested.first.supplement:
         held, stored = (
             settle(ingested.contract, outcome, checked.row_options),
@@ -176,11 +178,8 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
         )
         run.commit.contract = replace(held, terms=stored.terms)
         run.commit.event, ledger = "edited", held.ledger.on(ledger.rows).with_book(batches=ledger.book.batches)
-        block = " ".join(
-            f"This is block {each.id}."
-            for each in held.ledger.book.open_blocks[-1:]
-            if outcome.observation.faults != (("held", ()),)
-        )
+        if any(finding.check != "held" for finding in outcome.blocks):
+            target = f"{name} --block {held.ledger.book.open_blocks[-1].id}"
     streak = 1 + (last.result.blocked_in_a_row if last and not ingested.first.supplement else 0)
     notes += [f"This is blocked run {streak} in a row."] * (streak > 1)
     rows, limit = np.flatnonzero(ledger.set_aside[:n_source]), slice_rows(len(ledger.book.columns))
@@ -190,7 +189,7 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
     else:
         notes.append(f"The source is large, so the quarantine file has only {len(reasons):,} rows that are set aside.")
     quarantine = replace(write_quarantine(run, replace(outcome, ledger=ledger), reasons), count=n_source)
-    steps = " ".join(filter(None, [block, *dict.fromkeys(finding.next_step(name) for finding in outcome.blocks)]))
+    steps = " ".join(dict.fromkeys(finding.next_step(name, target) for finding in outcome.blocks))
     summary = RunSummary(
         "blocked",
         f"Blocked: {describe_blocks(outcome.blocks)}",

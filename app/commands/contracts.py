@@ -146,12 +146,21 @@ def forget(
 
     erasure = Workspace.at(workspace).existing(name).forget(key)
     versions = ", ".join(map(str, erasure.versions))
+    found = f"Purged the ledger's copies, and {counted(erasure.files, 'file')} of earlier runs."
     lines = [
-        f"Purged the ledger's copies, and {counted(erasure.files, 'file')} of earlier runs.",
+        found if erasure.is_known or erasure.files else "Nothing that is stored has that key. Check its spelling.",
         "Delete the rows from the source too, or the next run reads them again. That run then rewrites the output.",
         *[f"These versions may have learned from them; retrain, and delete them: {versions}."] * bool(versions),
         *(f"Not searched: {path}" for path in erasure.left),
     ]
     printing.answer(
-        as_json, {"name": name, "files": erasure.files, "versions": erasure.versions, "left": erasure.left}, *lines
+        as_json,
+        {
+            "name": name,
+            "found": bool(erasure.is_known or erasure.files),
+            "files": erasure.files,
+            "versions": erasure.versions,
+            "left": erasure.left,
+        },
+        *lines,
     )

@@ -46,10 +46,14 @@ def meet_by_chance(hashes: np.ndarray, known: np.ndarray) -> bool:
     return not (known[: known.sum()].all() or known[::-1][: known.sum()].all())
 
 
-def edited_in_place(known: np.ndarray, survives: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With no key, a row that stands where another went is its new version. Returns the positions of both sorts."""
+def edited_in_place(
+    known: np.ndarray, survives: np.ndarray, dates: np.ndarray, earlier_dates: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """With no key, a row that stands where another of its date went is its new version. Returns both positions."""
     sides = [np.flatnonzero(~mask) for mask in (known, survives)]
-    new, gone = (number_repeats(mix((side - np.arange(len(side))).astype(np.uint64))) for side in sides)
+    dated = [dates[sides[0]], earlier_dates[sides[1]]]
+    gaps = [mix((side - np.arange(len(side))).astype(np.uint64)) for side in sides]
+    new, gone = (number_repeats(gap + own * all(map(np.any, dated))) for gap, own in zip(gaps, dated))
     return sides[0][is_among(new, gone)], sides[1][is_among(gone, new)]
 
 

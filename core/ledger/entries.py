@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ ROW = np.dtype(
         ("id", "u8"),  # a hash of its values, and of which copy of them it is
         ("key", "u8"),  # 0 if it has none
         ("batch", "u4"),  # the one that it arrived in
+        ("dated", "u4"),  # with no key, a hash of its first date, which tells an edit of it from another row
         ("screened", "?"),  # the outlier step has seen it
     ]
 )
@@ -227,11 +229,19 @@ class Ledger:
         A `keep` of an earlier version does not reach to cells that have changed since.
         """
         marks, name = self.marks_at(positions), "doubt" if rule else "fault"
+        if rule.startswith("range"):  # an outlier that stays has had its verdict, in this version or an earlier one
+            is_open = [
+                not remedy or bool(set(unpack(changed)) & set(columns))
+                for remedy, changed in marks[["remedy", "changed"]]
+            ]
+            positions, marks, reasons = positions[is_open], marks[is_open], compress(reasons, is_open)
         added = [new if not old else old if new in old else f"{old}; {new}" for old, new in zip(marks[name], reasons)]
         fields = {name: added, "about": [pack((*unpack(about), *columns)) for about in marks["about"]]}
         if rule:
             has_moved = [not set(unpack(changed)).isdisjoint(columns) for changed in marks["changed"]]
-            fields["decision"] = np.where(has_moved & (marks["decision"] == "keep"), "", marks["decision"]).tolist()
+            fields["decision"] = np.where(
+                np.array(has_moved, bool) & (marks["decision"] == "keep"), "", marks["decision"]
+            ).tolist()
             fields["doubted_by"] = [pack((*unpack(rules), rule)) for rules in marks["doubted_by"]]
             fields["remedy"] = [""] * len(positions)
         return self.marked(positions, **fields)

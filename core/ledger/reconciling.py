@@ -30,6 +30,10 @@ class Identity:
         kinds = {name: self.kinds[name] for name in self.key}
         return rows.hashes(kinds) if kinds else np.zeros(len(rows), np.uint64)
 
+    def dates_of(self, rows: Rows) -> np.ndarray | int:
+        first = [name for name, kind in self.kinds.items() if kind == "date"][:1]
+        return rows.hashes(dict.fromkeys(first, "date")).astype(np.uint32) if first else 0
+
 
 @dataclass(frozen=True)
 class Reconciled:
@@ -55,7 +59,7 @@ class Reconciled:
 
 def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
     hashes, keys, n_source = rows.hashes(identity.kinds), identity.keys_of(rows), len(rows)
-    ids, is_rekeyed = number_repeats(hashes), ledger.book.key != identity.key
+    ids, is_rekeyed = number_repeats(hashes), ledger.book.key != identity.key or not keys.any()
     earlier = _in_terms_of(identity, ledger, rows, ids, keys)
     at = positions_of(ids, earlier.rows["id"])
     shared = at >= 0
@@ -70,6 +74,8 @@ def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
     known = (at >= 0) & continues
     now = np.append(earlier.rows, np.zeros(1, ROW))[at] if continues else np.zeros(len(ids), ROW)
     now["id"], now["key"] = ids, keys
+    if not identity.key:
+        now["dated"] = identity.dates_of(rows)
     now["batch"][~known] = earlier.book.batches + 1
     ledger = earlier.on(now)
     unknown = np.flatnonzero(~known & (ledger.slots < 0))
@@ -79,7 +85,10 @@ def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
         ledger = inherit(ledger, successors, cells_of(rows, ledger, successors.rows, identity.reading))
     judged = ledger.marks[ledger.marks["judged"] & (ledger.marks["at"] >= 0)]
     new, revised = ~known, np.zeros(len(now), bool)
-    new[judged["at"]], now["batch"][judged["at"]] = False, judged["batch"]
+    new[judged["at"]] = False
+    # A row that comes back after others have passed in its place is their later version.
+    now["batch"][judged["at"][judged["recent"]]] = judged["batch"][judged["recent"]]
+    ledger = ledger.marked(judged["at"], batch=now["batch"][judged["at"]])
     revised[successors.rows] = continues
     turnover = Turnover(0, int(new.sum()), 0, ids[:0])
     if continues:
@@ -132,7 +141,7 @@ def _successors(
 ) -> Successors:
     marks, is_held = ledger.marks, ledger.standing == Verdict.HELD
     has_gone = marks["at"] < 0
-    if identity.key and not (is_rekeyed and (has_gone & marks["recent"]).any()):
+    if ledger.rows["key"].any() and not (is_rekeyed and (has_gone & marks["recent"]).any()):
         # Under a key that was only inferred, a second row with it is a repeat, unless the first is held.
         eligible = has_gone | is_held | identity.key_is_declared
         return by_key(ledger, unknown, eligible & (continues or (marks["block"] > 0) | (marks["decision"] != "")))
@@ -140,8 +149,7 @@ def _successors(
         marks["recent"] if continues else ledger.in_blocks("open") | (marks["recent"] & (marks["block"] > 0))
     )
     moves_on = not continues or identity.source_is == "window"
-    dates = tuple(name for name, kind in identity.kinds.items() if kind == "date" and moves_on)
-    return by_likeness(ledger, unknown, eligible, partial(cells_of, rows, ledger, reading=identity.reading), dates)
+    return by_likeness(ledger, unknown, eligible, partial(cells_of, rows, ledger, reading=identity.reading), moves_on)
 
 
 def _lots_in_source(
@@ -184,7 +192,7 @@ def _turnover(
         revised[fresh] |= is_among(keys[fresh], earlier.rows["key"][gone])
         gone = gone[~is_among(earlier.rows["key"][gone], keys)]
     elif len(gone):
-        edited, replaced = edited_in_place(at >= 0, survives)
+        edited, replaced = edited_in_place(at >= 0, survives, ledger.rows["dated"], earlier.rows["dated"])
         revised[edited], gone = True, np.setdiff1d(gone, replaced, assume_unique=True)
     if ledger.book.key_is_declared:
         revised[fresh] |= (is_among(keys[fresh], np.where(new, np.uint64(0), keys)) | is_repeat(keys[fresh])) & (

@@ -56,18 +56,19 @@ def by_key(ledger: Ledger, new: np.ndarray, eligible: np.ndarray) -> Successors:
 
 
 def by_likeness(
-    ledger: Ledger, new: np.ndarray, eligible: np.ndarray, hashed: Callable[[np.ndarray], np.ndarray], fixed: Columns
+    ledger: Ledger, new: np.ndarray, eligible: np.ndarray, hashed: Callable[[np.ndarray], np.ndarray], moves_on: bool
 ) -> Successors:
     """Pair rows that agree in all but a column or two, if what they agree in tells them from all the others.
 
-    At least one of the `fixed` columns must agree.
+    A row of another day is often like an old one by chance. So one date must agree if the source `moves_on` to other
+    days, and otherwise if a second column differs too, unless most of the rows changed in that way.
     """
     marks, order = np.flatnonzero(eligible & (ledger.marks["cells"] != b"")), ledger.book.hashed_cells
     if not (len(marks) and len(new)):
         return Successors(new[:0], marks[:0])
     sides = [hashed(new), _stored_cells(ledger.marks[marks], len(order))]
     common = np.flatnonzero(sides[0].any(axis=0) & sides[1].any(axis=0)).tolist()
-    needed = {place for place in common if order[place] in fixed}
+    dated = {place for place in common if ledger.book.columns.get(order[place]) == "date"}
 
     def part(side: np.ndarray, columns: list[int] | tuple[int, ...]) -> np.ndarray:
         return sum((mix(side[:, at].astype(np.uint64), at) for at in columns), np.zeros(len(side), np.uint64))
@@ -76,10 +77,10 @@ def by_likeness(
     counts = [count for count, least in enumerate(LEAST_WIDTHS) if len(common) >= least]
     choices = chain.from_iterable(combinations(common, count) for count in counts)
     for _, left_out in zip(range(SEARCH_BUDGET // (len(new) + len(marks) + 5000)), choices):
-        if needed and needed <= set(left_out):
+        if (is_undated := bool(dated) and dated <= set(left_out)) and moves_on:
             continue
         ours, theirs = (total - part(side, left_out) for total, side in zip(totals, sides))
-        if not is_among(ours, theirs).any():
+        if is_among(theirs, ours).sum() <= len(marks) / 2 * (is_undated and len(left_out) > 1):
             continue
         free = np.setdiff1d(np.flatnonzero(~has_twin(theirs)) if left_out else np.arange(len(marks)), partner)
         asking = np.flatnonzero((partner < 0) & ~(has_twin(ours) & bool(left_out)))
@@ -94,11 +95,17 @@ def inherit(ledger: Ledger, successors: Successors, cells: np.ndarray) -> Ledger
     """Hand on each verdict, and each place in a block, whose cells have not changed. `cells` are the successors'."""
     marks, order = ledger.marks[successors.marks], np.array(ledger.book.hashed_cells, dtype=object)
     stored = _stored_cells(marks, len(order))
-    differs, known = cells != stored, marks["cells"] != b""
-    is_whole = ~(differs & (cells != 0) & (stored != 0)).any(axis=1)
+    # A column that has gone corrects nothing: its values may still be there, under another name.
+    differs, known = (cells != stored) & (cells != 0), marks["cells"] != b""
+    is_whole = ~(differs & (stored != 0)).any(axis=1)
 
     def untouched(columns: Columns) -> np.ndarray:
+        columns = columns if not columns or ledger.book.columns.keys() & set(columns) else ledger.book.numbers
         return known & (~differs[:, np.isin(order, columns)].any(axis=1) if columns else is_whole)
+
+    lacks_a_column = ((cells == 0) & (stored != 0)).any(axis=1)
+    marks["decision"][lacks_a_column & (marks["corrections"] != "")] = ""
+    marks["corrections"][lacks_a_column] = ""
 
     keeps, stays = np.zeros(len(marks), bool), np.zeros(len(marks), bool)
     for about in set(marks["about"]):

@@ -60,12 +60,12 @@ def is_a_shift(outliers: int, rows: int) -> bool:
 
 
 def with_outliers(ledger: Ledger, doubts: Mapping[int, Doubt], screened: np.ndarray) -> Ledger:
-    """A `keep` stands, unless it was of an earlier version and the cells to blame have changed since."""
+    """A `keep` or a remedy stands, unless it was of an earlier version and the cells to blame have changed since."""
     rows = np.array(sorted(doubts), dtype=int)
     marks, own = ledger.marks_at(rows), [doubts[row] for row in rows.tolist()]
     blamed = [doubt.columns or ledger.book.numbers for doubt in own]
     has_moved = [not set(unpack(changed)).isdisjoint(names) for changed, names in zip(marks["changed"], blamed)]
-    counts = (marks["decision"] == "") | np.array(has_moved, dtype=bool)
+    counts = ((marks["decision"] == "") & (marks["doubt"] == "")) | np.array(has_moved, dtype=bool)
     fields = {
         "doubt": [doubt.reason for doubt in own],
         "remedy": [doubt.remedy for doubt in own],

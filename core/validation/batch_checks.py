@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from .uniqueness import check_keys, infer_key
 
 # New versions are no fair sample, so values that they lack block only if this share of the source lacks them.
 EDITED_AWAY = 0.1
+# So many new rows of a snapshot show a stuck number.
+FAIR_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ def check_delivery(
     findings += _check_edits(delivery, ledger, reader)
     copies = rows[hashes[rows] != ledger.rows["id"][rows]]
     limits = contract.terms.limits
+    findings += structure.check_resent(rows, copies, hashes, ledger.rows["id"]) if not delivery.whole else ()
     findings += structure.check_duplicates(counted, hashes, copies, contract.history, limits.duplicate_rise)
     findings = [_within(finding, rows) if len(counted) > len(rows) else finding for finding in findings]
     ledger = entered(ledger, findings)
@@ -107,11 +111,16 @@ def _within(finding: Finding, rows: np.ndarray) -> Finding:
 
 def _check_edits(delivery: Delivery, ledger: Ledger, reader: Reader) -> Iterator[Finding]:
     """A wrong unit in a few rows hardly moves a whole table, so rows that are not the sample are also judged alone."""
-    n_source, kept = len(ledger), ledger.where(ledger.marks["decision"] == "keep")
-    for rows in (delivery.revised, delivery.arrived):
+    n_source, kept = len(ledger), ledger.where((ledger.marks["decision"] == "keep") | (ledger.marks["remedy"] != ""))
+    for rows, is_arrival in ((delivery.revised, False), (delivery.arrived, True)):
         if not np.array_equal(rows, delivery.fair) and len(rows := np.setdiff1d(rows, kept, assume_unique=True)):
             case = Case.of(rows, reader, whole=False)
-            yield from _placed(case, check_sizes(case, are_edited=True))
+            yield from _placed(
+                case, chain(check_swaps(case), check_sizes(case, are_edited=True), check_temperatures(case))
+            )
+            if is_arrival and len(rows) >= FAIR_ROWS:
+                stuck = (each for each in check_distributions(case) if each.check == "stuck")
+                yield from _placed(case, (each for each in stuck if each.columns[0] in ledger.book.numbers))
             if len(rows) >= EDITED_AWAY * n_source and not delivery.whole:
                 gaps = (each for each in blocks_among(check_summaries(case, False)) if each.check == "gaps")
                 yield from (each for each in _placed(case, gaps) if len(each.rows) >= EDITED_AWAY * n_source)

@@ -59,6 +59,8 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
     changes += [f"Column {quoted(name)} is expected, as {after[name].kind}." for name in after if name not in kept]
     if new.terms.source_is != old.terms.source_is:
         changes.append(SOURCES[new.terms.source_is or "batches"])
+    if old.terms.key and not new.terms.key:
+        changes.append(f"The key {listed(old.terms.key)} is dropped. Give --key to declare another.")
     if new.history == old.history:
         return changes
     for name, terms in kept.items():

@@ -30,7 +30,8 @@ class Finding:
     # It is about the source or its old rows, and says nothing against the new ones.
     of_source: bool = field(default=False, repr=False)
 
-    def next_step(self, name: str = "NAME") -> str:
+    def next_step(self, name: str = "NAME", target: str = "") -> str:
+        """`target` is the pipeline's name with the options that pick this finding's block."""
         if self.effect != "block":
             return ""
         if self.check in WRITTEN:
@@ -39,7 +40,7 @@ class Finding:
             return "Fix the export, and run again."
         if self.check == "held":
             return f"Fix the export, or see `sluicegate contract show {name}` to accept or reject the rows."
-        return f"Fix the export, or run `sluicegate contract accept {name}` if this is the new normal."
+        return f"Fix the export, or run `sluicegate contract accept {target or name}` if this is the new normal."
 
 
 def blocks_among(findings: Iterable[Finding]) -> list[Finding]:

@@ -70,7 +70,8 @@ def accept(contract: Contract, observation: Observation) -> Contract:
     history = contract.history.model_copy(update={"anchor": anchor, "recent": recent})
     key = key_of(contract.terms)
     key = key if key in columns and key not in faults.get("key", ()) and "duplicates" not in faults else observation.key
-    return _with_suite(contract.with_terms(columns=columns), history, key)
+    declared = contract.terms.key if columns.keys() >= set(contract.terms.key) else []
+    return _with_suite(contract.with_terms(columns=columns, key=declared), history, key)
 
 
 def unlearn(contract: Contract, batch: int) -> Contract:

@@ -23,7 +23,9 @@ def contract_from(reference: Profile, columns: dict[str, ColumnTerms], earlier: 
     contract = accept(replace(afresh(earlier), ledger=overtaken(earlier.ledger)), observation).with_pending(
         last_accept=None
     )
-    return contract.with_terms(columns=contract.terms.columns | kept, source_is=earlier.terms.source_is or "batches")
+    return contract.with_terms(
+        columns=contract.terms.columns | kept, key=earlier.terms.key, source_is=earlier.terms.source_is or "batches"
+    )
 
 
 def drift_from(reference: Profile, batch: Profile) -> dict[str, float]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from ..errors import figure, quoted
+from ..errors import figure, listed, quoted
 from ..tables.names import match_names
 from .batch import Batch
 from .contract import Contract, Rule
@@ -112,6 +113,13 @@ def _written(batch: Batch, rule: Rule, result: RuleResult) -> Offence:
         values[0] if values else "",
         rule,
         (details.get("element_count") or 0) - (details.get("missing_count") or 0),
-        found="" if result.success or len(rows) else str(details.get("observed_value", "a mismatch"))[:200],
+        found="" if result.success or len(rows) else _observed(details)[:200],
         filled=frozenset(name for name in names if batch.frame[name].notna().any()),
     )
+
+
+def _observed(details: dict[str, Any]) -> str:
+    lists = {"no": details.get("partial_missing_list"), "also": details.get("partial_unexpected_list")}
+    if (value := details.get("observed_value")) is not None:
+        return str(value)
+    return ", and ".join(f"{word} {listed(values, 5)}" for word, values in lists.items() if values) or "a mismatch"

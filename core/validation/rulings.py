@@ -12,6 +12,8 @@ from .findings import WRITTEN
 from .learn import accept, overtaken, unlearn
 from .suite import is_untouched, label_of, lifted_rules
 
+OVERWRITTEN = "Any earlier versions that these rows overwrote in the source are no longer kept, and do not come back."
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -65,7 +67,10 @@ def accept_block(contract: Contract, block: Block) -> Ruling:
 def reject_block(contract: Contract, block: Block) -> Ruling:
     if not block.rows:
         raise InputError(f"Block {block.id} holds no rows to reject. It closes once a run finds its cause gone.")
-    changes = [f"Block {block.id}: {block.reason}", f"Its {counted(block.rows, 'row')} are dropped for good."]
+    changes = [
+        f"Block {block.id}: {block.reason}",
+        f"Its {counted(block.rows, 'row')}, as they stand, are dropped for good.",
+    ]
     return Ruling(
         replace(contract, ledger=contract.ledger.with_block(block.with_(state="rejected"))), changes, block.id
     )
@@ -99,6 +104,16 @@ def withdraw_batch(contract: Contract, batch: int) -> Ruling:
         f"The {counted(len(rows), 'row')} of batch {batch} are dropped for good, and what it taught is forgotten."
     ]
     changes += [] if lesser.history.batches else ["The next batch makes the contract anew."]
+    latest = next(reversed(contract.ledger.book.open_blocks), None)
+    if (
+        latest
+        and not latest.overtaken
+        and [each.batch for each in contract.history.recent[-1:]] == [batch]
+        and min(latest.lots, default=0) > batch
+    ):
+        ledger = ledger.with_block(latest.with_(terms=""))
+        changes.append(f"Block {latest.id} was judged against it, and is tried again by the next run.")
+    changes += [OVERWRITTEN] * ledger.book.key_is_declared
     return Ruling(replace(lesser, ledger=ledger), changes, block.id)
 
 
@@ -117,6 +132,7 @@ def undo_accept(contract: Contract, last: Accept) -> Ruling:
         ledger = ledger.with_block(block.with_(state="open", taught=False, overtaken=True))
         ledger = ledger.amended(ledger.marks["block"] == block.id, unchecked=True)
         changes.append(f"The rows of block {block.id} are held again.")
+        changes += [OVERWRITTEN] * (ledger.book.key_is_declared and block.passes < ledger.book.passes)
     if since := [each.batch for each in contract.history.recent if each.batch > last.batches]:
         changes.append(f"These batches passed since then, and stay unless you reject them: {listed(since)}.")
     undone = contract.with_terms(suite=now.suite.model_copy(update={"expectations": rules}), **earlier)

@@ -14,6 +14,7 @@ from .findings import Finding
 from .suite import usual_volume
 
 LOW_VOLUME = 0.6
+RESENT_ROWS, RESENT_SHARE, SELDOM = 20, 0.9, 0.25
 
 
 def check_columns(case: Case) -> Iterator[Finding]:
@@ -52,6 +53,15 @@ def check_duplicates(
         return
     expected = "every row is there twice" if usual is None else f"recent batches had at most {usual:.0%}"
     yield Finding("block", "duplicates", f"{share:.0%} of the rows are duplicates; {expected}.", (), suspects)
+
+
+def check_resent(rows: np.ndarray, copies: np.ndarray, hashes: np.ndarray, ids: np.ndarray) -> Iterator[Finding]:
+    """New `rows` that are nearly all `copies` of earlier ones, in a table whose rows seldom coincide."""
+    if len(copies) >= max(RESENT_ROWS, RESENT_SHARE * len(rows)):
+        usual = (np.count_nonzero(hashes != ids) - len(copies)) / max(1, len(ids) - len(rows))
+        if usual < SELDOM:
+            message = f"{len(copies) / len(rows):.0%} of the new rows repeat earlier ones; before, {usual:.0%} did."
+            yield Finding("block", "duplicates", message, (), copies)
 
 
 def _like_for_like(hashes: np.ndarray, share: float, usual: float, history: History) -> float:

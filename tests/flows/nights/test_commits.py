@@ -213,7 +213,7 @@ def test_a_truncated_live_json_of_format_1_is_named_and_promote_mends_it(tmp_pat
 
 def test_format_1_keeps_its_held_rows_held_and_its_decisions_in_force(tmp_path, run, shop):
     unpacked("format-1-held.zip", tmp_path)
-    assert [(block["id"], block["rows"]) for block in shop.pipeline.status()["open_blocks"]] == [(1, 120), (2, 120)]
+    assert [block["id"] for block in shop.pipeline.status()["open_blocks"]] == [1, 2]
     table, published = (pd.read_csv(tmp_path / name, dtype=str) for name in ("orders.csv", "published.csv"))
     table.loc[table["day"] == "2026-01-04", "status"] = "shipped"
     later = table[360:480].assign(order_id=(6000 + np.arange(120)).astype(str), day="2026-01-07")

@@ -150,7 +150,7 @@ def test_a_rule_about_the_table_sees_the_new_rows_and_the_rest_of_their_day_mend
     (suite := tmp_path / "suite.json").write_text(json.dumps({"expectations": [EVERY_STORE]}))
     days = shop.days(4)
     shop.night(*days[:2], suite=str(suite))
-    assert "contain_set" in shop.night(*days[:2], partial := days[2].query("store != 'west'")).message
+    assert 'Found no "west"' in shop.night(*days[:2], partial := days[2].query("store != 'west'")).message
     assert shop.night(*days[:2], partial, days[3]).rows_held == 90
     with pytest.raises(InputError, match="a rule that a person wrote"):
         shop.decide("accept")
@@ -238,3 +238,52 @@ def test_forget_purges_every_stored_copy_of_a_row(shop, cli, workspace):
     stores = from_bytes(shop.pipeline.contracts()[0].files.get(stored.copies[0].file))["store"].to_pylist()
     assert stores.count(None) == 1 and "Ada Lovelace" not in stores
     assert shop.night(days[0].drop(index=5), days[1]).rows_out == 239
+
+
+@KEYS
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_renaming_the_column_at_fault_releases_nothing(shop, columns, is_rejected):
+    days = [day.rename(columns=columns) for day in (*shop.days(2), shop.day(2, unit=100), shop.day(3))]
+    shop.night(*days[:2]), shop.night(*days[:3]), is_rejected and shop.decide("reject")
+    days = [day.rename(columns={"price": "amount"}) for day in days]
+    shop.night(*days), shop.decide("accept")
+    assert shop.night(*days).rows_out == 360 and shop.published["amount"].max() <= 30
+    days[2]["amount"] = (days[2]["amount"] / 100).round(2)
+    assert shop.night(*days).rows_out == 480
+
+
+@pytest.mark.parametrize("later", [slice(4, 8), slice(3, 4)], ids=["other days", "the last day again"])
+def test_with_no_key_other_days_are_no_edits_and_a_day_sent_again_is_no_batch(shop, later):
+    days = [day.drop(columns="order_id") for day in shop.days(8)]
+    shop.night(*days[:3]), shop.night(*days[:4])
+    result = shop.night(*days[:4] * (later.start == 3), *days[later])
+    assert [finding.check for finding in result.findings][:1] == ["lost" if later.start == 4 else "duplicates"]
+
+
+@pytest.mark.parametrize("fault", ["swap", "stuck"])
+def test_the_new_rows_of_a_snapshot_are_not_diluted(shop, fault):
+    days, new = shop.days(9), shop.day(9)
+    shop.night(*days, source_is="snapshot")
+    new = new.assign(price=new["count"], count=new["price"]) if fault == "swap" else new.assign(price=19.5)
+    assert shop.night(*days, new).findings[0].check == fault
+
+
+def test_a_clipped_row_stays_clipped_when_it_ships(shop):
+    days = shop.days(2)
+    days[0].loc[5, "price"] = 400
+    shop.night(days[0], action="clip")
+    clipped, days[0].loc[5, "status"] = shop.published["price"][5], "shipped"
+    assert shop.night(*days, action="clip").rows_out == 240 and shop.published["price"][5] == clipped <= 30
+
+
+def test_a_block_that_rested_on_a_withdrawn_batch_is_tried_again(shop):
+    days = [shop.day(0, unit=100), shop.day(1)]
+    shop.night(days[0]), shop.night(*days)
+    assert "Block 1 was judged against it" in shop.decide("reject", batch=1)
+    assert shop.night(*days).open_blocks == [] and shop.published["price"].max() <= 30
+
+
+def test_a_key_that_gains_leading_zeros_is_refused(shop):
+    shop.night(day := shop.day(0), key="order_id")
+    with pytest.raises(InputError, match="leading zeros"):
+        shop.night(day, shop.day(1).assign(order_id="0" + day["order_id"].astype(str)))
