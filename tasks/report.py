@@ -13,7 +13,7 @@ from prefect.runtime import flow_run
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import PipelineConfig
-from ..core.ledger.entries import Verdict
+from ..core.ledger.entries import RowVerdict
 from ..core.pipelines.alerts import Alert, alerts_of, silence_alert
 from ..core.pipelines.clean_output import orders_for
 from ..core.pipelines.result import FindingSummary, RunResult, Status, attention_for
@@ -86,10 +86,10 @@ def write_quarantine_parts(run: Run[PipelineConfig], parts: Iterable[pd.DataFram
 def _row_counts(outcome: Outcome, summary: RunSummary) -> dict[str, Any]:
     n_source, verdicts = outcome.reconciled.n_source, outcome.ledger.verdicts
     counts: dict[str, Any] = {"rows_in": n_source, "rows_quarantined": summary.quarantine.count}
-    counts["rows_held"] = np.count_nonzero(verdicts[:n_source] == Verdict.HELD)
+    counts["rows_held"] = np.count_nonzero(verdicts[:n_source] == RowVerdict.HELD)
     if summary.status != "blocked":
-        counts["rows_replaced"] = np.count_nonzero(verdicts[:n_source] == Verdict.REPLACED)
-        counts["rows_retained"] = np.count_nonzero(verdicts[n_source:] == Verdict.PUBLISHED)
+        counts["rows_replaced"] = np.count_nonzero(verdicts[:n_source] == RowVerdict.REPLACED)
+        counts["rows_retained"] = np.count_nonzero(verdicts[n_source:] == RowVerdict.PUBLISHED)
     out = n_source + counts.get("rows_retained", 0) - summary.quarantine.count - counts.get("rows_replaced", 0)
     return {name: int(count) for name, count in counts.items()} | {"rows_out": int(out)}
 

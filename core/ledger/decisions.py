@@ -15,7 +15,7 @@ from ..tables.sheet import Sheet, as_text
 from ..tables.table import Table
 from .entries import LINE, Ledger, pack, unpack
 from .format_1 import rows_named
-from .rows import Rows
+from .rows import RowSource
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def was_read(ledger: Ledger, names: list[str]) -> np.ndarray:
     return is_among(hash_texts(np.array(names, dtype=object)), ledger.lines["file"])
 
 
-def apply_decisions(ledger: Ledger, rows: Rows, files: list[DecisionFile]) -> Decided:
+def apply_decisions(ledger: Ledger, rows: RowSource, files: list[DecisionFile]) -> Decided:
     """Of two new decisions on one row, that of the later file stands."""
     decided = Decided(ledger, np.empty(0, np.uint64))
     for file in files:
@@ -48,7 +48,7 @@ def apply_decisions(ledger: Ledger, rows: Rows, files: list[DecisionFile]) -> De
     return decided
 
 
-def _apply(ledger: Ledger, rows: Rows, file: DecisionFile) -> Decided:
+def _apply(ledger: Ledger, rows: RowSource, file: DecisionFile) -> Decided:
     words, name = decisions_in(file.sheet), hash_texts(np.array([file.name], dtype=object))[0]
     sheet, words = file.sheet.where(words != ""), words[words != ""]
     text = [as_text(cells).fill_null("").to_pylist() for cells in sheet.columns.values()]
@@ -104,7 +104,7 @@ def _labels(ids: pd.Series, letter: str) -> pd.Series:
     return pd.Series(np.array([int(text[1:], 16) for text in own], np.uint64), own.index)
 
 
-def _lines_by_row(ledger: Ledger, rows: Rows, ids: pd.Series) -> pd.Series:
+def _lines_by_row(ledger: Ledger, rows: RowSource, ids: pd.Series) -> pd.Series:
     """For the position of each row that is named, or is a later version with the same verdict, the last such line."""
     labels, marks = _labels(ids, LABEL), ledger.marks
     lineages = pd.DataFrame({"label": marks["label"], "lineage": marks["lineage"]})
@@ -120,7 +120,7 @@ def _lines_by_row(ledger: Ledger, rows: Rows, ids: pd.Series) -> pd.Series:
 
 
 def _corrections(
-    ledger: Ledger, rows: Rows, sheet: Sheet, lines: pd.Series, ids: pd.Series
+    ledger: Ledger, rows: RowSource, sheet: Sheet, lines: pd.Series, ids: pd.Series
 ) -> dict[int, dict[str, str | None]]:
     """By position. A cell that changed in the source after the line was written is no correction."""
     own, positions = without_bookkeeping(sheet), lines.index.to_numpy()

@@ -59,7 +59,7 @@ VERDICT = ("fault", "doubt", "doubted_by", "remedy", "decision", "decided_by", "
 OUTLIER, FLAG, DROPPED = "outlier", "flag", "a person marked it drop"
 
 
-class Verdict(IntEnum):
+class RowVerdict(IntEnum):
     PUBLISHED = 0
     QUARANTINED = 1
     HELD = 2
@@ -155,10 +155,10 @@ class Ledger:
         marks, standing = self.marks, np.zeros(len(self.marks), np.uint8)
         undecided = marks["decision"] == ""
         standing[(marks["fault"] != "") | ((marks["doubt"] != "") & (marks["remedy"] == "") & undecided)] = (
-            Verdict.QUARANTINED
+            RowVerdict.QUARANTINED
         )
-        standing[self.in_blocks("open", "mended") & undecided] = Verdict.HELD
-        standing[(self.in_blocks("rejected") & undecided) | (marks["decision"] == "drop")] = Verdict.REJECTED
+        standing[self.in_blocks("open", "mended") & undecided] = RowVerdict.HELD
+        standing[(self.in_blocks("rejected") & undecided) | (marks["decision"] == "drop")] = RowVerdict.REJECTED
         return standing
 
     @property
@@ -170,7 +170,7 @@ class Ledger:
     def barred(self) -> np.ndarray:
         """A mask of the rows that are quarantined, held or rejected."""
         barred = np.zeros(len(self), bool)
-        barred[self.where(self.standing != Verdict.PUBLISHED)] = True
+        barred[self.where(self.standing != RowVerdict.PUBLISHED)] = True
         return barred
 
     @cached_property
@@ -195,17 +195,17 @@ class Ledger:
     def verdicts(self) -> np.ndarray:
         verdicts, present = np.zeros(len(self), np.uint8), self.marks["at"] >= 0
         verdicts[self.marks["at"][present]] = self.standing[present]
-        verdicts[self.followed_by(~self.barred)] = Verdict.REPLACED
+        verdicts[self.followed_by(~self.barred)] = RowVerdict.REPLACED
         return verdicts
 
     @property
     def published(self) -> np.ndarray:
-        return self.verdicts == Verdict.PUBLISHED
+        return self.verdicts == RowVerdict.PUBLISHED
 
     @property
     def set_aside(self) -> np.ndarray:
         """A mask of the rows that belong in a quarantine file."""
-        return self.barred & (self.verdicts != Verdict.REPLACED)
+        return self.barred & (self.verdicts != RowVerdict.REPLACED)
 
     def reasons(self, positions: np.ndarray) -> list[str]:
         """Why each of these rows is set aside."""

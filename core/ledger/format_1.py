@@ -6,10 +6,10 @@ import pandas as pd
 from ..tables.keys import hash_rows
 from ..tables.quarantine import origin_of
 from ..tables.table import Table
-from .rows import Rows
+from .rows import RowSource
 
 
-def rows_named(rows: Rows, by_values: pd.Series, by_place: pd.Series) -> pd.DataFrame:
+def rows_named(rows: RowSource, by_values: pd.Series, by_place: pd.Series) -> pd.DataFrame:
     """Each `row` that a hash names, with the `line` that has the hash."""
     found = [pd.DataFrame({"row": [], "line": []})]
     for hashes, is_placed in ((by_values, False), (by_place, True)):

@@ -11,8 +11,8 @@ from ..tables.keys import is_among, is_repeat, number_repeats, positions_of
 from ..tables.table import Reading
 from .absence import Turnover, carries_on, edited_in_place, meet_by_chance
 from .book import Columns
-from .entries import ROW, Ledger, Verdict
-from .rows import Rows
+from .entries import ROW, Ledger, RowVerdict
+from .rows import RowSource
 from .succession import Successors, by_key, by_likeness, cells_of, inherit
 
 
@@ -26,11 +26,11 @@ class Identity:
     source_is: SourceIs | None
     reading: Reading
 
-    def keys_of(self, rows: Rows) -> np.ndarray:
+    def keys_of(self, rows: RowSource) -> np.ndarray:
         kinds = {name: self.kinds[name] for name in self.key}
         return rows.hashes(kinds) if kinds else np.zeros(len(rows), np.uint64)
 
-    def dates_of(self, rows: Rows) -> np.ndarray | int:
+    def dates_of(self, rows: RowSource) -> np.ndarray | int:
         first = [name for name, kind in self.kinds.items() if kind == "date"][:1]
         return rows.hashes(dict.fromkeys(first, "date")).astype(np.uint32) if first else 0
 
@@ -39,7 +39,7 @@ class Identity:
 class Reconciled:
     """`rows` are the source's `n_source`, then the last good versions that it no longer has. `ledger` is on them."""
 
-    rows: Rows
+    rows: RowSource
     n_source: int
     hashes: np.ndarray
     ledger: Ledger
@@ -57,7 +57,7 @@ class Reconciled:
     turnover: Turnover
 
 
-def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
+def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled:
     hashes, keys, n_source = rows.hashes(identity.kinds), identity.keys_of(rows), len(rows)
     ids, is_rekeyed = number_repeats(hashes), ledger.book.key != identity.key or not keys.any()
     earlier = _in_terms_of(identity, ledger, rows, ids, keys)
@@ -100,7 +100,7 @@ def reconcile(rows: Rows, ledger: Ledger, identity: Identity) -> Reconciled:
     )
 
 
-def _in_terms_of(identity: Identity, ledger: Ledger, rows: Rows, ids: np.ndarray, keys: np.ndarray) -> Ledger:
+def _in_terms_of(identity: Identity, ledger: Ledger, rows: RowSource, ids: np.ndarray, keys: np.ndarray) -> Ledger:
     """The ledger with the ids and keys that its rows have now, if the columns that those are made of have changed."""
     book, kinds = ledger.book, dict(identity.kinds)
     moved = kinds.keys() != book.columns.keys() or any(
@@ -137,9 +137,9 @@ def _last_good_versions(earlier: Ledger, at: np.ndarray, keys: np.ndarray) -> np
 
 
 def _successors(
-    ledger: Ledger, rows: Rows, unknown: np.ndarray, identity: Identity, continues: bool, is_rekeyed: bool
+    ledger: Ledger, rows: RowSource, unknown: np.ndarray, identity: Identity, continues: bool, is_rekeyed: bool
 ) -> Successors:
-    marks, is_held = ledger.marks, ledger.standing == Verdict.HELD
+    marks, is_held = ledger.marks, ledger.standing == RowVerdict.HELD
     has_gone = marks["at"] < 0
     if ledger.rows["key"].any() and not (is_rekeyed and (has_gone & marks["recent"]).any()):
         # Under a key that was only inferred, a second row with it is a repeat, unless the first is held.

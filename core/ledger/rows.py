@@ -14,7 +14,7 @@ from ..tables.table import Reading, Table
 SLICE_CELLS, MIN_SLICE_ROWS = 8_000_000, 5000
 
 
-class Rows(Protocol):
+class RowSource(Protocol):
     """A table whose rows go by position. It can be sent to another process."""
 
     def __len__(self) -> int: ...

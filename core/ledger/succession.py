@@ -12,7 +12,7 @@ from ..tables.keys import has_twin, is_among, mix, number_repeats, positions_of
 from ..tables.table import Reading
 from .book import Columns
 from .entries import VERDICT, Ledger, pack, unpack
-from .rows import Rows, slice_rows, slices, values_of
+from .rows import RowSource, slice_rows, slices, values_of
 
 # The slices of rows whose cells one run hashes for its marks, and the rows that one search for a successor may hash.
 HASHED_SLICES, SEARCH_BUDGET = 5, 50_000_000
@@ -28,13 +28,13 @@ class Successors:
     marks: np.ndarray
 
 
-def cells_of(rows: Rows, ledger: Ledger, positions: np.ndarray, reading: Reading) -> np.ndarray:
+def cells_of(rows: RowSource, ledger: Ledger, positions: np.ndarray, reading: Reading) -> np.ndarray:
     kinds, order = ledger.book.columns, ledger.book.hashed_cells
     parts = (hash_cells(values_of(rows.take(part)), kinds, reading, order) for part in slices(positions, len(kinds)))
     return np.concatenate([np.zeros((0, len(order)), np.uint32), *parts])
 
 
-def with_cells_hashed(ledger: Ledger, rows: Rows, reading: Reading) -> Ledger:
+def with_cells_hashed(ledger: Ledger, rows: RowSource, reading: Reading) -> Ledger:
     lacking = ledger.where(ledger.marks["cells"] == b"")[: HASHED_SLICES * slice_rows(len(ledger.book.columns))]
     cells = np.empty(len(lacking), object)  # a list would become NumPy's bytes, which drop their last zeros
     cells[:] = [row.tobytes() for row in cells_of(rows, ledger, lacking, reading)]

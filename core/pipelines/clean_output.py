@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..ledger.entries import FLAG, Ledger, Verdict
+from ..ledger.entries import FLAG, Ledger, RowVerdict
 from ..tables.quarantine import beside, origin_of, quarantine_rows
 from ..tables.review import with_rows_edited
 from ..tables.sheet import cell_text
@@ -73,10 +73,10 @@ class Orders:
 
 def orders_for(ledger: Ledger, edges: np.ndarray, reasons: dict[int, str]) -> list[Orders]:
     """For each partition. `reasons` are those of the rows for the quarantine file, by position in the source."""
-    marks, omitted = ledger.marks, np.flatnonzero(ledger.verdicts != Verdict.PUBLISHED)
+    marks, omitted = ledger.marks, np.flatnonzero(ledger.verdicts != RowVerdict.PUBLISHED)
     quarantined = np.array(sorted(reasons), dtype=int)
     corrected, stay = ledger.where(marks["corrections"] != ""), ledger.where(ledger.outliers & (marks["remedy"] != ""))
-    stay = stay[ledger.verdicts[stay] == Verdict.PUBLISHED]
+    stay = stay[ledger.verdicts[stay] == RowVerdict.PUBLISHED]
     parts = [
         (
             quarantined,

@@ -21,7 +21,8 @@ def gate_section(outcome: Outcome, before: Contract) -> Section:
     checks = {name: finding.check for finding in reversed(outcome.findings) for name in finding.columns}
     named = {name: checks[name] for finding in outcome.findings for name in finding.columns}
     references = {name: past[-1] for name in named if (past := before.history.with_values(name))}
-    profile = outcome.case and outcome.case.profile
+    held = [observation.profile for observation in before.pending.observations.values()]
+    profile = outcome.case.profile if outcome.case else next(reversed(held), None)
     rows = [(EFFECTS[finding.effect], finding.message) for finding in outcome.findings[:MAX_FINDINGS]]
     pictures = comparisons(named, profile.columns if profile else {}, references, "reference")
     return Section("Gate", (), pictures, [DataTable(["Effect", "Finding"], rows)])

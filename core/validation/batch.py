@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..ledger.entries import Ledger
-from ..ledger.rows import Rows, values_of
+from ..ledger.rows import RowSource, values_of
 from ..tables.identity import as_kind, kind_as_read
 from ..tables.labels import AnomalyLabel, anomaly_label_of, rarer_sign
 from ..tables.missing import find_code
@@ -34,12 +34,12 @@ class Batch:
 class Reader:
     """Reads any rows of a source, with people's corrections. It can be sent to another process."""
 
-    rows: Rows
+    rows: RowSource
     contract: Contract
     corrections: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Rows, contract: Contract, ledger: Ledger) -> Reader:
+    def of(cls, rows: RowSource, contract: Contract, ledger: Ledger) -> Reader:
         marks = ledger.marks[(ledger.marks["corrections"] != "") & (ledger.marks["at"] >= 0)]
         return cls(rows, contract.without_rows, dict(zip(marks["at"].tolist(), marks["corrections"])))
 

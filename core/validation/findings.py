@@ -60,7 +60,7 @@ def most_telling(findings: Iterable[Finding]) -> list[Finding]:
     rank = {"lost": 0, "columns": 0, "swap": 1, "unreadable": 2, "duplicates": 2, "size": 3}
     kept, explained = [], set()
     for finding in sorted(findings, key=lambda finding: (ORDER[finding.effect], rank.get(finding.check, 4))):
-        repeats = finding.columns and explained.issuperset(finding.columns) and finding.check != "rule"
+        repeats = finding.columns and explained.issuperset(finding.columns) and finding.check not in ("rule", "held")
         if not repeats and finding not in kept:
             kept.append(finding)
         if finding.effect == "block":

@@ -9,9 +9,9 @@ import numpy as np
 from ..errors import counted, quoted
 from ..ledger.absence import Absence, judge_absence
 from ..ledger.decisions import DecisionFile, apply_decisions
-from ..ledger.entries import Ledger, Verdict, unpack
+from ..ledger.entries import Ledger, RowVerdict, unpack
 from ..ledger.reconciling import Identity, Reconciled, reconcile
-from ..ledger.rows import Rows
+from ..ledger.rows import RowSource
 from ..tables.names import find_column
 from .batch import Reader
 from .batch_checks import Checks, Delivery, check_delivery
@@ -35,7 +35,7 @@ class Occasion:
     options: object = None
 
 
-def identity_of(contract: Contract, rows: Rows) -> Identity:
+def identity_of(contract: Contract, rows: RowSource) -> Identity:
     terms = contract.terms
     kinds = {name: column.kind for name, column in terms.columns.items()} or rows.kinds
     inferred = [
@@ -45,7 +45,7 @@ def identity_of(contract: Contract, rows: Rows) -> Identity:
     return Identity(kinds, key, bool(terms.key), terms.source_is, terms.reading)
 
 
-def judge(rows: Rows, contract: Contract, occasion: Occasion) -> Outcome:
+def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
     """The order matters: a source that is not whole is no ground for settling a block."""
     now = reconcile(rows, contract.ledger, identity_of(contract, rows))
     decided = apply_decisions(now.ledger, now.rows, list(occasion.decisions))
@@ -68,7 +68,7 @@ def judge(rows: Rows, contract: Contract, occasion: Occasion) -> Outcome:
         checks = check_delivery(delivery, ledger, reader, now.hashes, ~new)
         ledger, findings = checks.ledger, findings + checks.findings
         lesson = checks if checks.case or blocks_among(checks.findings) else lesson
-    released = ledger.where(ledger.marks["unchecked"] & (ledger.standing == Verdict.PUBLISHED))
+    released = ledger.where(ledger.marks["unchecked"] & (ledger.standing == RowVerdict.PUBLISHED))
     ledger, found = _check_released(ledger, released[~new[released]], reader, ~new)
     findings += [*found, *_refusals(ledger, decided.applied, decided.refusals)]
     has_news = bool(len(delivery.unjudged) or lesson or len(released) or len(decided.applied))
@@ -161,7 +161,7 @@ def _check_source(now: Reconciled, reader: Reader, absence: Absence, time: datet
 def _check_old_rows(ledger: Ledger, now: Reconciled, reader: Reader) -> tuple[Ledger, list[Finding]]:
     """The rules have changed, so every row must pass them again. One that is set aside does when it is released."""
     old = np.flatnonzero(~now.new & ~ledger.barred)
-    ledger = ledger.amended(ledger.standing != Verdict.PUBLISHED, fault="", unchecked=True).with_book(rules="")
+    ledger = ledger.amended(ledger.standing != RowVerdict.PUBLISHED, fault="", unchecked=True).with_book(rules="")
     if not len(old):
         return ledger, []
     group = Group(old, len(old), is_new=False)
@@ -227,20 +227,22 @@ def _refusals(ledger: Ledger, applied: np.ndarray, refusals: tuple[str, ...]) ->
 
 def _remarks(ledger: Ledger, now: Reconciled, has_news: bool) -> Iterator[Finding]:
     """On a source that passed. With held rows and nothing else to publish, it is blocked again."""
-    is_idle = ledger.barred.all() and not now.known.any()
+    is_idle, is_stopped = bool(ledger.barred.all() and not now.known.any()), False
     for block in (block for block in ledger.book.blocks if block.holds and block.id in now.corrected):
         if count := int(held_in(ledger, block).sum()):
             message = f"Block {block.id} still holds {counted(count, 'row')}. {block.reason}"
             stops = is_idle or (not has_news and block.passes == ledger.book.passes)
-            yield Finding("block" if stops else "quarantine", "held", message)
-            is_idle &= not stops
+            yield Finding("block" if stops else "quarantine", "held", message, block.columns * stops)
+            is_stopped |= stops
+    if is_stopped:
+        return
     if is_idle:
         yield Finding("block", "held", "Every row of the source is set aside, so there is nothing to publish.")
     elif not (now.new.any() or has_news):
         yield Finding("drift", "no new rows", "The source has no new rows.")
 
 
-def judge_supplement(rows: Rows, contract: Contract) -> Outcome:
+def judge_supplement(rows: RowSource, contract: Contract) -> Outcome:
     """A quarantine file that is fed back in is no fair sample and joins no ledger, so only its rows are judged."""
     outcome = judge(rows, contract.without_rows.with_terms(source_is="batches"), Occasion())
     kept = [

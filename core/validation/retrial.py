@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import counted
 from ..ledger.book import Block
-from ..ledger.entries import Ledger, Verdict
+from ..ledger.entries import Ledger, RowVerdict
 from ..ledger.reconciling import Reconciled
 from .batch import Reader
 from .batch_checks import Checks, Delivery, check_delivery
@@ -32,7 +32,7 @@ class Retrial:
 def held_in(ledger: Ledger, block: Block) -> np.ndarray:
     """A mask of the marks that the block holds in this source, less those that a later version follows."""
     marks = ledger.marks
-    held = (marks["block"] == block.id) & (marks["at"] >= 0) & (ledger.standing == Verdict.HELD)
+    held = (marks["block"] == block.id) & (marks["at"] >= 0) & (ledger.standing == RowVerdict.HELD)
     return held & ~np.isin(marks["at"], ledger.followed_by(np.ones(len(ledger), bool)))
 
 

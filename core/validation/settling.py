@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..ledger.book import Block
-from ..ledger.entries import LOSS, VERDICT, Ledger, Verdict, unpack
+from ..ledger.entries import LOSS, VERDICT, Ledger, RowVerdict, unpack
 from ..ledger.succession import with_cells_hashed
 from ..tables.keys import is_among
 from .batch_checks import check_sample
@@ -62,7 +62,7 @@ def _published(contract: Contract, outcome: Outcome, options: object) -> Contrac
     if outcome.case:
         contract = contract.with_pending(new_columns={name: seen.columns[name] for name in added})
     contract, ledger = follow(contract, seen), _recounted(outcome.ledger, outcome)
-    ledger = ledger.amended((ledger.standing == Verdict.PUBLISHED) & (ledger.marks["at"] >= 0), unchecked=False)
+    ledger = ledger.amended((ledger.standing == RowVerdict.PUBLISHED) & (ledger.marks["at"] >= 0), unchecked=False)
     identity = identity_of(contract, now.rows)
     if identity.key != ledger.book.key and ledger.book.columns.keys() >= set(identity.key):  # it was just inferred
         rows = ledger.rows.copy()

@@ -252,9 +252,7 @@ class Nights(RuleBasedStateMachine):
         world.night()
         lost = {day: feed.days[day] for day in sorted(feed.days)[:3]}
         staying = {row.ref for day, rows in feed.days.items() if day not in lost for row in rows}
-        count = sum(
-            row.ref in world.model.published and row.ref not in staying for rows in lost.values() for row in rows
-        )
+        count = len({row.ref for rows in lost.values() for row in rows} & world.model.published.keys() - staying)
         if count < 105 or len(world.model.published) - count < 40:
             return
         feed.days, world.has_lost_history = {day: rows for day, rows in feed.days.items() if day not in lost}, True
