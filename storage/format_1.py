@@ -11,6 +11,7 @@ from ..core.config.checking import validated
 from ..core.errors import InputError, quoted
 from ..core.ledger.book import Block, Book
 from ..core.ledger.entries import OUTLIER, ROW, Ledger, pack
+from ..core.ledger.rows import FrameRows
 from ..core.ledger.succession import with_cells_hashed
 from ..core.tables.arrow import as_series
 from ..core.tables.keys import is_among, number_repeats, positions_of

@@ -6,6 +6,7 @@ from datetime import datetime
 import pandas as pd
 
 from ..errors import InputError
+from ..ledger.rows import FrameRows
 from ..tables.keys import is_among
 from ..tables.values import as_frame, index_of
 from .contract import Contract

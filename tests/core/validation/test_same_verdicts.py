@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.expectations.registry import list_registered_expectation_implementations
+from sluicegate.core.ledger.rows import FrameRows
 from sluicegate.core.tables.options import ReadOptions
 from sluicegate.core.validation import check_contract, learn_contract
 from sluicegate.core.validation.contract import Suite
