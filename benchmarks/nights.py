@@ -4,9 +4,11 @@ python benchmarks/nights.py [past years]
 """
 
 import os
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
@@ -88,14 +90,26 @@ def past(folder):
 
 
 def years(folder):
-    config, seconds = CleanConfig(source=folder / "daily", workspace=folder / "workspace", key=["order_id"]), []
-    with flow_runner(Workspace.at(config.workspace)) as run_flow:
-        for number in range(1000):
-            add_file(folder / "daily", number, 200, keyed=True)
-            seconds.append(night(run_flow, config)[1])
-    early, late = median(seconds[10:60]), median(seconds[-50:])
-    files = len(list(folder.glob("workspace/pipelines/*/contracts/clean/ledger/*")))
-    print(f"200 x 20 a night: {early:.2f} s at first and {late:.2f} s by night 1,000, with {files} files in the ledger")
+    """The nights before the timed ones are run with no server, to save time."""
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+    configs, seconds = {}, {}
+    with flow_runner(Workspace.at(folder / "workspace")) as run_flow:
+        from simulator import harness
+
+        for nights in (10, 1000):
+            options = {"workspace": folder / "workspace", "key": ["order_id"], "out": folder / f"{nights}.parquet"}
+            configs[nights] = CleanConfig(source=folder / f"nights-{nights}", method="iqr", **options)
+            with harness.without_a_server(skip_plain_rules=True):
+                for number in range(nights):
+                    add_file(folder / f"nights-{nights}", number, 100, keyed=True)
+                    harness.run_flow(configs[nights])
+        for number in range(TIMED_NIGHTS):
+            for nights, config in configs.items():
+                add_file(folder / config.pipeline, nights + number, 100, keyed=True)
+                seconds.setdefault(nights, []).append(night(run_flow, config)[1])
+    early, late = map(median, seconds.values())
+    files = len(list(folder.glob("workspace/pipelines/nights-1000/contracts/clean/ledger/*")))
+    print(f"100 x 20 a night: {early:.2f} s after 10 nights and {late:.2f} s after 1,000, with {files} ledger files")
 
 
 if __name__ == "__main__":

@@ -109,7 +109,7 @@ def positions_of(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
     """
     shared = min(len(keys), len(known))
     start = int(np.append(keys[:shared] != known[:shared], True).argmax())
-    positions, rest = np.arange(len(keys)), start + np.flatnonzero(is_among(known[start:], keys[start:]))
+    positions, rest = np.arange(len(keys)), np.flatnonzero(is_among(known, keys[start:]))
     positions[start:] = np.append(rest, -1)[pd.Index(known[rest]).get_indexer(pd.Index(keys[start:]))]
     return positions
 
