@@ -11,7 +11,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from importlib.machinery import SourceFileLoader
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -115,7 +115,19 @@ def search(fault, seed):
 
 
 def share(nights, first_seed, step):
-    return play(nights, count(first_seed, step))
+    """A seed that fails is shown at once, and the others are still played."""
+    from simulator import harness, machine
+
+    with harness.without_a_server(skip_plain_rules=True):
+        for seed in takewhile(lambda _: machine.tally["nights"] < nights, count(first_seed, step)):
+            try:
+                print(
+                    f"Seed {seed} passed: {machine.play(seed, PIPELINES_A_SEED)['nights']:,} nights so far.", flush=True
+                )
+            except Exception:
+                print(f"Seed {seed} FAILED.\n{traceback.format_exc()}", flush=True)
+                machine.tally["failed seeds"] += 1
+    return machine.tally
 
 
 if __name__ == "__main__":
@@ -132,4 +144,5 @@ if __name__ == "__main__":
         else:
             each, n = -(-options.nights // options.processes), options.processes
             total = sum(pool.map(share, [each] * n, range(options.seed, options.seed + n), [n] * n), Counter())
-            print(f"Passed in {(time.monotonic() - start) / 60:.0f} min: {dict(total)}")
+            print(f"In {(time.monotonic() - start) / 60:.0f} min: {dict(total)}")
+            sys.exit(bool(total["failed seeds"]))

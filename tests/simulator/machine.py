@@ -122,7 +122,7 @@ class Nights(RuleBasedStateMachine):
         rows, today = self._pick(random, 4, "published", lone=True), self._deliver(random)
         for row, is_bad in zip(rows, (False, True, False, False)):
             cells = {"price": UNREADABLE, "flaw": "edited"} if is_bad else {"status": "cancelled"}
-            if row in feed.rows:
+            if row in feed.rows and row.status != "cancelled":  # the model cannot tell exact copies apart
                 new = feed.version(row, **cells)
                 today.append(new) if random.random() < 0.5 else feed.edit(row, new)
         world.night(crash=maybe_crash(random))
