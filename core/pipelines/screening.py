@@ -10,8 +10,8 @@ from ..ledger.rows import slice_rows
 from ..validation.learn import NEW_MEANING
 
 MIN_ROWS = 10
-# New rows are compared with so many of the last published ones. `auto` learns from half as many.
-CONTEXT_ROWS = 20_000
+# New rows are compared with so many times as many published ones, within these limits, as those must be read again.
+CONTEXT_FACTOR, LEAST_CONTEXT, MOST_CONTEXT = 20, 2000, 20_000
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,11 @@ def unscreened(ledger: Ledger) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     waiting, ordinary, eras = ~ledger.rows["screened"] & ~ledger.barred, ledger.published, _eras(ledger)
     ordinary = ordinary & ledger.rows["screened"]
     ordinary[ledger.where(ledger.marks["doubt"] != "")] = False
-    limit = min(CONTEXT_ROWS, slice_rows(len(ledger.book.columns)) // 2)
+    most = min(MOST_CONTEXT, slice_rows(len(ledger.book.columns)) // 2)
     for era in np.unique(eras[waiting]).tolist():
-        yield np.flatnonzero(waiting & (eras == era)), np.flatnonzero(ordinary & (eras == era))[-limit:]
+        rows = np.flatnonzero(waiting & (eras == era))
+        limit = min(most, max(LEAST_CONTEXT, CONTEXT_FACTOR * len(rows)))
+        yield rows, np.flatnonzero(ordinary & (eras == era))[-limit:]
 
 
 def _eras(ledger: Ledger) -> np.ndarray:

@@ -60,7 +60,8 @@ def accept(contract: Contract, observation: Observation) -> Contract:
     if "volume" in faults:
         recent = [past.model_copy(update={"sets_volume": False}) for past in recent]
     earlier = contract.history.anchor.columns if contract.history.anchor else {}
-    failed = set().union(*faults.values()) if faults else set(profiles)
+    # Sizes tend to move together, so a person who accepts one has looked at the level of all.
+    failed = set().union(*faults.values()) if faults and "size" not in faults else set(profiles)
     # An outage says nothing of a column's size, so there the earlier anchor stands.
     anchored = {
         name: column if name in renewed or (name in failed and column.size) else earlier.get(name, column)
