@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from ..core.config.checking import validated
 from ..core.errors import InputError, listed
 from ..core.ledger.book import Book
-from ..core.ledger.entries import LINE, LOSS, MARK, ROW, Ledger
+from ..core.ledger.entries import LINE, LOSS, MARK, Ledger
+from ..core.ledger.register import FIELDS, Register
 from ..core.pipelines.result import BlockSummary
 from ..core.validation.contract import Contract, History, Pending, Suite, Terms
 from ..core.validation.edits import merge
@@ -24,7 +25,7 @@ from .folders import PipelineFolder, numbered
 from .ledger_files import LedgerFiles
 from .state import FlowState, Pointer
 
-TABLES = {"rows": ROW, "marks": MARK, "lines": LINE, "losses": LOSS}
+TABLES = {"marks": MARK, "lines": LINE, "losses": LOSS}
 
 
 class Memory(BaseModel):
@@ -36,6 +37,8 @@ class Memory(BaseModel):
     history: History
     pending: Pending
     book: Book
+    # The ledger's rows, and the pages of each of its tables and of each column of those rows.
+    rows: int
     pages: dict[str, list[str]]
     copies: list[Copy] = []
 
@@ -96,8 +99,12 @@ class ContractStore:
             return StoredContract(contract, state, None, file)
         memory = self._memory(state)
         tables = {name: self.files.get_table(memory.pages[name], dtype) for name, dtype in TABLES.items()}
+        columns = {
+            name: self.files.get_table(memory.pages[name], FIELDS[name]) for name in FIELDS.keys() & memory.pages
+        }
         terms = validated(Terms, self._edited(file, memory, state.version), str(self.path))
-        contract = Contract(terms, memory.history, memory.pending, Ledger(**tables, book=memory.book))
+        ledger = Ledger(Register(memory.rows, columns), **tables, book=memory.book)
+        contract = Contract(terms, memory.history, memory.pending, ledger)
         return StoredContract(contract, state, memory.terms, file, memory.copies)
 
     def _memory(self, state: FlowState) -> Memory:
@@ -135,13 +142,15 @@ class ContractStore:
             folder = f"{self.prefix}/history/{version:05d}"
             self.files.store.write(f"{folder}/contract.json", stored_text({"version": version} | terms).encode())
             self.files.store.write(f"{folder}/event.json", json_text(entry).encode())
+        tables = {name: getattr(contract.ledger, name) for name in TABLES} | dict(contract.ledger.rows.columns)
         memory = Memory(
             terms=terms,
             based_on=stored.file,
             history=contract.history,
             pending=contract.pending,
             book=contract.ledger.book,
-            pages={name: self.files.put_table(getattr(contract.ledger, name)) for name in TABLES},
+            rows=len(contract.ledger),
+            pages={name: self.files.put_table(tables[name]) for name in sorted(tables)},
             copies=stored.copies if copies is None else copies,
         )
         return FlowState(

@@ -72,10 +72,10 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
             keys.append(
                 key := Key({n: ledger.book.columns[n] for n in ledger.book.key}, stored.contract.terms.reading, values)
             )
-            at, rows, marks = np.flatnonzero(ledger.rows["key"] == key.hash), ledger.rows.copy(), ledger.marks
-            rows["key"][at], own = 0, marks["key"] == key.hash
+            at, hashes, marks = np.flatnonzero(ledger.rows["key"] == key.hash), ledger.rows["key"].copy(), ledger.marks
+            hashes[at], own = 0, marks["key"] == key.hash
             is_known |= bool(len(at) or own.any())
-            ledger = replace(ledger, rows=rows).amended(own, corrections="", unchecked=True)
+            ledger = ledger.with_rows(key=hashes).amended(own, corrections="", unchecked=True)
             for name in ("fault", "doubt"):
                 ledger = ledger.amended(own & (marks[name] != ""), **{name: FORGOTTEN})
             copies = blanked(stored.copies, at, store.files)

@@ -10,7 +10,8 @@ import numpy as np
 from ..core.config.checking import validated
 from ..core.errors import InputError, quoted
 from ..core.ledger.book import Block, Book
-from ..core.ledger.entries import OUTLIER, ROW, Ledger, pack
+from ..core.ledger.entries import OUTLIER, Ledger, pack
+from ..core.ledger.register import Register
 from ..core.ledger.rows import FrameRows
 from ..core.ledger.succession import with_cells_hashed
 from ..core.tables.arrow import as_series
@@ -146,8 +147,8 @@ def _ledger(contract: Contract, arrays: dict[str, np.ndarray], held: Held, runs:
     """Its digests are blank, so the first run checks every row again, and screens all but the earlier outliers anew."""
     seen, terms = arrays["seen"], contract.terms
     ids = np.concatenate([seen, *(rows for _, rows, _ in held)])
-    rows = np.zeros(len(first := np.sort(np.unique(ids, return_index=True)[1])), ROW)
-    rows["id"], rows["batch"] = ids[first], FIRST
+    ids = ids[np.sort(np.unique(ids, return_index=True)[1])]
+    rows = Register(len(ids)).with_(id=ids, batch=np.full(len(ids), FIRST))
     kinds, count = {name: column.kind for name, column in terms.columns.items()}, contract.history.batches
     # With no key in the book, the first run gives each row its key.
     book = Book(columns=kinds, hashed_cells=tuple(kinds), batches=FIRST + len(held), passes=count, lessons=count)
@@ -170,7 +171,7 @@ def _ledger(contract: Contract, arrays: dict[str, np.ndarray], held: Held, runs:
         latest = [folder for folder, run in runs.finished(flow).items() if run.result.status != "unchanged"]
         for folder in dict.fromkeys(passed[-1:] + latest[-1:]):
             ledger = _with_quarantine(ledger, folder / QUARANTINE, terms)
-    return ledger.on(rows[: len(np.unique(seen))])
+    return ledger.on(rows.take(np.arange(len(np.unique(seen)))))
 
 
 def _with_quarantine(ledger: Ledger, path: Path, terms: Terms) -> Ledger:
@@ -182,13 +183,10 @@ def _with_quarantine(ledger: Ledger, path: Path, terms: Terms) -> Ledger:
     except InputError, KeyError:
         return ledger
     listed, everyone = FrameRows(table.values, table.reading), ledger.rows
-    rows = np.zeros(len(table), ROW)
-    rows["id"] = number_repeats(listed.hashes(ledger.book.columns))
+    rows = Register(len(table)).with_(id=number_repeats(listed.hashes(ledger.book.columns)))
     ledger, is_known = ledger.on(rows), is_among(rows["id"], everyone["id"])
     numbers = ledger.book.numbers
-    outliers = np.flatnonzero(
-        is_known & (ledger.slots < 0) & reasons.str.contains(r" outlier(?:\)|, likely)").to_numpy()
-    )
+    outliers = np.flatnonzero(is_known & ledger.unmarked & reasons.str.contains(r" outlier(?:\)|, likely)").to_numpy())
     ledger = ledger.marked(
         outliers, doubt=reasons[outliers].tolist(), doubted_by=OUTLIER, about=pack(numbers), batch=FIRST
     )

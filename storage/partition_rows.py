@@ -19,6 +19,7 @@ ENDING, JOINED_ROWS = b"ARROW1", 20_000
 def write_piece(rows: pd.DataFrame, path: Path) -> None:
     with published(path) as draft:
         feather.write_feather(arrow_table(rows), str(draft), compression="lz4")
+    pa.default_memory_pool().release_unused()
 
 
 def is_whole(path: Path) -> bool:
@@ -41,10 +42,17 @@ def read_pieces(paths: Sequence[Path]) -> Iterator[pd.DataFrame]:
         name: common_type(kinds.values(), (feather.read_table(str(path), [name])[0] for path in kinds))
         for name, kinds in found.items()
     }
-    for rows in _joined(feather.read_table(str(path)) for path in paths):
+    for rows in _joined(block for path in paths for block in _blocks(path)):
         columns: dict[str, Cells] = dict(zip(rows.column_names, rows.columns))
         absent = pa.chunked_array([pa.nulls(len(rows))])
         yield pd.DataFrame({name: _in_type(columns.get(name, absent), kind) for name, kind in types.items()})
+
+
+def _blocks(path: Path) -> Iterator[pa.Table]:
+    with pa.ipc.open_file(path) as piece:
+        yield piece.schema.empty_table()
+        for at in range(piece.num_record_batches):
+            yield pa.Table.from_batches([piece.get_batch(at)])
 
 
 def _joined(pieces: Iterable[pa.Table]) -> Iterator[pa.Table]:

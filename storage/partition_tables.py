@@ -56,11 +56,13 @@ class Partitions:
         if not (self.spool and self._size(place)):
             return self[place]
         if (path := self.spool / name_for(self.parts[place].identity, self.reading)).exists():
-            table: Table = pickle.loads(path.read_bytes())
+            with path.open("rb") as file:
+                table: Table = pickle.load(file)
         else:
             table = replace(self[place], cells={}, plain={})
-            with published(path, durably=False) as draft:
-                draft.write_bytes(pickle.dumps(table, pickle.HIGHEST_PROTOCOL))
+            self.remembered.clear()
+            with published(path, durably=False) as draft, draft.open("wb") as file:
+                pickle.dump(table, file, pickle.HIGHEST_PROTOCOL)
         return replace(table, cells=self._cells(place, np.arange(len(table)), table))
 
     def take(self, place: int, positions: np.ndarray, columns: Sequence[str] | None, alone: bool) -> Table:

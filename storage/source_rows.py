@@ -49,7 +49,11 @@ class SourceRows:
         return self.partitions.parts[place].identity, self.partitions.reading.options.given(), kinds
 
     def hashes(self, kinds: Mapping[str, str]) -> np.ndarray:
-        return np.concatenate(self._hashes(kinds))
+        """The partitions' own become views of them, so that they are held once."""
+        parts = self._hashes(kinds)
+        if (whole := parts[0].base) is None or len(whole) != len(self) or parts[-1].base is not whole:
+            parts[:] = np.split(whole := np.concatenate(parts), self.edges[1:-1])
+        return whole
 
     def _hashes(self, kinds: Mapping[str, str]) -> list[np.ndarray]:
         partitions, found = self.partitions, self.known.setdefault(repr(dict(kinds)), [])

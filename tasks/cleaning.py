@@ -44,7 +44,7 @@ class Written:
 
 @step("clean outliers")
 def clean_outliers(run: Run[CleanConfig], approved: Approved[ColumnRoles]) -> Cleaning:
-    if approved.ingested.first.supplement:
+    if approved.ingested.is_supplement:
         return Cleaning(
             notes=("These are quarantined rows fed back in, so they were checked but not judged as outliers.",)
         )

@@ -42,8 +42,9 @@ class Ingested(StepOutput):
     maker = "ingest"
 
     rows: SourceRows
-    # The partition that showed how the source is to be read.
-    first: Table
+    # Whether it is a quarantine file that was fed back in, and what its first partition showed of how to read it.
+    is_supplement: bool
+    reading_notes: tuple[str, ...]
     # With this run's options for it.
     contract: Contract
     sha256: str
@@ -95,7 +96,9 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     rows = SourceRows(partitions, kinds, run.commit.cache, run.commit.stored.copies, run.commit.contracts.files)
     if not contract.history.batches and not len(rows):
         raise InputError(f"{redacted(config.source)}: It has a header and no rows. Check the export that wrote it.")
-    return Ingested(rows, first, contract, digest.hexdigest(), side, decisions, tuple(notes), edits)
+    return Ingested(
+        rows, first.supplement, first.notes, contract, digest.hexdigest(), side, decisions, tuple(notes), edits
+    )
 
 
 def _kinds(first: Table, reading: Reading) -> dict[str, str]:

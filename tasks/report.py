@@ -134,14 +134,14 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
         run=run.folder.name,
         message=summary.message,
         next_step=summary.next_step,
-        batch=outcome.batch if not ingested.first.supplement else None,
+        batch=outcome.batch if not ingested.is_supplement else None,
         version=summary.version,
         metrics=finite(summary.metrics),
         findings=[
             FindingSummary(effect=f.effect, check=f.check, message=f.message, columns=f.columns)
             for f in outcome.findings
         ],
-        notes=[*summary.notes, *[note for note in ingested.first.notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
+        notes=[*summary.notes, *[note for note in ingested.reading_notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
         blocked_in_a_row=summary.blocked_in_a_row,
         output=summary.output,
         quarantine=str(run.folder / QUARANTINE),

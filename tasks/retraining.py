@@ -71,7 +71,9 @@ def clean_training_rows(approved: Approved[AnyRecipe], parts: Split) -> Split:
         new = training[~ledger.rows["screened"][training]]
         found = {row: Doubt(cleaned.removed[row]) for row in new[np.isin(new, list(cleaned.removed))].tolist()}
         found = {} if len(new) < len(training) and is_a_shift(len(found), len(new)) else found
-        approved.enter(ledger := with_outliers(ledger, found, training))
+        screened = np.zeros(len(ledger), bool)
+        screened[training] = True
+        approved.enter(ledger := with_outliers(ledger, found, screened))
         removed = parts.removed | {row: doubt.reason for row, doubt in found.items() if ledger.barred[row]}
     else:
         kept = set(ledger.where(ledger.marks["decision"] == "keep").tolist())

@@ -95,7 +95,7 @@ def _stage(run: Run[PipelineConfig], checked: Checked[object], outcome: Outcome)
         kept = kept_rows(outcome.ledger, outcome.reconciled.n_source)
         commit.copies = rows_of(outcome).copied(kept) if needs_copies else []
 
-    run.hand_in(outcome, None if checked.ingested.first.supplement else settled)
+    run.hand_in(outcome, None if checked.ingested.is_supplement else settled)
 
 
 @step("validate")
@@ -107,7 +107,7 @@ def validate(
 
     recipe = make_plan if isinstance(make_plan, type) and issubclass(make_plan, Recipe) else None
     options, contract = recipe and [getattr(run.config, name) for name in recipe.row_options], ingested.contract
-    if ingested.first.supplement:
+    if ingested.is_supplement:
         outcome = judge_supplement(ingested.rows, contract)
     else:
         outcome = judge(ingested.rows, contract, Occasion(run.started, ingested.decisions, options))
@@ -144,7 +144,7 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
     drifts = sum(finding.effect == "drift" for finding in outcome.findings)
     quarantined = counted(int(outcome.ledger.set_aside.sum()), "row")
     say(f"The gate passed the batch: {quarantined} quarantined, {counted(drifts, 'remark')}.")
-    contract = before if checked.ingested.first.supplement else follow(before, outcome.observation)
+    contract = before if checked.ingested.is_supplement else follow(before, outcome.observation)
     notes = [*checked.ingested.notes, *_inferences(before, contract, run)]
     return Approved(run, checked, outcome, checked.plan, contract, tuple(notes))
 
@@ -171,7 +171,7 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
     outcome, ingested, name = checked.outcome, checked.ingested, run.pipeline.name
     n_source, last = outcome.reconciled.n_source, run.runs.last(run.config.flow)
     ledger, notes, target = outcome.ledger, list(ingested.notes), name
-    if not ingested.first.supplement:
+    if not ingested.is_supplement:
         held, stored = (
             settle(ingested.contract, outcome, checked.row_options),
             run.commit.contract or run.commit.stored.contract,
@@ -180,7 +180,7 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
         run.commit.event, ledger = "edited", held.ledger.on(ledger.rows).with_book(batches=ledger.book.batches)
         if any(finding.check != "held" for finding in outcome.blocks):
             target = f"{name} --block {held.ledger.book.open_blocks[-1].id}"
-    streak = 1 + (last.result.blocked_in_a_row if last and not ingested.first.supplement else 0)
+    streak = 1 + (last.result.blocked_in_a_row if last and not ingested.is_supplement else 0)
     notes += [f"This is blocked run {streak} in a row."] * (streak > 1)
     rows, limit = np.flatnonzero(ledger.set_aside[:n_source]), slice_rows(len(ledger.book.columns))
     reasons = dict(zip(rows[:limit].tolist(), ledger.reasons(rows[:limit])))

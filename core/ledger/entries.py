@@ -7,23 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
 from ..tables.keys import has_twin, positions_of
 from .book import Block, Book, Columns
+from .register import Register
 
-ROW = np.dtype(
-    [
-        ("id", "u8"),  # a hash of its values, and of which copy of them it is
-        ("key", "u8"),  # 0 if it has none
-        ("batch", "u4"),  # the one that it arrived in
-        ("dated", "u4"),  # with no key, a hash of its first date, which tells an edit of it from another row
-        ("screened", "?"),  # the outlier step has seen it
-    ]
-)
 MARK = np.dtype(
     [
         ("id", "u8"),
@@ -76,6 +68,12 @@ def unpack(packed: str) -> Columns:
     return tuple(packed.split("\x1f")) if packed else ()
 
 
+def has_changed(marks: np.ndarray, columns: Iterable[Columns]) -> np.ndarray:
+    """A mask of the marks whose row differs, in its own of these `columns`, from the version that had the verdict."""
+    moved = (bool(own) and not set(unpack(own)).isdisjoint(names) for own, names in zip(marks["changed"], columns))
+    return np.fromiter(moved, bool, len(marks))
+
+
 def blank_marks(count: int) -> np.ndarray:
     marks = np.zeros(count, MARK)
     for name in (name for name in MARK.names or () if MARK[name].kind == "O"):
@@ -87,7 +85,7 @@ def blank_marks(count: int) -> np.ndarray:
 class Ledger:
     """`rows` are those of a source, in its order: as of the last run that passed, or during a run as they are now."""
 
-    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, ROW))
+    rows: Register = field(default_factory=Register)
     marks: np.ndarray = field(default_factory=lambda: blank_marks(0))
     lines: np.ndarray = field(default_factory=lambda: np.zeros(0, LINE))
     losses: np.ndarray = field(default_factory=lambda: np.zeros(0, LOSS))
@@ -103,7 +101,10 @@ class Ledger:
         blocks = {each.id: each for each in self.book.blocks} | {block.id: block}
         return self.with_book(blocks=tuple(blocks.values()), last_block=max(block.id, self.book.last_block))
 
-    def on(self, rows: np.ndarray) -> Ledger:
+    def with_rows(self, **columns: np.ndarray) -> Ledger:
+        return replace(self, rows=self.rows.with_(**columns))
+
+    def on(self, rows: Register) -> Ledger:
         """The same marks, placed on other rows."""
         marks = self.marks.copy()
         marks["at"] = positions_of(marks["id"], rows["id"])
@@ -120,23 +121,30 @@ class Ledger:
         """With these fields set for the rows at `positions`, which get a mark if they have none."""
         if not len(positions):
             return self
-        slots = self.slots[positions]
-        rows, added = self.rows[positions[slots < 0]], blank_marks(int((slots < 0).sum()))
+        slots = self.slots_at(positions)
+        rows, added = self.rows.take(positions[slots < 0]), blank_marks(int((slots < 0).sum()))
         added["id"] = added["label"] = added["lineage"] = rows["id"]
         added["key"], added["batch"], added["recent"] = rows["key"], rows["batch"], True
         added["at"], slots[slots < 0] = positions[slots < 0], len(self.marks) + np.arange(len(added))
         return replace(self, marks=np.concatenate([self.marks, added])).amended(slots, **fields)
 
-    @cached_property
-    def slots(self) -> np.ndarray:
-        """For each row, the position of its mark, or -1."""
-        slots, present = np.full(len(self), -1, np.int32), np.flatnonzero(self.marks["at"] >= 0)
-        slots[self.marks["at"][present]] = present
-        return slots
+    def slots_at(self, positions: np.ndarray) -> np.ndarray:
+        """For each of these rows, the position of its mark, or -1."""
+        present = np.flatnonzero(self.marks["at"] >= 0)
+        present = present[np.argsort(self.marks["at"][present], kind="stable")]
+        slots = np.append(-1, present)[np.searchsorted(self.marks["at"][present], positions, side="right")]
+        return np.where(np.append(self.marks["at"], -1)[slots] == positions, slots, -1)
+
+    @property
+    def unmarked(self) -> np.ndarray:
+        """A mask of the rows."""
+        unmarked = np.ones(len(self), bool)
+        unmarked[self.where(np.ones(len(self.marks), bool))] = False
+        return unmarked
 
     def marks_at(self, positions: np.ndarray) -> np.ndarray:
         """Blank, but for the label, where a row has none."""
-        slots, marks = self.slots[positions], blank_marks(len(positions))
+        slots, marks = self.slots_at(positions), blank_marks(len(positions))
         marks["label"], marks["at"] = self.rows["id"][positions], positions
         marks[slots >= 0] = self.marks[slots[slots >= 0]]
         return marks
@@ -179,7 +187,7 @@ class Ledger:
         if not self.book.key_is_declared:
             return np.empty(0, int)
         shared = np.flatnonzero(has_twin(self.rows["key"]))
-        rows = self.rows[shared := shared[self.rows["key"][shared] != 0]]
+        rows = self.rows.take(shared := shared[self.rows["key"][shared] != 0])
         return shared[np.lexsort((rows["batch"], rows["key"]))]
 
     def followed_by(self, successors: np.ndarray) -> np.ndarray:
@@ -190,6 +198,11 @@ class Ledger:
         latest = np.full(len(order), -1)
         np.maximum.at(latest, groups[successors[order]], places[successors[order]])
         return order[places < latest[groups]]
+
+    @cached_property
+    def current(self) -> np.ndarray:
+        """A mask of the marks whose row is in the source, with no later version."""
+        return (self.marks["at"] >= 0) & ~np.isin(self.marks["at"], self.followed_by(np.ones(len(self), bool)))
 
     @cached_property
     def verdicts(self) -> np.ndarray:
@@ -220,7 +233,7 @@ class Ledger:
                 return DROPPED if decision == "drop" else f"marked keep, but {fault}"
             return "; ".join(filter(None, (fault, doubt, blocks.get(block))))
 
-        marks = self.marks[self.slots[positions]]
+        marks = self.marks[self.slots_at(positions)]
         return list(map(reason, marks["block"].tolist(), marks["fault"], marks["doubt"], marks["decision"]))
 
     def objecting(self, positions: np.ndarray, reasons: Iterable[str], columns: Columns, rule: str = "") -> Ledger:
@@ -230,18 +243,13 @@ class Ledger:
         """
         marks, name = self.marks_at(positions), "doubt" if rule else "fault"
         if rule.startswith("range"):  # an outlier that stays has had its verdict, in this version or an earlier one
-            is_open = [
-                not remedy or bool(set(unpack(changed)) & set(columns))
-                for remedy, changed in marks[["remedy", "changed"]]
-            ]
+            is_open = (marks["remedy"] == "") | has_changed(marks, repeat(columns))
             positions, marks, reasons = positions[is_open], marks[is_open], compress(reasons, is_open)
         added = [new if not old else old if new in old else f"{old}; {new}" for old, new in zip(marks[name], reasons)]
         fields = {name: added, "about": [pack((*unpack(about), *columns)) for about in marks["about"]]}
         if rule:
-            has_moved = [not set(unpack(changed)).isdisjoint(columns) for changed in marks["changed"]]
-            fields["decision"] = np.where(
-                np.array(has_moved, bool) & (marks["decision"] == "keep"), "", marks["decision"]
-            ).tolist()
+            has_lapsed = has_changed(marks, repeat(columns)) & (marks["decision"] == "keep")
+            fields["decision"] = np.where(has_lapsed, "", marks["decision"]).tolist()
             fields["doubted_by"] = [pack((*unpack(rules), rule)) for rules in marks["doubted_by"]]
             fields["remedy"] = [""] * len(positions)
         return self.marked(positions, **fields)

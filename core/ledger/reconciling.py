@@ -11,7 +11,8 @@ from ..tables.keys import is_among, is_repeat, number_repeats, positions_of
 from ..tables.table import Reading
 from .absence import Turnover, carries_on, edited_in_place, meet_by_chance
 from .book import Columns
-from .entries import ROW, Ledger, RowVerdict
+from .entries import Ledger, RowVerdict
+from .register import Register
 from .rows import RowSource
 from .succession import Successors, by_key, by_likeness, cells_of, inherit
 
@@ -30,9 +31,9 @@ class Identity:
         kinds = {name: self.kinds[name] for name in self.key}
         return rows.hashes(kinds) if kinds else np.zeros(len(rows), np.uint64)
 
-    def dates_of(self, rows: RowSource) -> np.ndarray | int:
-        first = [name for name, kind in self.kinds.items() if kind == "date"][:1]
-        return rows.hashes(dict.fromkeys(first, "date")).astype(np.uint32) if first else 0
+    def dates_of(self, rows: RowSource) -> np.ndarray:
+        first = [name for name, kind in self.kinds.items() if kind == "date"][:1] * (not self.key)
+        return rows.hashes(dict.fromkeys(first, "date")) if first else np.zeros(len(rows), np.uint32)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Reconciled:
     hashes: np.ndarray
     ledger: Ledger
     # The ledger's rows as the last run that passed left them.
-    before: np.ndarray
+    before: Register
     carries_on: bool
     # Masks: the rows that were in that run, those that have had no verdict, and those of them that are new versions.
     known: np.ndarray
@@ -72,13 +73,10 @@ def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled
         ids, keys = np.append(ids, earlier.rows["id"][wanted]), np.append(keys, earlier.rows["key"][wanted])
         at, hashes = np.append(at, wanted), np.append(hashes, ids[n_source:])
     known = (at >= 0) & continues
-    now = np.append(earlier.rows, np.zeros(1, ROW))[at] if continues else np.zeros(len(ids), ROW)
-    now["id"], now["key"] = ids, keys
-    if not identity.key:
-        now["dated"] = identity.dates_of(rows)
-    now["batch"][~known] = earlier.book.batches + 1
-    ledger = earlier.on(now)
-    unknown = np.flatnonzero(~known & (ledger.slots < 0))
+    now = earlier.rows.take(at) if continues else Register(len(ids))
+    batches = np.where(known, now["batch"], np.uint32(earlier.book.batches + 1))
+    ledger = earlier.on(now.with_(id=ids, key=keys, batch=batches, dated=identity.dates_of(rows)))
+    unknown = np.flatnonzero(~known & ledger.unmarked) if len(ledger.marks) else at[:0]
     successors = _successors(ledger, rows, unknown, identity, continues, is_rekeyed)
     ledger, lots, successors = _lots_in_source(ledger, successors, identity, continues, hashes)
     if len(successors.rows):
@@ -87,8 +85,8 @@ def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled
     new, revised = ~known, np.zeros(len(now), bool)
     new[judged["at"]] = False
     # A row that comes back after others have passed in its place is their later version.
-    now["batch"][judged["at"][judged["recent"]]] = judged["batch"][judged["recent"]]
-    ledger = ledger.marked(judged["at"], batch=now["batch"][judged["at"]])
+    batches[judged["at"][judged["recent"]]] = judged["batch"][judged["recent"]]
+    ledger = ledger.with_rows(batch=batches).marked(judged["at"], batch=batches[judged["at"]])
     revised[successors.rows] = continues
     turnover = Turnover(0, int(new.sum()), 0, ids[:0])
     if continues:
@@ -108,12 +106,13 @@ def _in_terms_of(identity: Identity, ledger: Ledger, rows: RowSource, ids: np.nd
     )
     if (moved or book.key != identity.key) and (len(ledger) or len(ledger.marks)):
         former = number_repeats(rows.hashes(book.columns)) if moved else ids
-        ledger = replace(ledger, rows=ledger.rows.copy(), marks=ledger.marks.copy())
-        for entries in (ledger.rows, ledger.marks):
+        own, marks = {name: ledger.rows[name].copy() for name in ("id", "key")}, ledger.marks.copy()
+        for entries in (own, marks):
             found = (at := positions_of(entries["id"], former)) >= 0
             entries["id"][found], entries["key"][found] = ids[at[found]], keys[at[found]]
-            if moved and entries is ledger.marks:
-                entries["cells"][found] = b""
+            if moved and entries is marks:
+                marks["cells"][found] = b""
+        ledger = replace(ledger.with_rows(**own), marks=marks)
     order = tuple(dict.fromkeys((*book.hashed_cells, *kinds)))
     return ledger.with_book(
         columns=kinds, key=identity.key, key_is_declared=identity.key_is_declared, hashed_cells=order

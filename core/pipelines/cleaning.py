@@ -13,6 +13,7 @@ from ..errors import InputError, counted
 from ..ledger.entries import FLAG, OUTLIER, Ledger
 from ..ledger.rows import slice_rows, slices
 from ..numeric.distributed import distributed_map
+from ..numeric.positions import together, without
 from ..numeric.sampling import sample_rows
 from ..outliers.detection import Detection, Detector, detect_outliers
 from ..outliers.repair import repairs
@@ -89,7 +90,7 @@ def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, Anom
         if len(context) and is_a_shift(len(found), len(rows)):
             found, cleaning = _screen(rows, context[:0], ledger, reader, config, labels)
         doubts |= found
-    ledger = with_outliers(ledger, doubts, np.flatnonzero(~ledger.barred))
+    ledger = with_outliers(ledger, doubts, ~ledger.barred)
     rows = ledger.where(ledger.outliers & np.isin(ledger.marks["at"], list(doubts)))
     remedies = {row: doubts[row].remedy for row in rows[outcome.ledger.published[rows]].tolist()}
     return ledger, replace(
@@ -108,9 +109,9 @@ def _screen(
     labels: Mapping[str, AnomalyLabel],
 ) -> tuple[dict[int, Doubt], Cleaning]:
     """The model is fitted to the `rows` and their `context`, less those that earlier options took for outliers."""
-    both, width = np.sort(np.append(context, rows)), len(ledger.book.columns)
+    both, width = together(context, rows), len(ledger.book.columns)
     earlier = ledger.where(ledger.marks["doubted_by"] == OUTLIER) if config.method != "supervised" else both[:0]
-    fitted = np.setdiff1d(both, earlier, assume_unique=True) if len(both) - len(earlier) >= MIN_ROWS else both
+    fitted = without(both, earlier) if len(both) - len(earlier) >= MIN_ROWS else both
     fitted, notes = fitted[sample_rows(len(fitted), slice_rows(width))], ()
     is_all = len(fitted) == len(both)
     detection = detect(
@@ -128,5 +129,5 @@ def _screen(
     if len(both) > slice_rows(width):
         notes = (f"The outlier model comes from a sample of {counted(len(fitted), 'row')}.",)
     own = np.array(sorted(found), dtype=int)
-    found = {row: found[row] for row in own[np.isin(own, rows)].tolist()}
+    found = {row: found[row] for row in without(own, context).tolist()}
     return found, Cleaning(detection, frame, notes=notes + detection.notes)

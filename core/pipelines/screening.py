@@ -1,12 +1,13 @@
 """The outlier step and the ledger. A row is screened once, among the published rows before it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..ledger.entries import OUTLIER, Ledger, pack, unpack
+from ..ledger.entries import OUTLIER, Ledger, has_changed, pack
 from ..ledger.rows import slice_rows
+from ..numeric.positions import rows_in
 from ..validation.learn import NEW_MEANING
 
 MIN_ROWS = 10
@@ -27,10 +28,8 @@ def for_options(ledger: Ledger, digest: str) -> Ledger:
     """With other options, every row is screened again. Its mark still says that it was an outlier."""
     if ledger.book.screening == digest:
         return ledger
-    rows = ledger.rows.copy()
-    rows["screened"] = False
     ledger = ledger.amended(ledger.marks["doubted_by"] == OUTLIER, doubt="", remedy="")
-    return replace(ledger, rows=rows).with_book(screening=digest)
+    return ledger.with_rows(screened=np.zeros(len(ledger), bool)).with_book(screening=digest)
 
 
 def unscreened(ledger: Ledger) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -40,9 +39,9 @@ def unscreened(ledger: Ledger) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     ordinary[ledger.where(ledger.marks["doubt"] != "")] = False
     most = min(MOST_CONTEXT, slice_rows(len(ledger.book.columns)) // 2)
     for era in np.unique(eras[waiting]).tolist():
-        rows = np.flatnonzero(waiting & (eras == era))
+        rows = rows_in(waiting & (eras == era))
         limit = min(most, max(LEAST_CONTEXT, CONTEXT_FACTOR * len(rows)))
-        yield rows, np.flatnonzero(ordinary & (eras == era))[-limit:]
+        yield rows, rows_in(ordinary & (eras == era))[-limit:].copy()
 
 
 def _eras(ledger: Ledger) -> np.ndarray:
@@ -62,12 +61,11 @@ def is_a_shift(outliers: int, rows: int) -> bool:
 
 
 def with_outliers(ledger: Ledger, doubts: Mapping[int, Doubt], screened: np.ndarray) -> Ledger:
-    """A `keep` or a remedy stands, unless it was of an earlier version and the cells to blame have changed since."""
+    """`screened` is a mask. A `keep` or a remedy stands, unless the cells to blame have changed since."""
     rows = np.array(sorted(doubts), dtype=int)
     marks, own = ledger.marks_at(rows), [doubts[row] for row in rows.tolist()]
     blamed = [doubt.columns or ledger.book.numbers for doubt in own]
-    has_moved = [not set(unpack(changed)).isdisjoint(names) for changed, names in zip(marks["changed"], blamed)]
-    counts = ((marks["decision"] == "") & (marks["doubt"] == "")) | np.array(has_moved, dtype=bool)
+    counts = ((marks["decision"] == "") & (marks["doubt"] == "")) | has_changed(marks, blamed)
     fields = {
         "doubt": [doubt.reason for doubt in own],
         "remedy": [doubt.remedy for doubt in own],
@@ -75,10 +73,6 @@ def with_outliers(ledger: Ledger, doubts: Mapping[int, Doubt], screened: np.ndar
     }
     fields = {name: np.array(values, dtype=object)[counts] for name, values in fields.items()}
     ledger = ledger.marked(rows[counts], doubted_by=OUTLIER, decision="", **fields)
-    ledger = ledger.amended(
-        (ledger.marks["doubted_by"] == OUTLIER) & (ledger.marks["doubt"] == "") & np.isin(ledger.marks["at"], screened),
-        doubted_by="",
-    )
-    entries = ledger.rows.copy()
-    entries["screened"][screened] = True
-    return replace(ledger, rows=entries)
+    marks = ledger.marks
+    is_cleared = (marks["doubted_by"] == OUTLIER) & (marks["doubt"] == "") & np.append(screened, False)[marks["at"]]
+    return ledger.amended(is_cleared, doubted_by="").with_rows(screened=ledger.rows["screened"] | screened)

@@ -109,8 +109,10 @@ def positions_of(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
     """
     shared = min(len(keys), len(known))
     start = int(np.append(keys[:shared] != known[:shared], True).argmax())
-    positions, rest = np.arange(len(keys)), np.flatnonzero(is_among(known, keys[start:]))
-    positions[start:] = np.append(rest, -1)[pd.Index(known[rest]).get_indexer(pd.Index(keys[start:]))]
+    positions, rest = np.arange(len(keys)), np.flatnonzero(is_among(known, keys[start:]) if shared else [])
+    index, rest = pd.Index(known[rest]), np.append(rest, -1)
+    for at in range(start, len(keys), BUCKET_KEYS):
+        positions[at : at + BUCKET_KEYS] = rest[index.get_indexer(pd.Index(keys[at : at + BUCKET_KEYS]))]
     return positions
 
 

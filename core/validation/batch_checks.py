@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from ..ledger.entries import Ledger
+from ..numeric.positions import together, values_at, without
 from ..tables.keys import is_repeat
 from ..tables.values import kind_of
 from . import structure
@@ -39,9 +41,9 @@ class Delivery:
     whole: bool
     has_volume: bool = True
 
-    @property
+    @cached_property
     def unjudged(self) -> np.ndarray:
-        return np.sort(np.append(self.arrived, self.revised))
+        return together(self.arrived, self.revised)
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,13 @@ def check_delivery(
         known = contract.terms.columns or case.batch.columns
         columns = {name: case.batch.columns.get(name, terms) for name, terms in known.items()}
         reader = replace(reader, contract=contract.with_terms(columns=columns))
-    counted = np.sort(np.append(np.setdiff1d(delivery.fair, rows, assume_unique=True), rows))
+    counted = together(rows, delivery.fair)
     group = Group(rows, len(counted) if case else int((~ledger.barred).sum()))
     findings = check_rows(group, reader, case)
     if case:
         findings += [*check_table_rules(case, reader), *_placed(case, check_sample(case, delivery.has_volume))]
     findings += _check_edits(delivery, ledger, reader)
-    copies = rows[hashes[rows] != ledger.rows["id"][rows]]
+    copies = rows[(hashes != ledger.rows["id"])[rows]]
     limits = contract.terms.limits
     findings += structure.check_resent(rows, copies, hashes, ledger.rows["id"]) if not delivery.whole else ()
     findings += structure.check_duplicates(counted, hashes, copies, contract.history, limits.duplicate_rise)
@@ -80,7 +82,7 @@ def check_delivery(
     ledger, findings = entered(ledger, repeats), findings + repeats
     observation = _observe(case, findings, ledger, reader) if case else Observation(reading=contract.terms.reading)
     if observation.profile:
-        facts = {"duplicates": float(is_repeat(hashes[counted]).mean()), "sets_volume": delivery.has_volume}
+        facts = {"duplicates": float(is_repeat(values_at(hashes, counted)).mean()), "sets_volume": delivery.has_volume}
         profile = observation.profile.model_copy(update=facts | {"batch": int(ledger.rows["batch"][rows].max())})
         observation = observation.model_copy(update={"profile": profile})
     return Checks(findings, ledger, case, observation)
@@ -98,8 +100,8 @@ def check_sample(case: Case, with_volume: bool) -> Iterator[Finding]:
 def _placed(case: Case, findings: Iterator[Finding]) -> Iterator[Finding]:
     """A row that the sample left out cannot be cleared of a fault that it showed."""
     for finding in findings:
-        unseen = np.setdiff1d(case.positions, case.sampled, assume_unique=True) if len(finding.rows) else finding.rows
-        yield replace(finding, rows=np.sort(np.append(case.sampled[finding.rows], unseen)))
+        unseen = without(case.positions, case.sampled) if len(finding.rows) else finding.rows
+        yield replace(finding, rows=together(np.sort(case.sampled[finding.rows]), unseen))
 
 
 def _within(finding: Finding, rows: np.ndarray) -> Finding:
@@ -113,7 +115,7 @@ def _check_edits(delivery: Delivery, ledger: Ledger, reader: Reader) -> Iterator
     """A wrong unit in a few rows hardly moves a whole table, so rows that are not the sample are also judged alone."""
     n_source, kept = len(ledger), ledger.where((ledger.marks["decision"] == "keep") | (ledger.marks["remedy"] != ""))
     for rows, is_arrival in ((delivery.revised, False), (delivery.arrived, True)):
-        if not np.array_equal(rows, delivery.fair) and len(rows := np.setdiff1d(rows, kept, assume_unique=True)):
+        if not np.array_equal(rows, delivery.fair) and len(rows := without(rows, kept)):
             case = Case.of(rows, reader, whole=False)
             yield from _placed(
                 case, chain(check_swaps(case), check_sizes(case, are_edited=True), check_temperatures(case))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError
@@ -129,7 +130,7 @@ def accept_batch(contract: Contract, batch: pd.DataFrame) -> Contract:
     if not len(batch):
         raise InputError("An empty batch cannot be accepted. Fix the export, and run again.")
     outcome = check_contract(batch, _with_no_rows_held(contract))
-    taught = accept(contract, outcome.observation)
+    taught = accept(contract, outcome.lesson)
     findings = tuple(finding for finding in outcome.findings if finding.effect != "block")
     settled = settle(taught, replace(outcome, findings=findings).observing(profile=None))
     # Rows that break a written rule in numbers are quarantined by the next check.
@@ -143,6 +144,6 @@ def _with_no_rows_held(contract: Contract) -> Contract:
     """The caller hands over the very rows to accept, so they are judged as if they were new."""
     ledger = contract.ledger
     held = ledger.in_blocks("open", "mended")
-    rows = ledger.rows[~is_among(ledger.rows["id"], ledger.marks["id"][held])]
+    rows = ledger.rows.take(np.flatnonzero(~is_among(ledger.rows["id"], ledger.marks["id"][held])))
     ledger = replace(ledger, marks=ledger.marks[~held]).on(rows)
     return replace(contract, ledger=ledger.with_book(blocks=tuple(b for b in ledger.book.blocks if not b.holds)))

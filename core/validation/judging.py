@@ -12,6 +12,7 @@ from ..ledger.decisions import DecisionFile, apply_decisions
 from ..ledger.entries import Ledger, RowVerdict, unpack
 from ..ledger.reconciling import Identity, Reconciled, reconcile
 from ..ledger.rows import RowSource
+from ..numeric.positions import rows_in, without
 from ..tables.names import find_column
 from .batch import Reader
 from .batch_checks import Checks, Delivery, check_delivery
@@ -21,7 +22,7 @@ from .findings import Finding, blocks_among, entered, most_telling
 from .outcome import Outcome
 from .retrial import held_in, retry
 from .row_checks import Group, check_rows, check_table_rules
-from .suite import is_untouched, label_of, lifted_rules, rules_digest, usual_volume
+from .suite import key_of, lifted_rules, rules_digest, usual_volume
 from .uniqueness import check_keys, hashes_in
 
 
@@ -38,9 +39,7 @@ class Occasion:
 def identity_of(contract: Contract, rows: RowSource) -> Identity:
     terms = contract.terms
     kinds = {name: column.kind for name, column in terms.columns.items()} or rows.kinds
-    inferred = [
-        label_of(rule)[4:] for rule in terms.suite.expectations if is_untouched(rule) and label_of(rule)[:4] == "key:"
-    ]
+    inferred = [name for name in [key_of(terms)] if name and f"key:{name}" not in lifted_rules(terms, contract.history)]
     key = tuple(find_column(name, kinds, "the key") for name in terms.key) or tuple(n for n in inferred if n in kinds)
     return Identity(kinds, key, bool(terms.key), terms.source_is, terms.reading)
 
@@ -75,7 +74,7 @@ def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
     findings += _remarks(ledger, now, has_news) if not blocks_among(findings) else ()
     findings, new_rows = most_telling(findings), now.new | (~now.known & ~ledger.barred)
     new_rows[released] = True
-    observation = _observation(lesson, findings, absence, contract)
+    observation = _observation(lesson, absence, contract)
     case = lesson.case if lesson else None
     return Outcome(
         tuple(findings),
@@ -97,9 +96,8 @@ def _reading_as(reader: Reader, observation: Observation) -> Reader:
     return replace(reader, contract=reader.contract.with_terms(columns=columns))
 
 
-def _observation(lesson: Checks | None, findings: list[Finding], absence: Absence, contract: Contract) -> Observation:
+def _observation(lesson: Checks | None, absence: Absence, contract: Contract) -> Observation:
     facts = {
-        "faults": tuple((finding.check, finding.columns) for finding in blocks_among(findings)),
         "source_is": (absence.if_accepted if absence.is_unusual else None) or absence.source_is,
         "lost": len(absence.lost),
     }
@@ -133,9 +131,7 @@ def _with_doubts_lifted(ledger: Ledger, contract: Contract) -> Ledger:
 def _with_corrected_keys(ledger: Ledger, reader: Reader) -> Ledger:
     if not (reader.corrections and ledger.book.key):
         return ledger
-    rows = ledger.rows.copy()
-    rows["key"] = hashes_in(ledger.book.key, ledger, reader)
-    return replace(ledger, rows=rows)
+    return ledger.with_rows(key=hashes_in(ledger.book.key, ledger, reader))
 
 
 def _check_source(now: Reconciled, reader: Reader, absence: Absence, time: datetime | None) -> Iterator[Finding]:
@@ -167,7 +163,7 @@ def _check_old_rows(ledger: Ledger, now: Reconciled, reader: Reader) -> tuple[Le
     group = Group(old, len(old), is_new=False)
     findings = [finding for finding in check_rows(group, reader) if finding.check != "ragged"]
     if not (now.new & ~now.revised).any():  # else the new rows answer for the batch
-        latest = old[ledger.rows["batch"][old] == ledger.rows["batch"][old].max()]
+        latest = old[(batches := ledger.rows["batch"][old]) == batches.max()]
         fair = old if reader.contract.terms.source_is == "snapshot" else latest
         findings += check_table_rules(Case.of(fair, reader), reader)
     findings += check_keys(group, entered(ledger, findings), reader, now.known, with_inferred=False)
@@ -198,11 +194,11 @@ def _check_released(
 
 def _delivery(now: Reconciled, ledger: Ledger, new: np.ndarray, absence: Absence) -> Delivery:
     """New rows are a fair sample. New versions are none, unless they are most of the table or it is a snapshot."""
-    rows, is_revised = np.flatnonzero(new & ~ledger.barred), now.revised.copy()
+    rows, is_revised = rows_in(new & ~ledger.barred), now.revised.copy()
     for block in (block for block in ledger.book.open_blocks if block.id in now.corrected):
         corrected = now.corrected[block.id]
         is_revised[corrected] = len(corrected) <= held_in(ledger, block).sum()
-    arrived, revised = rows[~is_revised[rows]], rows[is_revised[rows]]
+    arrived = without(rows, revised := rows[is_revised[rows]])
     if not (len(rows) and len(now.before) and now.carries_on):
         return Delivery(arrived, revised, arrived, whole=True)
     if absence.source_is == "snapshot" or (len(revised) and not absence.source_is and not len(arrived)):

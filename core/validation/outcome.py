@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import counted
 from ..ledger.absence import Absence
+from ..ledger.book import Fault
 from ..ledger.entries import Ledger
 from ..ledger.reconciling import Reconciled
 from .batch import Reader
@@ -51,6 +52,15 @@ class Outcome:
         return not self.blocks
 
     @property
+    def faults(self) -> tuple[Fault, ...]:
+        return tuple((finding.check, finding.columns) for finding in self.blocks)
+
+    @property
+    def lesson(self) -> Observation:
+        """What accepting the batch would teach."""
+        return self.observation.model_copy(update={"faults": self.faults})
+
+    @property
     def batch(self) -> int | None:
         """The number of the batch that the new rows make, if there are any."""
         return self.ledger.book.batches + 1 if self.reconciled.new.any() else None
@@ -73,9 +83,7 @@ class Outcome:
 
     def adding(self, *findings: Finding) -> Outcome:
         """With a flow's own findings."""
-        faults = (*self.observation.faults, *((each.check, each.columns) for each in blocks_among(findings)))
-        outcome = replace(self, findings=(*self.findings, *findings), ledger=entered(self.ledger, findings))
-        return outcome.observing(faults=faults)
+        return replace(self, findings=(*self.findings, *findings), ledger=entered(self.ledger, findings))
 
     def refusing(self, reasons: dict[int, str], among: int, least_usable: float) -> Outcome:
         """Also quarantine rows that a flow can do nothing with, by position, or block if too few others are left."""

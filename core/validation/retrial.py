@@ -31,9 +31,7 @@ class Retrial:
 
 def held_in(ledger: Ledger, block: Block) -> np.ndarray:
     """A mask of the marks that the block holds in this source, less those that a later version follows."""
-    marks = ledger.marks
-    held = (marks["block"] == block.id) & (marks["at"] >= 0) & (ledger.standing == RowVerdict.HELD)
-    return held & ~np.isin(marks["at"], ledger.followed_by(np.ones(len(ledger), bool)))
+    return (ledger.marks["block"] == block.id) & ledger.current & (ledger.standing == RowVerdict.HELD)
 
 
 def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np.ndarray) -> Retrial | None:
@@ -41,7 +39,6 @@ def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np
     contract, marks, held = reader.contract, ledger.marks, held_in(ledger, block)
     corrected, is_written = now.corrected[block.id], block.checks <= set(WRITTEN)
     corrected, rows = corrected[new[corrected] & ~ledger.barred[corrected]], ledger.where(held)
-    own = (marks["block"] == block.id) & (marks["at"] >= 0)
     suspects = count_suspects(ledger, block)
     is_edited = block.terms != terms_digest(contract.terms, contract.history) and (is_written or not block.overtaken)
     is_mended = suspects < block.suspects / (2 if block.overtaken and not is_written else 1)
@@ -64,7 +61,7 @@ def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np
     checks = check_delivery(delivery, freed, reader, now.hashes, ~new)
     # Their other columns passed on the night, and may have moved on together since, as a status does.
     found = [each for each in checks.findings if each.check not in MOVES_ON or set(each.columns) & set(block.columns)]
-    if blocks_among(found) or not len(cleared := np.setdiff1d(tried, ledger.where(stays & own))):
+    if blocks_among(found) or not len(cleared := np.setdiff1d(tried, ledger.where(stays))):
         return None
     told = Finding(
         "drift", "mended", f"Block {block.id} was tried again, and passed with {counted(len(cleared), 'row')}."
@@ -74,9 +71,7 @@ def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np
 
 def count_suspects(ledger: Ledger, block: Block) -> int:
     """Those still in the source. A person's word on one is no correction of the others."""
-    marks = ledger.marks
-    own = (marks["block"] == block.id) & (marks["at"] >= 0) & marks["suspect"]
-    return int((own & ~np.isin(marks["at"], ledger.followed_by(np.ones(len(ledger), bool)))).sum())
+    return int(((ledger.marks["block"] == block.id) & ledger.current & ledger.marks["suspect"]).sum())
 
 
 def _completing(block: Block, ledger: Ledger, reader: Reader, rows: np.ndarray, new: np.ndarray) -> np.ndarray:

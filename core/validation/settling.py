@@ -1,11 +1,12 @@
 """Take a run's outcome into the contract: a pass teaches it and renews its ledger, and a block only holds rows."""
 
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
 from ..ledger.book import Block
-from ..ledger.entries import LOSS, VERDICT, Ledger, RowVerdict, unpack
+from ..ledger.entries import LOSS, VERDICT, Ledger, RowVerdict, has_changed
 from ..ledger.succession import with_cells_hashed
 from ..tables.keys import is_among
 from .batch_checks import check_sample
@@ -65,10 +66,8 @@ def _published(contract: Contract, outcome: Outcome, options: object) -> Contrac
     ledger = ledger.amended((ledger.standing == RowVerdict.PUBLISHED) & (ledger.marks["at"] >= 0), unchecked=False)
     identity = identity_of(contract, now.rows)
     if identity.key != ledger.book.key and ledger.book.columns.keys() >= set(identity.key):  # it was just inferred
-        rows = ledger.rows.copy()
-        rows["key"] = identity.keys_of(now.rows)
-        present = ledger.marks["at"] >= 0
-        ledger = replace(ledger, rows=rows).amended(present, key=rows["key"][ledger.marks["at"][present]])
+        keys, present = identity.keys_of(now.rows), ledger.marks["at"] >= 0
+        ledger = ledger.with_rows(key=keys).amended(present, key=keys[ledger.marks["at"][present]])
         ledger = ledger.with_book(key=identity.key)
     ledger = with_cells_hashed(_without_needless_marks(ledger, contract), now.rows, contract.terms.reading)
     book = ledger.book
@@ -79,13 +78,13 @@ def _published(contract: Contract, outcome: Outcome, options: object) -> Contrac
         losses=(*book.losses, seen.lost)[-RECENT_BATCHES:] if seen.profile or seen.lost else book.losses,
     )
     if len(ledger) > now.n_source:
-        ledger = ledger.on(ledger.rows[kept_rows(ledger, now.n_source)])
+        ledger = ledger.on(ledger.rows.take(np.flatnonzero(kept_rows(ledger, now.n_source))))
     return replace(contract, ledger=ledger.amended(slice(None), recent=ledger.marks["at"] >= 0))
 
 
 def kept_rows(ledger: Ledger, n_source: int) -> np.ndarray:
     """A mask of the source's rows, and of the last good versions that are still needed."""
-    return (np.arange(len(ledger)) < n_source) | ledger.published
+    return np.append(np.ones(n_source, bool), ledger.published[n_source:])
 
 
 def _without_needless_marks(ledger: Ledger, contract: Contract) -> Ledger:
@@ -120,9 +119,7 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
     now, ledger = outcome.reconciled, _recounted(outcome.ledger, outcome)
     if causes := [finding for finding in outcome.blocks if finding.check != "held"]:
         rows, book = outcome.unjudged, ledger.book
-        block = _extended(contract, outcome, ledger) or Block(
-            id=book.last_block + 1, reason="", faults=outcome.observation.faults
-        )
+        block = _extended(contract, outcome, ledger) or Block(id=book.last_block + 1, reason="", faults=outcome.faults)
         block = block.with_(
             state="open",
             reason=describe_blocks(causes),
@@ -135,10 +132,7 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
         suspects = np.isin(rows, np.concatenate([finding.rows for finding in causes]))
         marks = ledger.marks_at(rows)
         # A `keep` of an earlier version does not reach to cells that have changed since.
-        has_moved = [
-            bool(changed) and not set(unpack(changed)).isdisjoint(block.columns) for changed in marks["changed"]
-        ]
-        decisions = np.where(has_moved, "", marks["decision"]).tolist()
+        decisions = np.where(has_changed(marks, repeat(block.columns)), "", marks["decision"]).tolist()
         ledger = ledger.marked(
             rows, block=block.id, lot=book.batches, suspect=suspects, judged=True, unchecked=True, decision=decisions
         )
@@ -150,7 +144,7 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
             ledger.with_block(_counted(block, ledger, now.lots | {(block.id, book.batches)} if len(rows) else set())),
             losses=losses,
         )
-        observations, seen = contract.pending.observations, outcome.observation
+        observations, seen = contract.pending.observations, outcome.lesson
         if seen.profile is None and (earlier := observations.get(block.id)):
             seen = earlier.model_copy(update={"lost": seen.lost, "source_is": seen.source_is})
         contract = contract.with_pending(observations=observations | {block.id: seen})
@@ -160,7 +154,7 @@ def _held(contract: Contract, outcome: Outcome) -> Contract:
 
 def _extended(contract: Contract, outcome: Outcome, ledger: Ledger) -> Block | None:
     """The latest open block, if no batch has passed since, and accepting it would have let this one pass."""
-    book, faults = contract.ledger.book, outcome.observation.faults
+    book, faults = contract.ledger.book, outcome.faults
     block = next((ledger.book.block(each.id) for each in book.open_blocks[-1:]), None)
     if not block or set(block.faults) != set(faults) or block.lessons != book.lessons or block.overtaken:
         return None

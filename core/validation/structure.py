@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import counted, figure, listed, quoted
+from ..numeric.positions import values_at
 from ..tables.keys import is_repeat
 from .case import Case
 from .contract import History
@@ -38,7 +39,10 @@ def check_duplicates(
     rows: np.ndarray, hashes: np.ndarray, copies: np.ndarray, history: History, rise: float
 ) -> Iterator[Finding]:
     """Of the `rows`, among the source's `hashes`. `copies` are those that repeat any earlier row."""
-    repeats, usual = is_repeat(own := hashes[rows]), max((each.duplicates for each in history.recent), default=None)
+    repeats, usual = (
+        is_repeat(own := values_at(hashes, rows)),
+        max((each.duplicates for each in history.recent), default=None),
+    )
     share = float(repeats.mean())
     counts = pd.Series(own).value_counts().to_numpy() if share >= 0.5 else np.ones(1, int)
     all_doubled = len(counts) >= (10 if usual is None else 2) and not (counts % 2).any()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
+from sluicegate.core.ledger.register import FIELDS
 from sluicegate.core.validation import check_contract, learn_contract, update_contract
 from sluicegate.storage.contracts import ContractStore
 from sluicegate.storage.state import Pointer
@@ -53,8 +54,8 @@ def test_a_contract_loads_as_it_was_saved(store):
     loaded, learned = store.load().contract, update_contract(learn_contract(batch(0)), batch(1, 100))
     assert (loaded.terms, loaded.history, loaded.pending) == (learned.terms, learned.history, learned.pending)
     assert loaded.ledger.book == learned.ledger.book and len(loaded.ledger.marks) == 100
-    for name in ("rows", "marks"):
-        assert getattr(loaded.ledger, name).tolist() == getattr(learned.ledger, name).tolist()
+    assert loaded.ledger.marks.tolist() == learned.ledger.marks.tolist()
+    assert all(loaded.ledger.rows[name].tolist() == learned.ledger.rows[name].tolist() for name in FIELDS)
 
 
 def test_the_suite_is_one_that_great_expectations_loads(store):
