@@ -1,13 +1,20 @@
-# For a team's own Prefect server. From this folder:
+# For a team's own Prefect server, whose workers need keep nothing. From this folder:
 #   prefect work-pool create sluicegate --type process
-#   prefect deploy --all
+#   SLUICEGATE_WORKSPACE=s3://team/sluicegate prefect deploy --all
 #   prefect worker start --pool sluicegate
-# The worker needs sluicegate installed. Relative paths, and the workspace, are in the folder of deployment.
+# A worker needs sluicegate installed, and the bucket's credentials. Relative paths are in the folder of deployment.
+# To give each run a fresh clone instead, with your rules files in it:
+#   pull:
+#     - prefect.deployments.steps.git_clone:
+#         repository: https://git.example.com/team/pipelines.git
 name: sluicegate
 
 definitions:
   work_pool: &pool
     name: sluicegate
+  # All that must last from run to run: a bucket, or a folder that every worker mounts.
+  state: &state
+    workspace: "{{ $SLUICEGATE_WORKSPACE }}"
 
 deployments:
   - name: orders
@@ -19,6 +26,7 @@ deployments:
       - cron: "0 2 * * *"
     parameters:
       config:
+        <<: *state
         source: data/examples/orders-2026-03-01.csv
 
   - name: pumps
@@ -30,6 +38,7 @@ deployments:
       - cron: "0 3 * * 1"
     parameters:
       config:
+        <<: *state
         source: data/examples/pumps.csv
         label: fault
 
@@ -42,6 +51,7 @@ deployments:
       - cron: "0 4 * * *"
     parameters:
       config:
+        <<: *state
         source: data/examples/ratings.csv
         items: data/examples/films.csv
         name: films
@@ -55,6 +65,7 @@ deployments:
       - cron: "0 5 1 * *"
     parameters:
       config:
+        <<: *state
         source: data/examples/customers.csv
         target: churned
         name: churn
@@ -68,24 +79,29 @@ deployments:
       - cron: "0 6 * * 2-6"
     parameters:
       config:
+        <<: *state
         source: data/examples/pumps.csv
 
   - name: by-hand
     description: Make a version live.
     entrypoint: sluicegate.flows.decisions.promote
     work_pool: *pool
+    parameters: *state
 
   - name: by-hand
     description: Go back one version.
     entrypoint: sluicegate.flows.decisions.rollback
     work_pool: *pool
+    parameters: *state
 
   - name: by-hand
     description: Accept a blocked batch.
     entrypoint: sluicegate.flows.decisions.accept_contract
     work_pool: *pool
+    parameters: *state
 
   - name: by-hand
     description: Drop the rows of a block for good.
     entrypoint: sluicegate.flows.decisions.reject_block
     work_pool: *pool
+    parameters: *state

@@ -8,6 +8,7 @@ import typer
 
 from ..core.errors import InputError, follows_an_interrupt
 from .commands import (
+    checking,
     contracts,
     demo,
     inspecting,
@@ -35,17 +36,17 @@ app = typer.Typer(
     **SETTINGS,
 )
 train = typer.Typer(help="Retrain a model, and promote it unless it is worse.", **SETTINGS)
-contract = typer.Typer(help="Show a pipeline's contract, or decide on a block.", **SETTINGS)
+contract = typer.Typer(help="Show or export a pipeline's contract, or decide on a block.", **SETTINGS)
 
 for command in (
-    *(demo.demo, inspecting.inspect, selecting.select, pipelines.clean, pipelines.init, pipelines.run),
+    *(demo.demo, inspecting.inspect, checking.check, selecting.select, pipelines.clean, pipelines.init, pipelines.run),
     *(scoring.score, recommending.recommend, pipelines.monitor, models.status, reporting.report),
     *(models.promote, models.rollback, contracts.forget, services.up, services.serve),
 ):
     app.command()(command)
 for command in (pipelines.anomaly, pipelines.recommender, pipelines.predictor):
     train.command()(command)
-for command in (contracts.show, contracts.accept, contracts.reject, contracts.undo):
+for command in (contracts.show, contracts.export, contracts.accept, contracts.reject, contracts.undo):
     contract.command()(command)
 app.add_typer(train, name="train")
 app.add_typer(contract, name="contract")

@@ -19,7 +19,11 @@ from ..core.tables.options import ReadOptions
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 WorkspaceFolder = Annotated[
     str | None,
-    typer.Option("--workspace", metavar="DIR", help="Default: $SLUICEGATE_WORKSPACE, else ./sluicegate-workspace."),
+    typer.Option(
+        "--workspace",
+        metavar="DIR",
+        help="A folder or s3://… Default: $SLUICEGATE_WORKSPACE, else ./sluicegate-workspace.",
+    ),
 ]
 PipelineName = Annotated[str, typer.Argument(metavar="NAME", help="The pipeline's name.")]
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help="A file, folder, glob, URL or database URL.")]

@@ -87,7 +87,12 @@ def _run(config: PipelineConfig) -> RunResult:
 def recorded(state: Any) -> Any:
     """Return the result of a finished flow run, once the server has recorded all its tasks."""
     _wait_until_recorded(state.state_details.flow_run_id)
-    return state.result()
+    try:
+        return state.result()
+    except InputError as error:
+        from ..tasks.privacy import in_full
+
+        raise in_full(error) from None
 
 
 def _drain() -> None:

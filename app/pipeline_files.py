@@ -35,15 +35,9 @@ class PipelineFile:
 
 def read_pipeline(path: Path, overrides: dict[str, Any]) -> PipelineFile:
     """Read and validate a pipeline file. Relative paths in it are relative to its folder."""
-    import yaml
+    from ..storage.yaml_files import read_yaml
 
-    try:
-        data = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise InputError(f"{path} is not valid YAML{line}: {getattr(error, 'problem', 'it is not text')}.") from None
+    data = read_yaml(path)
     if not isinstance(data, dict):
         raise InputError(
             f"{path} must hold options, such as `flow: clean`. `sluicegate init SOURCE` writes such a file."

@@ -13,7 +13,7 @@ from filelock import Timeout
 
 from ..core.errors import InputError
 from ..storage.atomic import remove, write_text
-from ..storage.folders import lock_on
+from ..storage.folder_store import lock_on
 from ..storage.workspace import Workspace
 from .pipeline_files import PipelineFile
 from .printing import show
@@ -67,7 +67,7 @@ def keep_up(
 def _set_run_environment(server: Server, workspace: Workspace) -> None:
     """Point runs at this server and workspace. Each run is a process that inherits this one's environment."""
     bypass_proxy()
-    os.environ.update(PREFECT_API_URL=server.api_url, SLUICEGATE_WORKSPACE=str(workspace.root))
+    os.environ.update(PREFECT_API_URL=server.api_url, SLUICEGATE_WORKSPACE=workspace.root, SLUICEGATE_UP="1")
     os.environ.update(PREFECT_API_KEY="", PREFECT_RUNNER_AUTO_INSTALL_DEPENDENCIES="false")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
 

@@ -15,13 +15,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import Timeout
 
 from .. import tasks as tasks  # turns telemetry off, here and in the server
 from ..core.config.addresses import redacted
 from ..core.errors import InputError
-from ..storage.folders import lock_on
+from ..storage.folder_store import lock_on
 from ..storage.workspace import Workspace
 
 STARTUP_SECONDS = 180
@@ -78,7 +79,7 @@ def started_server(
     ours = {
         "PREFECT_HOME": str(home),
         "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
-        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{home / 'prefect.db'}",
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{quote(str(home / 'prefect.db'))}",
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
         "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "10",
         "PREFECT_UI_STATIC_DIRECTORY": str(home / "ui"),

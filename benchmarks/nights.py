@@ -3,6 +3,7 @@
 python benchmarks/nights.py [past years]
 """
 
+import logging
 import os
 import sys
 import time
@@ -95,6 +96,8 @@ def years(folder):
     configs, seconds = {}, {}
     with flow_runner(Workspace.at(folder / "workspace")) as run_flow:
         from simulator import harness
+
+        logging.getLogger("sluicegate.progress").setLevel(logging.WARNING)
 
         for nights in (10, 1000):
             options = {"workspace": folder / "workspace", "key": ["order_id"], "out": folder / f"{nights}.parquet"}

@@ -57,14 +57,14 @@ PLANTED = {
         "case.profile",
     ),
     "a partition's cache outlives its verdicts": (
-        "tasks/cleaning.py",
-        "rows.basis(at), form, own)",
+        "storage/sorting.py",
+        "rows.basis(at), form, self.orders[at])",
         "rows.basis(at), form)",
     ),
     "the output is replaced before the commit": (
         "storage/staged_output.py",
-        "        commit((str(self.draft), str(self.path)))\n",
-        "        self.path.write_bytes(self.draft.read_bytes())\n        commit((str(self.draft), str(self.path)))\n",
+        "        commit()\n",
+        "        Path(self.path).write_bytes(Path(self.draft).read_bytes())\n        commit()\n",
     ),
     "an edited rule spares old rows": (
         "core/validation/judging.py",
@@ -114,16 +114,16 @@ def search(fault, seed):
     return f"NOT FOUND in {NIGHTS_TO_FIND:,} nights"
 
 
-def share(nights, first_seed, step):
+def share(nights, first_seed, step, on_servers):
     """A seed that fails is shown at once, and the others are still played."""
-    from simulator import harness, machine
+    from simulator import harness, machine, places
 
+    place = places.Servers if on_servers else places.Files
     with harness.without_a_server(skip_plain_rules=True):
         for seed in takewhile(lambda _: machine.tally["nights"] < nights, count(first_seed, step)):
             try:
-                print(
-                    f"Seed {seed} passed: {machine.play(seed, PIPELINES_A_SEED)['nights']:,} nights so far.", flush=True
-                )
+                played = machine.play(seed, PIPELINES_A_SEED, place=place)
+                print(f"Seed {seed} passed: {played['nights']:,} nights so far.", flush=True)
             except Exception:
                 print(f"Seed {seed} FAILED.\n{traceback.format_exc()}", flush=True)
                 machine.tally["failed seeds"] += 1
@@ -134,6 +134,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--nights", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--servers", action="store_true", help="with S3 and PostgreSQL, as the tests find them")
     parser.add_argument("--planted", action="store_true")
     parser.add_argument("--processes", type=int, default=os.process_cpu_count())
     options, start = parser.parse_args(), time.monotonic()
@@ -143,6 +144,9 @@ if __name__ == "__main__":
                 print(f"{fault}: {verdict}", flush=True)
         else:
             each, n = -(-options.nights // options.processes), options.processes
-            total = sum(pool.map(share, [each] * n, range(options.seed, options.seed + n), [n] * n), Counter())
+            total = sum(
+                pool.map(share, [each] * n, range(options.seed, options.seed + n), [n] * n, [options.servers] * n),
+                Counter(),
+            )
             print(f"In {(time.monotonic() - start) / 60:.0f} min: {dict(total)}")
             sys.exit(bool(total["failed seeds"]))

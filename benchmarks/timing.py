@@ -34,12 +34,16 @@ def ratio_line(title, ours, peers, target=None):
     )
 
 
-def measured(*command, cwd, env=None, codes=(0,)):
+def measured(*command, cwd, env=None, codes=(0,), python=None):
     """Seconds, and the peak gigabytes of the process with its children; and what it printed."""
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         process = psutil.Popen(
-            [sys.executable, *map(str, command)], cwd=cwd, env=os.environ | (env or {}), stdout=out, stderr=errors
+            [python or sys.executable, *map(str, command)],
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            stdout=out,
+            stderr=errors,
         )
         family, looked = [], 0.0
         while process.poll() is None:

@@ -1,7 +1,11 @@
 """The error that a user can fix, and how messages spell things."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+
+STRAIGHT = str.maketrans("“”", '""')
+PRIVATE = re.compile("“[^”]*”?")
 
 
 class InputError(ValueError):
@@ -14,15 +18,24 @@ def follows_an_interrupt(error: BaseException | None) -> bool:
 
 
 def quoted(value: object, limit: int = 60) -> str:
-    """A user's name or value as one short line in double quotes."""
-    text = "".join(character if character.isprintable() else " " for character in str(value))
+    """A name or an option as one short line in double quotes. What comes from a row is `private`."""
+    text = "".join(character if character.isprintable() else " " for character in str(value)).translate(STRAIGHT)
     return f'"{text[:limit]}…"' if len(text) > limit else f'"{text}"'
 
 
-def listed(values: Iterable[object], limit: int = 12) -> str:
+def private(value: object, limit: int = 60) -> str:
+    """What comes from a row, or may. Its curly quotes tell `without_values` to keep it in the workspace."""
+    return f"“{quoted(value, limit)[1:-1]}”"
+
+
+def without_values(text: str) -> str:
+    return PRIVATE.sub("“…”", text)
+
+
+def listed(values: Iterable[object], limit: int = 12, spell: Callable[[object], str] = quoted) -> str:
     items = list(values)
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(quoted(item) for item in items[:limit]) + rest
+    return ", ".join(map(spell, items[:limit])) + rest
 
 
 def figure(value: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from prefect import State, flow
 
 from ..tasks.cluster import cluster_at
+from ..tasks.privacy import errors_kept_home
 
 
 def on_cluster(name: str, cluster: str, work: Callable[[], None]) -> State[None]:
@@ -12,7 +13,7 @@ def on_cluster(name: str, cluster: str, work: Callable[[], None]) -> State[None]
 
     @flow(name=name, persist_result=False)
     def distributed() -> None:
-        with cluster_at(cluster):
+        with errors_kept_home(), cluster_at(cluster):
             work()
 
     return distributed(return_state=True)

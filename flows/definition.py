@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, get_type_hints
 
+import httpx
 from prefect import Flow
 from prefect.exceptions import ParameterTypeError
 from prefect.runtime import flow_run
@@ -14,6 +15,7 @@ from ..core.config.addresses import redacted
 from ..core.config.checking import validated
 from ..core.errors import InputError
 from ..core.pipelines.result import Blocked, RunResult
+from ..tasks.privacy import in_full, outward, stand_in
 
 STATE_NAMES = {"ok": "Completed", "rejected": "Rejected", "unchanged": "Unchanged"}
 
@@ -46,19 +48,22 @@ class PipelineFlow(Flow[..., Any]):
 def _returning_state(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a function so that it returns a Prefect state.
 
-    A blocked batch or bad input fails the run with the reason as its message, and is raised to a Python caller.
+    An error fails the run with the reason as its message, and is raised in full to a Python caller.
     """
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
         try:
             result = function(*arguments, **named)
-        except (Blocked, InputError) as error:
-            return Failed(name="Blocked" if isinstance(error, Blocked) else "Failed", message=str(error), data=error)
+        except httpx.HTTPError:
+            raise
+        except Exception as error:
+            name = "Blocked" if isinstance(error, Blocked) else "Failed"
+            return Failed(name=name, message=str(stand_in(error)), data=in_full(error))
         if isinstance(result, RunResult):
             message = " ".join([result.message, *(f"Needs attention: {why}" for why in result.attention)])
-            return Completed(name=STATE_NAMES[result.status], message=message, data=result)
-        return Completed(message=result, data=result)
+            return Completed(name=STATE_NAMES[result.status], message=outward(message), data=result)
+        return Completed(message=outward(result), data=result)
 
     return run
 

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.validation.contract import Contract
@@ -13,8 +12,9 @@ from .copies import Copy
 from .folders import PipelineFolder
 from .partition_cache import PartitionCache
 from .pruning import spent_runs, sweep
+from .replica import Cursor
 from .runs import Manifest, RunStore
-from .staged_output import StagedFile, StagedTable, complete
+from .staged_output import Staged, complete
 from .state import Live, Pointer, State
 
 LIVE_MOVED = "Someone changed the live version just as this run was to replace it. Nothing was changed; run it again."
@@ -30,11 +30,12 @@ class Commit:
     contract: Contract | None = None
     event: str = "followed"
     copies: list[Copy] | None = None
+    cursor: Cursor | None = None
     watched: int | None = None
     # A new model version, and what is to be live in place of the version that it was compared with.
     version: int | None = None
     promotion: tuple[int | None, bool] | None = None
-    output: StagedFile | StagedTable | None = None
+    output: Staged | None = None
     is_done: bool = field(default=False, init=False)
 
     @cached_property
@@ -57,30 +58,33 @@ class Commit:
             raise InputError(LIVE_MOVED)
         return live.moved_to(self.version, is_anchor=self.promotion[1])
 
-    def make(self, run: tuple[Path, Manifest] | None = None, fingerprint: str = "") -> None:
+    def make(self, run: tuple[str, Manifest] | None = None, fingerprint: str = "") -> None:
         """Once the pointer has moved, the run stands. What follows that is only housekeeping."""
         runs, pointer, flow = RunStore(self.pipeline), Pointer(self.pipeline), None
         if self.contract:
-            flow = self.contracts.write(self.stored, self.contract, self.event, [], self.copies)
+            flow = self.contracts.write(self.stored, self.contract, self.event, [], self.copies, self.cursor)
             flow = flow.model_copy(update={"fingerprint": fingerprint, "watched": self.watched or flow.watched})
         finished = runs.finished(self.flow) | dict([run] if run else [])
-        if run:
-            runs.write_manifest(
-                run[0], run[1].model_copy(update={"contract_version": (flow or self.stored.state).version})
-            )
+        contract_version = (flow or self.stored.state).version
 
-        def change(state: State, output: tuple[str, str] | None) -> State:
+        def change(state: State) -> State:
             live = self.live_after(state.live)
-            spent = spent_runs(finished, live, self.keep_runs)
-            names = [name for name in (*state.runs, *([run[0].name] if run else [])) if name not in spent]
-            state = state.with_(live=live, last_version=self.version or state.last_version, runs=names, output=output)
+            spent = spent_runs(self.pipeline, finished, live, self.keep_runs)
+            names = [name for name in (*state.runs, *([run[0]] if run else [])) if name not in spent]
+            state = state.with_(live=live, last_version=self.version or state.last_version, runs=names, output=None)
+            state = self.output.noted_in(state) if self.output else state
             return state.with_flow(self.flow, flow) if flow else state
 
-        def move_pointer(output: tuple[str, str] | None) -> None:
-            pointer.commit(lambda state: change(state, output))
+        def move_pointer() -> None:
+            if run:
+                stamp = self.output.stamp if self.output else run[1].output_stamp
+                runs.write_manifest(
+                    run[0], run[1].model_copy(update={"contract_version": contract_version, "output_stamp": stamp})
+                )
+            pointer.commit(change)
             self.is_done = True
 
-        self.output.publish(move_pointer) if self.output else move_pointer(None)
+        self.output.publish(move_pointer) if self.output else move_pointer()
         with suppress(InputError, OSError):
             runs.clear_failure(self.flow)
             self.contracts.tidy()
@@ -92,14 +96,14 @@ class Commit:
         """Remove what was written for a commit that did not happen."""
         with suppress(InputError, OSError):
             state = Pointer(self.pipeline).read()
-            if isinstance(self.output, StagedFile) and str(self.output.draft) not in (state.output or ()):
-                remove(self.output.draft)
+            if self.output:
+                self.output.discard(state)
             sweep(self.pipeline, state)
 
 
-def recover(pipeline: PipelineFolder, was_killed: bool) -> None:
+def recover(pipeline: PipelineFolder, state: State, was_killed: bool) -> None:
     """Before a run, under the pipeline's lock: finish the last commit, and remove what was never committed."""
-    complete(state := Pointer(pipeline).commit(lambda state: state))
+    complete(state.output)
     if was_killed:
         sweep(pipeline, state)
         for draft in list(pipeline.folder.rglob(f"{DRAFT}*")):

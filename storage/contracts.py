@@ -18,11 +18,12 @@ from ..core.validation.contract import Contract, History, Pending, Suite, Terms
 from ..core.validation.edits import merge
 from ..core.validation.learn import blank_contract
 from . import format_1
-from .atomic import json_text, read_json
+from .atomic import json_text, parse_json, read_json
 from .copies import Copy
-from .documents import read_stored, stored_text
-from .folders import PipelineFolder, numbered
+from .documents import document, read_document
+from .folders import PipelineFolder
 from .ledger_files import LedgerFiles
+from .replica import Cursor
 from .state import FlowState, Pointer
 
 TABLES = {"marks": MARK, "lines": LINE, "losses": LOSS}
@@ -41,6 +42,7 @@ class Memory(BaseModel):
     rows: int
     pages: dict[str, list[str]]
     copies: list[Copy] = []
+    cursor: Cursor | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class StoredContract:
     terms: dict[str, Any] | None = None
     file: dict[str, Any] | None = None
     copies: list[Copy] = field(default_factory=list)
+    cursor: Cursor | None = None
 
 
 def read_suite(path: str) -> Suite:
@@ -74,13 +77,20 @@ class ContractStore:
         return f"contracts/{self.flow}"
 
     @property
-    def path(self) -> Path:
-        return self.pipeline.folder / self.prefix / "contract.json"
+    def path(self) -> str:
+        """That of the file which people edit."""
+        return self.pipeline.store.locate(f"{self.prefix}/contract.json")
+
+    def _file(self, folder: str = "") -> dict[str, Any] | None:
+        return read_document(self.pipeline.store, f"{self.prefix}/{folder}contract.json")
 
     @cached_property
     def files(self) -> LedgerFiles:
-        remedy = f"Restore it, or delete {self.path.parent} to start a new contract, with no rows held."
-        return LedgerFiles(Pointer(self.pipeline).store, f"{self.prefix}/ledger", remedy)
+        remedy = (
+            f"Restore it, or delete {self.pipeline.store.locate(self.prefix)} to start a new contract, with no "
+            "rows held."
+        )
+        return LedgerFiles(self.pipeline.store, f"{self.prefix}/ledger", remedy)
 
     def state(self) -> FlowState | None:
         """None if the flow has committed nothing, or a person deleted its folder to start again."""
@@ -88,7 +98,7 @@ class ContractStore:
 
     def load(self) -> StoredContract:
         """With the edits in its file. A blank contract if there is none yet."""
-        file = read_stored(self.path) if self.path.exists() else None
+        file = self._file()
         if (state := self.state()) is None:
             contract, version, watched = format_1.read_contract(self.pipeline, self.flow, file) or (
                 blank_contract(),
@@ -102,10 +112,10 @@ class ContractStore:
         columns = {
             name: self.files.get_table(memory.pages[name], FIELDS[name]) for name in FIELDS.keys() & memory.pages
         }
-        terms = validated(Terms, self._edited(file, memory, state.version), str(self.path))
+        terms = validated(Terms, self._edited(file, memory, state.version), self.path)
         ledger = Ledger(Register(memory.rows, columns), **tables, book=memory.book)
         contract = Contract(terms, memory.history, memory.pending, ledger)
-        return StoredContract(contract, state, memory.terms, file, memory.copies)
+        return StoredContract(contract, state, memory.terms, file, memory.copies, memory.cursor)
 
     def _memory(self, state: FlowState) -> Memory:
         return Memory.model_validate_json(self.files.get(state.memory))
@@ -118,13 +128,10 @@ class ContractStore:
         if stated != version and memory.based_on and stated == memory.based_on.get("version"):
             base = memory.based_on
         elif stated != version:
-            if not (isinstance(stated, int) and stated < version and (path := self._version(stated)).exists()):
-                raise InputError(f"{self.path}: its version is not in its history. Put the number back as it was.")
-            base = read_stored(path)
+            base = self._file(f"history/{stated:05d}/") if isinstance(stated, int) and stated < version else None
+        if base is None:
+            raise InputError(f"{self.path}: its version is not in its history. Put the number back as it was.")
         return merge(*({k: v for k, v in side.items() if k != "version"} for side in (base, file, memory.terms)))
-
-    def _version(self, version: int) -> Path:
-        return self.path.with_name("history") / f"{version:05d}" / "contract.json"
 
     def write(
         self,
@@ -133,14 +140,18 @@ class ContractStore:
         event: str,
         changes: list[str],
         copies: list[Copy] | None = None,
+        cursor: Cursor | None = None,
     ) -> FlowState:
-        """Write all that the contract needs. Nothing changes until the state that this returns is committed."""
+        """Write all that the contract needs. Nothing changes until the state that this returns is committed.
+
+        New `copies` come with their `cursor`, or with none.
+        """
         terms, version = contract.terms.model_dump(mode="json"), stored.state.version
         if changes or (terms != stored.terms and (version or contract.history.batches)):
             version += 1
             entry = {"event": event, "time": datetime.now(UTC).isoformat(timespec="seconds"), "changes": changes}
             folder = f"{self.prefix}/history/{version:05d}"
-            self.files.store.write(f"{folder}/contract.json", stored_text({"version": version} | terms).encode())
+            self.files.store.write(f"{folder}/contract.json", document({"version": version} | terms))
             self.files.store.write(f"{folder}/event.json", json_text(entry).encode())
         tables = {name: getattr(contract.ledger, name) for name in TABLES} | dict(contract.ledger.rows.columns)
         memory = Memory(
@@ -152,6 +163,7 @@ class ContractStore:
             rows=len(contract.ledger),
             pages={name: self.files.put_table(tables[name]) for name in sorted(tables)},
             copies=stored.copies if copies is None else copies,
+            cursor=stored.cursor if copies is None else cursor,
         )
         return FlowState(
             version=version,
@@ -164,25 +176,27 @@ class ContractStore:
         """After a commit: bring the file up to date, with any edits in it, and remove what nothing names."""
         if (state := self.state()) is None:
             return
-        memory, file = self._memory(state), read_stored(self.path) if self.path.exists() else None
+        memory, file = self._memory(state), self._file()
         if state.version and (file is None or file.get("version") != state.version):
-            text = stored_text({"version": state.version} | self._edited(file, memory, state.version))
-            self.files.store.write(f"{self.prefix}/contract.json", text.encode())
+            content = document({"version": state.version} | self._edited(file, memory, state.version))
+            self.files.store.write(f"{self.prefix}/contract.json", content)
         pages = [page for pages in memory.pages.values() for page in pages]
-        self.files.keep_only({state.memory, *pages, *(copy.file for copy in memory.copies)})
-        format_1.remove_memory(self.path.parent)
+        copies = [file for each in (*memory.copies, memory.cursor) if each for file in each.files]
+        self.files.keep_only({state.memory, *pages, *copies})
+        format_1.remove_memory(self.pipeline, self.flow)
 
     def history(self) -> list[dict[str, Any]]:
-        last = state.version if (state := self.state()) else None
-        versions = numbered(self.path.with_name("history")).items()
+        last, store = state.version if (state := self.state()) else None, self.pipeline.store
         return [
-            {"version": n} | read_json(folder / "event.json") for n, folder in versions if last is None or n <= last
+            {"version": number} | parse_json(store.read(f"{folder}/event.json") or b"", store.locate(folder))
+            for number, folder in self.pipeline.numbered(f"{self.prefix}/history").items()
+            if last is None or number <= last
         ]
 
 
 def stores_of(pipeline: PipelineFolder, flow: str | None = None) -> list[ContractStore]:
-    stores = [ContractStore(pipeline, name) for name in Pointer(pipeline).store.names("contracts")]
-    flows = [store.flow for store in stores if store.state() or format_1.has_contract(store.path.parent)]
+    stores = [ContractStore(pipeline, name) for name in pipeline.store.names("contracts")]
+    flows = [store.flow for store in stores if store.state() or format_1.has_contract(pipeline, store.flow)]
     if not (chosen := [each for each in flows if flow in (None, each, each.removeprefix("retrain_"))]):
         raise InputError(f"{pipeline.name} has no contract for that flow. It has {listed(flows) or 'none'}.")
     return [ContractStore(pipeline, each) for each in chosen]

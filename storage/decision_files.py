@@ -1,10 +1,12 @@
 """Find the quarantine files that people have edited."""
 
-import os
 import re
 import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+from ..core.config.addresses import is_local, redacted
 from ..core.errors import InputError
 from ..core.ledger.decisions import DecisionFile, was_read
 from ..core.ledger.entries import Ledger
@@ -14,63 +16,69 @@ from ..core.tables.sheet import Sheet
 from .fetching import fetch
 from .formats import read_sheet
 from .runs import CHANGES, QUARANTINE, Manifest, RunStore
+from .store import FileInfo, Store
 
 # Less hidden files, and the lock files of spreadsheets.
-SAVED = re.compile(r"[^.~].*\.(csv|tsv|txt|xlsx|xlsm|xls|ods)", re.IGNORECASE)
+SAVED = re.compile(r"[^.~][^/]*\.(csv|tsv|txt|xlsx|xlsm|xls|ods)", re.IGNORECASE)
+OURS = {QUARANTINE, CHANGES, "clean.csv", "scores.csv"}
 
 
-def stamp(path: Path) -> tuple[int, int]:
-    content = path.read_bytes()
+@dataclass(frozen=True)
+class Edited:
+    """The decisions that people saved, a sentence on each table that holds none, and the stamps of all those files."""
+
+    decisions: list[DecisionFile]
+    passed_over: list[str]
+    stamps: list[tuple[str, tuple[int, int]]]
+
+
+def stamp(content: bytes) -> tuple[int, int]:
     return len(content), zlib.crc32(content)
 
 
-def is_edited(folder: Path, manifest: Manifest) -> bool:
-    path = folder / QUARANTINE
-    if not path.exists() or manifest.quarantine_stamp is None:
-        return False
-    status = path.stat()
-    untouched = status.st_size == manifest.quarantine_stamp[0] and status.st_mtime <= manifest.finished.timestamp()
-    return not untouched and stamp(path) != manifest.quarantine_stamp
+def saved_in(store: Store, run: str, manifest: Manifest, files: Mapping[str, FileInfo]) -> list[str]:
+    """Among a run's `files`, the tables that people put there, and its quarantine file if they edited it."""
+    found, written = [name for name in files if name not in OURS and SAVED.fullmatch(name)], manifest.quarantine_stamp
+    if not (written and (info := files.get(QUARANTINE))):
+        return found
+    is_untouched = (info.size, info.tag) == (written[0], manifest.quarantine_tag)
+    return found + [QUARANTINE] * (not is_untouched and stamp(store.read(f"runs/{run}/{QUARANTINE}") or b"") != written)
 
 
-def saved_in(folder: Path, manifest: Manifest | None = None) -> list[Path]:
-    """The tables that people put there, under any name, and a run's quarantine file if they edited it."""
-    ours = {QUARANTINE, CHANGES, "clean.csv", "scores.csv"} if manifest else set()
-    names = [entry.name for entry in os.scandir(folder) if entry.is_file()] if folder.is_dir() else []
-    found = [folder / name for name in names if name not in ours and SAVED.fullmatch(name)]
-    return found + [folder / QUARANTINE] * bool(manifest and is_edited(folder, manifest))
-
-
-def decision_files(runs: RunStore, flow: str, ledger: Ledger, named: str | None) -> dict[Path, bool]:
-    """Oldest first, and then the one named. With each, whether it belongs to a run of another flow."""
-    found, finished = dict.fromkeys(saved_in(runs.pipeline.folder), False), runs.finished()
+def _saved(runs: RunStore, flow: str, ledger: Ledger) -> dict[str, bool]:
+    """By name in the store, oldest first. With each, whether it belongs to a run of another flow."""
+    store, finished, by_run = runs.store, runs.finished(), {}
+    found = {name: (info, False) for name, info in store.files("").items() if SAVED.fullmatch(name)}
+    for name, info in store.files("runs", deep=True).items():
+        by_run.setdefault(name.partition("/")[0], {})[name.partition("/")[2]] = info
     # A quarantine file whose decisions were all cleared looks as if nobody had touched it.
-    known = was_read(ledger, [f"runs/{folder.name}/{QUARANTINE}" for folder in finished])
-    for (folder, manifest), is_known in zip(finished.items(), known):
-        own = saved_in(folder, manifest) + [folder / QUARANTINE] * bool(is_known and (folder / QUARANTINE).exists())
-        found |= dict.fromkeys(own, manifest.result.flow != flow)
-    ordered = {path: found[path] for path in sorted(found, key=lambda path: (path.stat().st_mtime_ns, path))}
-    return ordered | ({Path(named).expanduser(): False} if named else {})
+    known = was_read(ledger, [f"runs/{run}/{QUARANTINE}" for run in finished])
+    for (run, manifest), is_known in zip(finished.items(), known):
+        files = by_run.get(run, {})
+        own = saved_in(store, run, manifest, files) + [QUARANTINE] * bool(is_known and QUARANTINE in files)
+        found |= {f"runs/{run}/{name}": (files[name], manifest.result.flow != flow) for name in own}
+    return {name: found[name][1] for name in sorted(found, key=lambda name: (found[name][0].modified, name))}
 
 
-def read_decisions(path: Path) -> Sheet:
-    try:
-        sheet = read_sheet(fetch(str(path)), path.name, ReadOptions(keep_footer=True))
-        decisions_in(sheet)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def read_decisions(content: bytes, name: str) -> Sheet:
+    decisions_in(sheet := read_sheet(content, Path(name).name, ReadOptions(keep_footer=True)))
     return sheet
 
 
-def read_decision_files(files: dict[Path, bool], home: Path, named: str | None) -> tuple[list[DecisionFile], list[str]]:
-    """Also a sentence on each table that is no decisions file. One that is called one, or was named, must be."""
-    found, passed_over = [], []
-    for path, is_foreign in files.items():
+def read_edited(runs: RunStore, flow: str, ledger: Ledger, named: str | None) -> Edited:
+    """The `named` file comes last. It must hold decisions, and so must one that is called a decisions file."""
+    store, edited = runs.store, Edited([], [], [])
+    places = {store.locate(name): (name, is_foreign) for name, is_foreign in _saved(runs, flow, ledger).items()}
+    if named:
+        named = str(Path(named).expanduser().resolve()) if is_local(named) else named
+        places[named] = places.pop(named, (named.removeprefix(f"{store.locate()}/"),))[0], False
+    for place, (name, is_foreign) in places.items():
         try:
-            name = path.relative_to(home).as_posix() if path.is_relative_to(home) else str(path.resolve())
-            found.append(DecisionFile(name, read_decisions(path), is_foreign))
+            content = fetch(place) if place in (name, named) else store.read(name) or b""
+            edited.stamps.append((name, stamp(content)))
+            edited.decisions.append(DecisionFile(name, read_decisions(content, name), is_foreign))
         except InputError as error:
-            if path.name == QUARANTINE or path.name.startswith("decisions") or path == Path(named or "").expanduser():
-                raise
-            passed_over.append(f"No decision was taken from {error}")
-    return found, passed_over
+            if place == named or (file := Path(name).name) == QUARANTINE or file.startswith("decisions"):
+                raise InputError(f"{redacted(place)}: {error}") from None
+            edited.passed_over.append(f"No decision was taken from {place}: {error}")
+    return edited

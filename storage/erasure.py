@@ -1,30 +1,32 @@
 """Purge the workspace's copies of the rows that have one key."""
 
+import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, listed
 from ..core.tables.arrow import as_cells
-from ..core.tables.identity import hash_as
+from ..core.tables.identity import hash_as, key_kinds
 from ..core.tables.names import match_names
 from ..core.tables.options import ReadOptions
 from ..core.tables.reading import type_sheet
 from ..core.tables.sheet import Sheet
 from ..core.tables.table import Reading
 from ..core.tables.writing import in_standard_style, unguard_formulas
-from .atomic import published, remove, write_text
+from .atomic import remove
 from .contracts import ContractStore
 from .copies import blanked
 from .folders import PipelineFolder
 from .registry import Registry
-from .runs import CHANGES, RunStore
+from .runs import CHANGES, REPORT, RunStore
 from .state import Pointer
+from .store import Store
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 FORGOTTEN = "its values were forgotten"
 PURGED_PAGE = "<!doctype html><title>Removed</title><p>This report was removed, as it may have shown a forgotten row."
 
@@ -61,8 +63,7 @@ class Key:
 def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequence[str]) -> Erasure:
     """It can be run again, so a kill loses nothing. Hashes stay, and with them each verdict."""
     pointer = Pointer(pipeline)
-    with pipeline.lock():
-        pointer.commit(lambda state: state)
+    with pointer.held():
         keys, states, is_known = [], {}, False
         for store in stores:
             stored = store.load()
@@ -70,7 +71,7 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
             if len(ledger.book.key) != len(values):
                 continue
             keys.append(
-                key := Key({n: ledger.book.columns[n] for n in ledger.book.key}, stored.contract.terms.reading, values)
+                key := Key(key_kinds(ledger.book.key, ledger.book.columns), stored.contract.terms.reading, values)
             )
             at, hashes, marks = np.flatnonzero(ledger.rows["key"] == key.hash), ledger.rows["key"].copy(), ledger.marks
             hashes[at], own = 0, marks["key"] == key.hash
@@ -91,40 +92,35 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
         for store in stores:
             store.tidy()
         remove(pipeline.folder / "partitions")
-        folders = [pipeline.folder, *RunStore(pipeline).finished()]
-        files = sum(_purge(folder, keys) for folder in folders)
-        left = [
-            str(path)
-            for folder in folders
-            for path in folder.iterdir()
-            if path.suffix in (".xlsx", ".xlsm", ".xls", ".ods")
-        ]
+        folders = ["", *(f"runs/{run}/" for run in RunStore(pipeline).finished())]
+        names = {folder: list(pipeline.store.files(folder)) for folder in folders}
+        files = sum(_purge(pipeline.store, folder, names[folder], keys) for folder in folders)
+        left = [pipeline.store.locate(f + name) for f in folders for name in names[f] if name.endswith(WORKBOOKS)]
     return Erasure(is_known, files, list(Registry(pipeline).versions()), left)
 
 
-def _read(path: Path) -> pd.DataFrame:
+def _read(content: bytes) -> pd.DataFrame:
     """A spreadsheet may have saved it with semicolons."""
-    with path.open("rb") as file:
-        separator = ";" if b";decision;" in file.readline() else ","
-    return pd.read_csv(path, sep=separator, dtype=object, keep_default_na=False, encoding_errors="surrogateescape")
+    separator = ";" if b";decision;" in (file := io.BytesIO(content)).readline() else ","
+    file.seek(0)
+    return pd.read_csv(file, sep=separator, dtype=object, keep_default_na=False, encoding_errors="surrogateescape")
 
 
-def _purge(folder: Path, keys: list[Key]) -> int:
+def _purge(store: Store, folder: str, names: list[str], keys: list[Key]) -> int:
     """Returns how many of the folder's tables had such rows."""
     count = 0
-    for path in folder.glob("*.csv"):
+    for name in (folder + name for name in names if name.endswith(".csv")):
         with suppress(pd.errors.EmptyDataError):
-            text = _read(path)
+            text = _read(store.read(name) or b"")
             found = [
                 key.hashes(text) == key.hash
                 for key in keys
                 if len(match_names(key.kinds, text.columns)) == len(key.kinds)
             ]
             if len(text) and (mask := np.any(found, axis=0)).any():
-                with published(path) as draft:
-                    text[~mask].to_csv(draft, index=False, errors="surrogateescape")
+                store.write(name, text[~mask].to_csv(index=False).encode(errors="surrogateescape"))
                 count += 1
-    if count and (page := folder / "report.html").exists():
-        write_text(page, PURGED_PAGE)
-        remove(folder / CHANGES)
+    if count and REPORT in names:
+        store.write(folder + REPORT, PURGED_PAGE.encode())
+        store.delete(folder + CHANGES)
     return count

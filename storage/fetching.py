@@ -5,24 +5,56 @@ import lzma
 import os
 import re
 import tempfile
+import time
 import zipfile
 import zlib
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import fsspec
 from fsspec.callbacks import Callback
 from fsspec.utils import infer_compression
 
+from ..core.config.addresses import is_bucket
 from ..core.errors import InputError
 
 MAX_BYTES, PART_BYTES = 8 << 30, 16 << 20
-SILENT_SECONDS = 60
+SILENT_SECONDS, LONGEST_WAIT = 60, 120
+RETRY_SECONDS = (0.5, 1, 2)
+# Left as they are in an address, as a signature covers its exact spelling.
+RESERVED = "%/:?#[]@!$&'()*+,;="
 
 
 class PassingError(InputError):
-    """A fault that may be gone a moment later."""
+    """A fault that may be gone a moment later, or after as many seconds as the server asked us to `wait`."""
+
+    wait: float = 0
+
+
+def with_retries[T](attempt: Callable[[], T]) -> T:
+    for pause in RETRY_SECONDS:
+        try:
+            return attempt()
+        except PassingError as error:
+            if error.wait > LONGEST_WAIT:
+                raise InputError(f"{error} It asks us to come back in {error.wait:,.0f} seconds.") from None
+            time.sleep(max(pause, error.wait))
+    return attempt()
+
+
+def seconds_asked_for(headers: Mapping[str, str]) -> float:
+    """By the header Retry-After."""
+    if (asked := headers.get("Retry-After", "").strip()).isdecimal():
+        return float(asked)
+    with suppress(ValueError):
+        return parsedate_to_datetime(asked).timestamp() - time.time()
+    return 0
 
 
 def check_size(size: int) -> None:
@@ -40,7 +72,7 @@ def fetch(address: str) -> bytes:
     # Of a chained URL, the first link names the file and the others where it is kept.
     name = (re.split(r"\?|::", address)[0] if "://" in address else address).lower()
     try:
-        system, path = fsspec.core.url_to_fs(address, **_patience(address))
+        system, path = file_system(address)
         if "://" not in address:
             return _read_local(Path(path), name)
         with tempfile.TemporaryDirectory() as folder:
@@ -53,13 +85,25 @@ def fetch(address: str) -> bytes:
         raise explained(error) from None
 
 
-def _patience(address: str) -> dict[str, Any]:
-    """Give up on a silent server, not on a long download: by default any download stops after five minutes."""
-    if not address.startswith(("http://", "https://")):
-        return {}
-    from aiohttp import ClientTimeout
+def file_system(address: str) -> tuple[Any, str]:
+    """fsspec's for the address, and the path in it. A bucket goes through obstore, unless fsspec has a package."""
+    *links, last = address.split("::") if not address.startswith(("http://", "https://")) else [address]
+    scheme, options = last.partition("://")[0], {}
+    if last.startswith(("http://", "https://")):
+        from aiohttp import ClientTimeout
 
-    return {"client_kwargs": {"timeout": ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS)}}
+        # Give up on a silent server, not on a long download: by default any download stops after five minutes.
+        patience = ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS)
+        client = {"timeout": patience, "trust_env": True, "requote_redirect_url": False}
+        last, options = quote(last, RESERVED), {"encoded": True, "client_kwargs": client}
+    elif is_bucket(last) and not find_spec({"s": "s3fs", "g": "gcsfs", "a": "adlfs"}[scheme[0]]):
+        from obstore.fsspec import register
+
+        from .buckets import client_options
+
+        register(scheme)
+        options = client_options(last) | {"skip_instance_cache": True}
+    return fsspec.core.url_to_fs("::".join([*links, last]), **({scheme: options} if links else options))
 
 
 def _read_local(path: Path, name: str) -> bytes:
@@ -114,7 +158,10 @@ def explained(error: Exception) -> InputError:
         return InputError("There is no such file.")
     if isinstance(status, int):
         kind = PassingError if status in (408, 429) or status >= 500 else InputError
-        return kind(f"The server answered {status} {getattr(error, 'message', '')}.")
+        answer = kind(f"The server answered {status} {getattr(error, 'message', '')}.")
+        if isinstance(answer, PassingError):
+            answer.wait = seconds_asked_for(getattr(error, "headers", None) or {})
+        return answer
     if isinstance(error, EOFError | zlib.error | lzma.LZMAError | zipfile.BadZipFile):
         return InputError(f"The compressed file is damaged or cut short: {error}.")
     from_network = type(error).__module__.startswith("aiohttp") and not isinstance(error, ValueError)

@@ -1,33 +1,24 @@
-"""A pipeline's folder, its numbered entries, and its locks."""
+"""A pipeline's place in its workspace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock
-
-from ..core.errors import InputError
-
-
-def numbered(folder: Path) -> dict[int, Path]:
-    """The entries whose names are numbers, in order."""
-    entries = folder.iterdir() if folder.is_dir() else ()
-    return dict(sorted((int(entry.name), entry) for entry in entries if entry.name.isdecimal()))
-
-
-def lock_on(path: Path) -> FileLock:
-    """The operating system frees it when its holder dies, so it is never left stuck."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-    except OSError as error:
-        raise InputError(f"{path.parent} cannot be written: {error.strerror}. Choose another --workspace.") from None
-    return FileLock(path)
+from .store import Store
 
 
 @dataclass(frozen=True)
 class PipelineFolder:
     name: str
-    folder: Path
+    store: Store
+    # The manifests that were read, by run. None ever changes.
+    manifests: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
-    def lock(self) -> FileLock:
-        return lock_on(self.folder / ".lock")
+    @property
+    def folder(self) -> Path:
+        """Where a run works: the pipeline's own folder, or for a bucket a temporary one."""
+        return self.store.local
+
+    def numbered(self, prefix: str) -> dict[int, str]:
+        """The full names of the entries whose own names are numbers, in order."""
+        return dict(sorted((int(name), f"{prefix}/{name}") for name in self.store.names(prefix) if name.isdecimal()))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.config.checking import validated
-from ..core.errors import InputError, quoted
+from ..core.errors import InputError, private, quoted
 from ..core.ledger.book import Block, Book
 from ..core.ledger.entries import OUTLIER, Ledger, pack
 from ..core.ledger.register import Register
@@ -25,10 +25,10 @@ from ..core.tables.writing import in_standard_style
 from ..core.validation.contract import Accept, Contract, History, Observation, Pending, Terms
 from ..core.validation.learn import blank_contract
 from ..core.validation.suite import is_untouched, key_of, label_of, terms_digest
-from .atomic import read_json, remove
+from .atomic import read_json
 from .decision_files import read_decisions
-from .documents import read_stored
-from .folders import PipelineFolder, numbered
+from .documents import with_format
+from .folders import PipelineFolder
 from .runs import QUARANTINE, RunStore
 
 BLOCKED, ACCEPTED, NEW_COLUMNS = "blocked", "accepted.json", "new-columns.json"
@@ -36,13 +36,30 @@ BLOCKED, ACCEPTED, NEW_COLUMNS = "blocked", "accepted.json", "new-columns.json"
 FIRST = 1
 
 
-def has_contract(folder: Path) -> bool:
-    return (folder / "contract.json").exists() or bool(numbered(folder / BLOCKED))
+def has_contract(pipeline: PipelineFolder, flow: str) -> bool:
+    return bool(
+        pipeline.store.info(f"contracts/{flow}/contract.json") or pipeline.numbered(f"contracts/{flow}/{BLOCKED}")
+    )
 
 
-def remove_memory(folder: Path) -> None:
-    for name in (BLOCKED, ACCEPTED, NEW_COLUMNS):
-        remove(folder / name)
+def remove_memory(pipeline: PipelineFolder, flow: str) -> None:
+    for name in {BLOCKED, ACCEPTED, NEW_COLUMNS}.intersection(pipeline.store.names(f"contracts/{flow}")):
+        pipeline.store.delete(f"contracts/{flow}/{name}")
+
+
+def _numbered(folder: Path) -> dict[int, Path]:
+    return dict(sorted((int(entry.name), entry) for entry in folder.glob("*") if entry.name.isdecimal()))
+
+
+def _document(path: Path) -> dict[str, Any]:
+    return with_format(path.read_bytes() if path.exists() else None, str(path))[0]
+
+
+def _private(reason: str) -> str:
+    """It did not mark the values that its messages quote, so all that follows the column counts as one."""
+    return "\n".join(
+        re.sub(r'(?<=": )(.*".*|.*such as.*)', lambda rest: private(rest[0], 500), line) for line in reason.split("\n")
+    )
 
 
 def _memory(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -58,9 +75,10 @@ def read_contract(
     pipeline: PipelineFolder, flow: str, file: dict[str, Any] | None
 ) -> tuple[Contract, int, int | None] | None:
     """The contract, its last version, and for `monitor` the model that it started from. None if there is none."""
-    if not has_contract(folder := pipeline.folder / "contracts" / flow):
+    if not has_contract(pipeline, flow):
         return None
-    states, contract, pending = numbered(folder / "history"), blank_contract(), Pending()
+    folder = pipeline.store.fetch(f"contracts/{flow}")
+    states, contract, pending = _numbered(folder / "history"), blank_contract(), Pending()
     data, arrays = {"held": []}, {"seen": np.empty(0, np.uint64), "stray": np.empty(0, np.uint64)}
     if file is not None:
         if not isinstance(version := file.get("version"), int) or version not in states:
@@ -70,16 +88,16 @@ def read_contract(
         data, arrays = _memory(states[version])
         contract = _contract(file, data, folder)
     held = _held(data, arrays, contract.terms)
-    if blocked := list(numbered(folder / BLOCKED).values()):
+    if blocked := list(_numbered(folder / BLOCKED).values()):
         held, observation = _with_last_block(held, blocked[-1], arrays["seen"], contract)
         pending.observations[len(held)] = observation
     if (folder / NEW_COLUMNS).exists():
-        pending.new_columns = Pending(new_columns=read_stored(folder / NEW_COLUMNS)["columns"]).new_columns
+        pending.new_columns = Pending(new_columns=_document(folder / NEW_COLUMNS)["columns"]).new_columns
     if (folder / ACCEPTED).exists():
         before = blank_contract()
-        if number := read_stored(folder / ACCEPTED)["before"]:
+        if number := _document(folder / ACCEPTED)["before"]:
             then = _memory(states[number])
-            before = _contract(read_stored(states[number] / "contract.json"), then[0], folder)
+            before = _contract(_document(states[number] / "contract.json"), then[0], folder)
             if released := _held(*then, before.terms):
                 _, *sides = zip(*released)
                 rows, suspects = map(np.concatenate, sides)
@@ -116,7 +134,9 @@ def _held(data: dict[str, Any], arrays: dict[str, np.ndarray], terms: Terms) -> 
     held = []
     for number, (is_exact, reason) in enumerate(data["held"]):
         columns = tuple(name for name in terms.columns if quoted(name) in reason.partition(": ")[0])
-        block = Block(id=0, reason=reason, faults=(("size" if is_exact else "gaps", columns),), overtaken=True)
+        block = Block(
+            id=0, reason=_private(reason), faults=(("size" if is_exact else "gaps", columns),), overtaken=True
+        )
         held.append((block, arrays[f"rows{number}"], arrays[f"suspects{number}"]))
     return held
 
@@ -129,13 +149,13 @@ def _with_last_block(held: Held, folder: Path, seen: np.ndarray, contract: Contr
     is_latest = data["after_batches"] == contract.history.batches
     block = Block(
         id=0,
-        reason=data["reason"],
+        reason=_private(data["reason"]),
         faults=observation.faults,
         runs=data["streak"],
         **dict.fromkeys(("passes", "lessons"), contract.history.batches - (not is_latest)),
         terms=terms_digest(contract.terms, contract.history),
     )
-    if held and held[-1][0].reason in data["reason"]:
+    if held and held[-1][0].reason in block.reason:
         return [*held[:-1], (block, *held[-1][1:])], observation
     for _, others, _ in held:
         rows = rows[~is_among(rows, others)]
@@ -170,14 +190,14 @@ def _ledger(contract: Contract, arrays: dict[str, np.ndarray], held: Held, runs:
         passed = [folder for folder, run in runs.finished(flow).items() if run.result.status in ("ok", "rejected")]
         latest = [folder for folder, run in runs.finished(flow).items() if run.result.status != "unchanged"]
         for folder in dict.fromkeys(passed[-1:] + latest[-1:]):
-            ledger = _with_quarantine(ledger, folder / QUARANTINE, terms)
+            ledger = _with_quarantine(ledger, runs.store.read(f"runs/{folder}/{QUARANTINE}") or b"", terms)
     return ledger.on(rows.take(np.arange(len(np.unique(seen)))))
 
 
-def _with_quarantine(ledger: Ledger, path: Path, terms: Terms) -> Ledger:
+def _with_quarantine(ledger: Ledger, content: bytes, terms: Terms) -> Ledger:
     """A quarantine file still has the outliers, and the cells by which to know later versions of the marked rows."""
     try:
-        sheet = read_decisions(path)
+        sheet = read_decisions(content, QUARANTINE)
         table = type_sheet(without_bookkeeping(sheet), ReadOptions(), in_standard_style(terms.reading))
         reasons = as_series(as_text(sheet.columns["reason"])).fillna("")
     except InputError, KeyError:

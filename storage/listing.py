@@ -13,7 +13,7 @@ import fsspec
 from ..core.config.addresses import is_local
 from ..core.errors import InputError, suggestion
 from .delta_log import DELTA_LOG, live_files
-from .fetching import explained
+from .fetching import explained, file_system
 
 STILL_SECONDS, STILL_TRIES = 1.0, 6
 TABLE_SUFFIXES = {
@@ -33,7 +33,7 @@ def list_files(source: str) -> dict[str, FolderColumns]:
     if source.startswith(("http://", "https://")):
         return {source: {}}
     try:
-        system, path = fsspec.core.url_to_fs(source)
+        system, path = file_system(source)
         if system.isfile(path):
             return {source: {}}
         is_folder = system.isdir(path)
@@ -41,7 +41,7 @@ def list_files(source: str) -> dict[str, FolderColumns]:
         found = _in_folder(system, root) if is_folder else _matching(system, root, path)
     except InputError:
         raise
-    except (ImportError, ValueError, OSError) as error:
+    except Exception as error:  # each file system has error types of its own
         raise explained(error) from None
     if found:
         return {system.unstrip_protocol(file) if "://" in source else file: found[file] for file in sorted(found)}

@@ -1,7 +1,8 @@
-"""Write rows as CSV, Parquet, Excel or a SQL table, atomically."""
+"""Write rows as CSV, Parquet or Excel, here or in a bucket, or to a SQL table, all at once."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 
@@ -10,14 +11,14 @@ import pandas as pd
 import pyarrow as pa
 from fsspec.utils import glob_translate
 
-from ..core.config.addresses import is_database, redacted
+from ..core.config.addresses import is_bucket, is_database, redacted
 from ..core.errors import InputError
 from ..core.tables.arrow import arrow_table
 from ..core.tables.csv_text import csv_blocks
 from ..core.tables.quarantine import beside, origin_of
 from ..core.tables.table import Table
 from ..core.tables.writing import text_rows, typed_rows
-from .atomic import published
+from .atomic import drafted, published
 from .secrets import BlockLoader, revealed
 from .workbook_output import MAX_ROWS, write_workbook
 
@@ -29,15 +30,16 @@ def check_destination(out: str, source: str = "") -> None:
     """Refuse, before any work is done, an output that has no known format or would change the source."""
     if is_database(out) or out.startswith("${"):
         return
-    if "://" in out or not out.lower().endswith(SUFFIXES):
+    if ("://" in out and not is_bucket(out)) or not out.lower().endswith(SUFFIXES):
         raise InputError(
-            f"{redacted(out)}: the output must be a database URL, or a file ending in {', '.join(SUFFIXES)}."
+            f"{redacted(out)}: the output must be a database URL, or a file, here or in s3://, gs:// or "
+            f"az://, ending in {', '.join(SUFFIXES)}."
         )
     if Path(out).expanduser().is_dir():
         raise InputError(f"{out} is a folder. Name a file for the output.")
     if not source:
         return
-    target, origin = Path(out).expanduser().resolve(), Path(source.removeprefix("file://")).expanduser().resolve()
+    target, origin = (Path(each.removeprefix("file://")).expanduser().resolve() for each in (out, source))
     same = target.exists() and origin.exists() and target.samefile(origin)
     matched = re.fullmatch(glob_translate(origin.as_posix()), target.as_posix())
     if same or matched or target.is_relative_to(origin):
@@ -59,16 +61,9 @@ def write_rows(rows: pd.DataFrame, out: str, table: str = "", load_block: BlockL
 
 
 def write_parts(
-    parts: Iterable[pd.DataFrame],
-    out: str,
-    table: str = "results",
-    load_block: BlockLoader | None = None,
-    when_written: Callable[[], object] = lambda: None,
+    parts: Iterable[pd.DataFrame], out: str, table: str = "results", load_block: BlockLoader | None = None
 ) -> int:
-    """Write frames that have the same columns, one after another. Returns the number of rows.
-
-    A database calls `when_written` last in its transaction.
-    """
+    """Write frames that have the same columns, one after another. Returns the number of rows."""
     lengths: list[int] = []
 
     def counted(part: pd.DataFrame) -> pd.DataFrame:
@@ -78,13 +73,38 @@ def write_parts(
     parts = map(counted, parts)
     with revealed(out, load_block) as address:
         if is_database(address):
-            from .database import write_database
-
-            write_database(map(arrow_table, parts), address, table, when_written)
-            return sum(lengths)
-        with published(Path(address).expanduser()) as draft:
-            write_file(parts, draft)
+            _replace_rows(parts, address, table)
+        elif is_bucket(address):
+            _upload(parts, address)
+        else:
+            with published(Path(address).expanduser()) as draft:
+                write_file(parts, draft)
     return sum(lengths)
+
+
+def _replace_rows(parts: Iterable[pd.DataFrame], address: str, table: str) -> None:
+    """Commands keep no state, so they all share one mark."""
+    from .databases import connected
+    from .databases.database import TableName
+    from .databases.loading import apply
+    from .databases.ownership import Claim
+    from .load_files import Load, LoadTerms
+
+    with tempfile.TemporaryDirectory(prefix="sluicegate-") as folder:
+        load = Load.write(Path(folder, "rows"), map(arrow_table, parts), LoadTerms())
+        with connected(address, writing=True) as database:
+            apply(database, TableName.parse(table), load, Claim("its commands", "commands"))
+            database.commit()
+
+
+def _upload(parts: Iterable[pd.DataFrame], address: str) -> None:
+    from .buckets import Bucket
+
+    bucket, key = Bucket.holding(address)
+    with tempfile.TemporaryDirectory(prefix="sluicegate-") as folder:
+        with drafted(path := Path(folder, Path(key).name), path, durably=False):
+            write_file(parts, path)
+        bucket.put(key, path)
 
 
 def write_file(parts: Iterable[pd.DataFrame], path: Path) -> None:
@@ -100,20 +120,6 @@ def write_file(parts: Iterable[pd.DataFrame], path: Path) -> None:
         with pa.output_stream(path, compression="gzip" if suffix == ".gz" else None) as file:
             for block in csv_blocks(parts, "\t" if suffix == ".tsv" else ","):
                 file.write(block)
-
-
-def stamp_of(out: str, table: str, load_block: BlockLoader | None = None) -> tuple[int, ...] | None:
-    """What shows whether an output is as it was written: a file's size and time, or a table's rows. None if gone."""
-    try:
-        with revealed(out, load_block) as address:
-            if not is_database(address):
-                status = Path(address).expanduser().stat()
-                return status.st_size, status.st_mtime_ns
-            from .database import count_rows
-
-            return None if (count := count_rows(address, table)) is None else (count,)
-    except InputError, OSError:
-        return None
 
 
 def _write_parquet(parts: Iterator[pa.Table], path: Path) -> None:

@@ -78,7 +78,7 @@ def propose(
         raise InputError("Give a block or a batch, not both.")
     if batch is not None and len(stores) > 1:
         raise InputError(f"Each flow numbers its own batches, so give --flow: {listed(each.flow for each in stores)}.")
-    with pipeline.lock():
+    with Pointer(pipeline).held():
         stored = {store.flow: store.load() for store in stores}
     found = {flow: (each, _ruling(each.contract, action, block, batch)) for flow, each in stored.items()}
     if not (chosen := {flow: (each, ruling) for flow, (each, ruling) in found.items() if ruling}):
@@ -95,8 +95,7 @@ def propose(
 
 def carry_out(pipeline: PipelineFolder, proposal: Proposal) -> None:
     stores, pointer = {flow: ContractStore(pipeline, flow) for flow in proposal.rulings}, Pointer(pipeline)
-    with pipeline.lock():
-        pointer.commit(lambda state: state)
+    with pointer.held():
         states = {}
         for flow, (shown, ruling) in proposal.rulings.items():
             if ((now := stores[flow].load()).state.memory, now.file) != (shown.state.memory, shown.file):

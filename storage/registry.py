@@ -5,16 +5,15 @@ import json
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import BaseModel, Field, ValidationError
 
 from ..core.errors import InputError
 from ..core.stored.migration import FORMAT, migrate_model
-from .atomic import published, remove
-from .documents import NewerFormat, read_with_format, stored_text
-from .folders import PipelineFolder, numbered
+from .atomic import published
+from .documents import NewerFormat, document, with_format
+from .folders import PipelineFolder
 from .state import Live, Pointer, State
 
 if TYPE_CHECKING:
@@ -112,10 +111,6 @@ class StoredModel:
 class Registry:
     pipeline: PipelineFolder
 
-    @property
-    def folder(self) -> Path:
-        return self.pipeline.folder / "models"
-
     def live(self) -> Live:
         return self._known(Pointer(self.pipeline).read().live)
 
@@ -132,12 +127,12 @@ class Registry:
     def next_version(self) -> int:
         return Pointer(self.pipeline).read().last_version + 1
 
-    def versions(self) -> dict[int, Path]:
+    def versions(self) -> dict[int, str]:
         """Less one that a run has written and not committed."""
         last = self.next_version - 1
-        return {version: folder for version, folder in numbered(self.folder).items() if version <= last}
+        return {version: folder for version, folder in self.pipeline.numbered("models").items() if version <= last}
 
-    def _path(self, version: int) -> Path:
+    def _folder(self, version: int) -> str:
         if version not in (versions := self.versions()):
             raise InputError(
                 f"{self.pipeline.name} has no version {version}. It has {', '.join(map(str, versions)) or 'none'}."
@@ -151,9 +146,10 @@ class Registry:
         )
 
     def card(self, version: int) -> Card:
-        path = self._path(version) / "card.json"
+        name = f"{self._folder(version)}/card.json"
+        path, content = self.pipeline.store.locate(name), self.pipeline.store.read(name)
         try:
-            data, written_in = read_with_format(path)
+            data, written_in = with_format(content, path)
             return Card.model_validate(data | {"written_in": written_in})
         except NewerFormat:
             raise
@@ -182,12 +178,12 @@ class Registry:
 
         from ..core.stored.form import UnknownTag, restore
 
-        contents, folder = {}, self._path(card.version)
+        contents, folder = {}, self.pipeline.store.within(self._folder(card.version))
         for name, checksum in card.checksums.items():
             if name.startswith(f"{part}/"):
-                contents[name] = (folder / name).read_bytes() if (folder / name).is_file() else b""
+                contents[name] = folder.read(name) or b""
                 if zlib.crc32(contents[name]) != checksum:
-                    raise self._damaged(card.version, f"{folder / name} is not as it was written")
+                    raise self._damaged(card.version, f"{folder.locate(name)} is not as it was written")
         arrays = [
             np.load(io.BytesIO(contents[f"{part}/{index}.npy"]), allow_pickle=False)
             for index in range(len(contents) - 1)
@@ -227,13 +223,13 @@ class Registry:
 
         from ..core.stored.form import flatten
 
-        version, checksums = self.next_version, {}
-        remove(self.folder / f"{version:04d}")
+        version, checksums, store = self.next_version, {}, self.pipeline.store
+        store.delete(folder := f"models/{version:04d}")
         parts = {
             "final": fitted.final,
             "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned, fitted.learned_rows),
         }
-        with published(self.folder / f"{version:04d}") as draft:
+        with published(store.local / folder) as draft:
             for part, value in parts.items():
                 (draft / part).mkdir(parents=True)
                 (draft / part / "model.json").write_text(json.dumps(flatten(value, arrays := [])), encoding="utf-8")
@@ -243,7 +239,8 @@ class Registry:
                     f"{part}/{file.name}": zlib.crc32(file.read_bytes()) for file in sorted((draft / part).iterdir())
                 }
             card = card.model_copy(update={"version": version, "checksums": checksums})
-            (draft / "card.json").write_text(stored_text(card.model_dump(mode="json")), encoding="utf-8")
+            (draft / "card.json").write_bytes(document(card.model_dump(mode="json")))
+        store.send(folder)
         return version
 
     def promote(self, version: int) -> None:
@@ -254,9 +251,9 @@ class Registry:
         """Make the last whole version that was live before live again, and the anchor."""
 
         def back(state: State) -> State:
-            earlier = list(self._known(state.live).earlier)
+            earlier = [version for version in self._known(state.live).earlier if version in self.versions()]
             while earlier:
-                with suppress(InputError):
+                with suppress(DamagedModel, UnreadableModel, NewerFormat):
                     version = self.load(earlier.pop()).version
                     return state.with_(live=Live(version=version, anchor=version, earlier=earlier))
             raise InputError(f"{self.pipeline.name} has no earlier live version to go back to.")

@@ -1,26 +1,28 @@
 """A pipeline's runs: one folder each, which counts once the pointer names it."""
 
+import fnmatch
 import sys
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
 from pydantic import BaseModel
 
 from ..core.errors import InputError
 from ..core.pipelines.result import RunResult
-from .documents import read_stored, write_stored
+from .documents import document, read_document, with_format
 from .folders import PipelineFolder
 from .state import Pointer
+from .store import Store
 
 LIBRARIES = ("sluicegate", "prefect", "great-expectations", "pandas", "numpy", "scikit-learn", "numba")
-QUARANTINE, CHANGES = "quarantine.csv", "changes.csv"
+QUARANTINE, CHANGES, REPORT, MARKER = "quarantine.csv", "changes.csv", "report.html", ".running"
+# So many manifests are fetched from a bucket at once.
+READERS = 16
 KILLED = "Failed: its process or the Prefect server was killed."
 
 
@@ -35,8 +37,9 @@ class Manifest(BaseModel):
     contract_version: int | None = None
     # What shows whether its output is still as it was written.
     output_stamp: tuple[int, ...] | None = None
-    # The quarantine file's size and checksum as written, which show whether someone has edited it.
+    # The quarantine file's size and checksum as written, and its tag, which show whether someone has edited it.
     quarantine_stamp: tuple[int, int] | None = None
+    quarantine_tag: str | None = None
     result: RunResult
 
 
@@ -54,46 +57,48 @@ class RunStore:
     pipeline: PipelineFolder
 
     @property
-    def folder(self) -> Path:
-        return self.pipeline.folder / "runs"
+    def store(self) -> Store:
+        return self.pipeline.store
 
-    def new_folder(self, flow: str, now: datetime) -> Path:
-        return self.folder / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}-{flow}"
+    def new_name(self, flow: str, now: datetime) -> str:
+        return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03d}-{flow}"
 
-    def write_manifest(self, folder: Path, manifest: Manifest) -> None:
-        write_stored(folder / "manifest.json", manifest.model_dump(mode="json"))
+    def locate(self, run: str, file: str) -> str:
+        return self.store.locate(f"runs/{run}/{file}")
+
+    def write_manifest(self, run: str, manifest: Manifest) -> None:
+        self.store.write(f"runs/{run}/manifest.json", document(manifest.model_dump(mode="json")))
 
     def has_failed(self, flow: str) -> bool:
-        return self._failure(flow).exists()
+        return self.store.info(_failure(flow)) is not None
 
     def clear_failure(self, flow: str) -> None:
-        self._failure(flow).unlink(missing_ok=True)
+        if self.has_failed(flow):
+            self.store.delete(_failure(flow))
 
     def note_failure(self, flow: str, started: datetime, message: str) -> None:
         """A run that fails has no folder. The latest of each flow that has ever run is kept, for `status` to show."""
         if self._names(flow):
-            write_stored(self._failure(flow), _note(flow, started, message))
+            self.store.write(_failure(flow), document(_note(flow, started, message)))
 
-    @property
-    def marker(self) -> Path:
-        """It is there while a run works, and after one was killed."""
-        return self.pipeline.folder / ".running"
+    def mark(self, prefect_run: str, flow: str) -> None:
+        """The marker is there while a run works, and after one was killed."""
+        self.store.write(MARKER, f"{prefect_run} {flow}".encode())
+
+    def unmark(self) -> None:
+        self.store.delete(MARKER)
 
     def marked(self) -> tuple[str, str, datetime] | None:
         """The Prefect run, the flow and the start of the run that left the marker."""
-        try:
-            started = datetime.fromtimestamp(self.marker.stat().st_mtime, UTC)
-            prefect_run, _, flow = self.marker.read_text().strip("\n").partition(" ")
-        except OSError:
+        if not ((info := self.store.info(MARKER)) and (content := self.store.read(MARKER))):
             return None
-        return prefect_run, flow, started
+        prefect_run, _, flow = content.decode(errors="replace").strip("\n").partition(" ")
+        return prefect_run, flow, datetime.fromtimestamp(info.modified, UTC)
 
     def _killed(self) -> list[dict[str, Any]]:
-        with suppress(Timeout, InputError, OSError):
-            if self.marker.exists():
-                with self.pipeline.lock().acquire(timeout=0):
-                    if (marked := self.marked()) and self._names(marked[1]):
-                        return [_note(marked[1], marked[2], KILLED)]
+        # A run may end, or start, between any two of these questions.
+        if (marked := self.marked()) and not self.store.is_locked() and marked == self.marked():
+            return [_note(marked[1], marked[2], KILLED)] if self._names(marked[1]) else []
         return []
 
     def _names(self, flow: str) -> list[str]:
@@ -102,22 +107,27 @@ class RunStore:
     def failures(self) -> list[dict[str, Any]]:
         """Of the flows that have finished no run since."""
         failures = []
-        for path in sorted(self.pipeline.folder.glob(self._failure("*").name)):
+        for name in fnmatch.filter(self.store.names(""), _failure("*")):
             with suppress(InputError):
-                failures.append(read_stored(path))
+                failures += filter(None, [read_document(self.store, name)])
         return list({failure["flow"]: failure for failure in failures + self._killed()}.values())
 
-    def _failure(self, flow: str) -> Path:
-        return self.pipeline.folder / f"failed-{flow}.json"
-
-    def finished(self, flow: str = "*") -> dict[Path, Manifest]:
-        """Oldest first. A run whose manifest cannot be read is left out."""
-        return dict(self._read(flow, newest_first=False))
+    def finished(self, flow: str = "*") -> dict[str, Manifest]:
+        """By name, oldest first. A run whose manifest is damaged is left out."""
+        with ThreadPoolExecutor(READERS) as pool:
+            found = zip(names := self._names(flow), (pool.map if self.store.is_remote else map)(self._manifest, names))
+            return {name: manifest for name, manifest in found if manifest}
 
     def last(self, flow: str) -> Manifest | None:
-        return next((manifest for _, manifest in self._read(flow, newest_first=True)), None)
+        return next(filter(None, map(self._manifest, reversed(self._names(flow)))), None)
 
-    def _read(self, flow: str, newest_first: bool) -> Iterator[tuple[Path, Manifest]]:
-        for name in self._names(flow)[:: -1 if newest_first else 1]:
-            with suppress(InputError, ValueError):
-                yield self.folder / name, Manifest.model_validate(read_stored(self.folder / name / "manifest.json"))
+    def _manifest(self, run: str) -> Manifest | None:
+        if run not in (known := self.pipeline.manifests):
+            content = self.store.read(f"runs/{run}/manifest.json")
+            with suppress(ValueError):
+                known[run] = Manifest.model_validate(with_format(content, run)[0])
+        return known.get(run)
+
+
+def _failure(flow: str) -> str:
+    return f"failed-{flow}.json"

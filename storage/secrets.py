@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import quote, unquote
 
-from ..core.config.addresses import REFERENCE
+from ..core.config.addresses import REFERENCE, redacted, replace_secrets
 from ..core.errors import InputError
 
 BlockLoader = Callable[[str], str]
@@ -24,13 +24,13 @@ def revealed(address: str, load_block: BlockLoader | None = None) -> Iterator[st
                 raise InputError(f"{reference[0]} can only be read in a flow. Use an environment variable here.")
             value = load_block(name.removeprefix("block:"))
         elif (value := os.environ.get(name)) is None:
-            raise InputError(f"The environment variable {name} is not set. {address} refers to it.")
-        is_password = address[: reference.start()].endswith(":") and address[reference.end() :].startswith("@")
+            raise InputError(f"The environment variable {name} is not set. {redacted(address)} refers to it.")
+        is_password = address[: reference.start()].endswith((":", "://")) and address[reference.end() :].startswith("@")
         secrets.append(value)
         return quote(value, safe="") if is_password else value
 
     filled = REFERENCE.sub(look_up, address)
-    secrets += re.findall(r"://[^/:@]*:([^/]+)@", filled)
+    replace_secrets(filled, lambda secret: secrets.append(secret) or "")
     try:
         yield filled
     except InputError as error:

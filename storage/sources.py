@@ -1,7 +1,6 @@
 """Read any source into a typed table."""
 
 import re
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
@@ -13,21 +12,19 @@ import pyarrow as pa
 from ..core.config.addresses import is_database, redacted
 from ..core.config.checking import validated
 from ..core.errors import InputError
-from ..core.tables.arrow import as_series
-from ..core.tables.keys import hash_rows
+from ..core.tables.identity import exact_hashes
 from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import ROW_ID, decisions_in, without_bookkeeping
 from ..core.tables.reading import type_sheet
-from ..core.tables.sheet import Sheet, as_text
+from ..core.tables.sheet import Sheet
 from ..core.tables.stacking import stack_sheets, type_files, with_folder_columns
 from ..core.tables.table import Reading, Table
 from ..core.tables.writing import frame_of, in_standard_style
-from .fetching import PassingError, check_size, fetch
+from .fetching import check_size, fetch, with_retries
 from .formats import read_sheet
 from .listing import list_files
 from .secrets import BlockLoader, revealed
 
-RETRY_SECONDS = (0.5, 1, 2)
 QUARANTINE_HEADER = re.compile(rb"[^\r\n]*" + ROW_ID.encode())
 
 
@@ -106,12 +103,20 @@ def read_source(
     known: Reading | None = None,
     load_block: BlockLoader | None = None,
     on_content: Callable[[bytes], None] = lambda content: None,
+    only: str | None = None,
 ) -> Table:
-    """`known` is how earlier batches were read. `on_content` sees the bytes of each file, to hash them."""
+    """`known` is how earlier batches were read. `on_content` sees the bytes of each file, to hash them.
+
+    A database is asked for `only` one column, if that is all that is wanted.
+    """
     options = options.over(known.options) if known else options
     try:
         with revealed(source, load_block) as address:
-            found = _read_sheets(address, options, on_content)
+            if is_database(address):
+                found = with_retries(lambda: _read_database(address, options, only))
+                on_content(exact_hashes(found.columns, len(found.rows)).tobytes())
+            else:
+                found = _read_sheets(address, options, on_content)
         return type_source(found, options, known)
     except InputError as error:
         raise type(error)(f"{redacted(source)}: {error}") from None
@@ -142,25 +147,24 @@ def _supplement(sheet: Sheet, known: Reading | None) -> Table:
     return replace(type_sheet(rows, options, known and in_standard_style(known)), supplement=True)
 
 
+def _read_database(address: str, options: ReadOptions, only: str | None) -> Sheet:
+    from .databases import connected
+    from .databases.reading import Relation, joined
+
+    with connected(address) as database:
+        relation = Relation.of(database, options)
+        return joined(relation.sheets([relation.column(only, "references")], order=()) if only else relation.sheets())
+
+
 def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes], None]) -> Sheet | dict[str, Sheet]:
     """One sheet, or for a folder or glob one for each file."""
-    if is_database(address):
-        from .database import read_database
-
-        sheet = _with_retries(lambda: read_database(address, options))
-        on_content(
-            hash_rows(
-                pd.DataFrame({name: as_series(as_text(cells)) for name, cells in sheet.columns.items()})
-            ).tobytes()
-        )
-        return sheet
-    folders = _with_retries(lambda: list_files(address))
+    folders = with_retries(lambda: list_files(address))
     files, sheets, size = list(folders), {}, 0
     if len(files) > 1:  # they may be all the pages
         options = options.model_copy(update={"one_page": True})
     for file in files:
         try:
-            content = _with_retries(lambda file=file: fetch(file))
+            content = with_retries(lambda file=file: fetch(file))
             check_size(size := size + len(content))
             on_content(content)
             if folders[file]:
@@ -172,12 +176,3 @@ def _read_sheets(address: str, options: ReadOptions, on_content: Callable[[bytes
     if files == [address]:
         return sheets[address]
     return {redacted(file): sheet for file, sheet in sheets.items()}
-
-
-def _with_retries[T](attempt: Callable[[], T]) -> T:
-    for pause in RETRY_SECONDS:
-        try:
-            return attempt()
-        except PassingError:
-            time.sleep(pause)
-    return attempt()

@@ -1,17 +1,17 @@
 """A pipeline's one pointer. All else is written first, and counts for nothing until `state.json` names it."""
 
-import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel
 
 from ..core.errors import InputError
 from ..core.pipelines.result import BlockSummary
-from .documents import NewerFormat, stored_text, with_format
+from .documents import NewerFormat, document, with_format
 from .folders import PipelineFolder
-from .store import FolderStore, Store
+from .store import Store
 
 POINTER, SPARE, FORMAT_1_POINTER = "state.json", "state.spare.json", "models/live.json"
 
@@ -39,6 +39,18 @@ class FlowState(BaseModel):
     watched: int | None = None
 
 
+class LastLoad(BaseModel):
+    """A flow's last load into a table. Its rows wait in `loads/FLOW/RUN` until the database has them for sure."""
+
+    run: str
+    # A digest of the output's address and table; and the table's `TableState` before and after.
+    target: str
+    before: dict[str, Any] | None = None
+    after: dict[str, Any]
+    key: list[str] = []
+    accumulates: bool = False
+
+
 class State(BaseModel):
     flows: dict[str, FlowState] = {}
     # None if the file that named the live version was damaged.
@@ -47,6 +59,9 @@ class State(BaseModel):
     runs: list[str] = []
     # An output that was written under a draft name, and the name that it is to have.
     output: tuple[str, str] | None = None
+    loads: dict[str, LastLoad] = {}
+    # How often the lock was taken from a run that had gone silent. Counting stops that run's commit.
+    takeovers: int = 0
 
     def with_(self, **changes: object) -> State:
         return self.model_copy(update=changes)
@@ -61,7 +76,7 @@ class Pointer:
 
     @property
     def store(self) -> Store:
-        return FolderStore(self.pipeline.folder)
+        return self.pipeline.store
 
     def read(self) -> State:
         return self._read()[0]
@@ -73,14 +88,14 @@ class Pointer:
             return state, found
         if found is not None or self.store.read(SPARE) is not None:
             raise InputError(
-                f"{self.pipeline.folder / POINTER} is damaged, and so is its spare. Restore it from a backup. "
+                f"{self.store.locate(POINTER)} is damaged, and so is its spare. Restore it from a backup. "
                 f"Or delete both and the folder contracts, and run `sluicegate promote {self.pipeline.name} VERSION`."
             )
         return self._as_found(), None
 
     def _parsed(self, content: bytes | None, name: str) -> State | None:
         try:
-            return State.model_validate(with_format(json.loads(content or b""), self.pipeline.folder / name)[0])
+            return State.model_validate(with_format(content, self.store.locate(name))[0])
         except NewerFormat:
             raise
         except ValueError:
@@ -91,7 +106,7 @@ class Pointer:
         store, live = self.store, Live()
         if (content := store.read(FORMAT_1_POINTER)) is not None:
             try:
-                live = Live.model_validate(with_format(json.loads(content), self.pipeline.folder / FORMAT_1_POINTER)[0])
+                live = Live.model_validate(with_format(content, store.locate(FORMAT_1_POINTER))[0])
             except NewerFormat:
                 raise
             except ValueError:
@@ -100,15 +115,22 @@ class Pointer:
         versions = [int(name) for name in store.names("models") if name.isdecimal()]
         return State(live=live, last_version=max(versions, default=0), runs=runs)
 
+    @contextmanager
+    def held(self, on_wait: Callable[[], object] = lambda: None) -> Iterator[State]:
+        """Be the pipeline's one writer, apart from those who only move the live version. It mends the pointer."""
+        with self.store.lock(on_wait) as was_abandoned:
+            yield self.commit(lambda state: state.with_(takeovers=state.takeovers + was_abandoned))
+
     def commit(self, change: Callable[[State], State]) -> State:
         """`change` sees the state as it is at that moment, and may be asked again if another commit came first."""
         while True:
             state, found = self._read()
-            content = stored_text((state := change(state)).model_dump(mode="json")).encode()
+            content = document((state := change(state)).model_dump(mode="json"))
             if content == found or self.store.swap(POINTER, found, content):
                 break
         with suppress(InputError, OSError):  # the commit stands
             if self.store.read(SPARE) != content:
                 self.store.write(SPARE, content)
-                self.store.delete(FORMAT_1_POINTER)
+                if self.store.info(FORMAT_1_POINTER):
+                    self.store.delete(FORMAT_1_POINTER)
         return state

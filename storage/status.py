@@ -5,8 +5,9 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.pipelines.result import BlockSummary, attention_for
 from .folders import PipelineFolder
+from .outbox import unsent
 from .registry import Registry
-from .runs import RunStore
+from .runs import REPORT, RunStore
 from .state import Live, Pointer
 
 TRENDING = ("log_loss", "rmse", "roc_auc", "f1", "ndcg_at_10", "alarm_rate", "drifted_columns")
@@ -24,10 +25,10 @@ def status_of(pipeline: PipelineFolder) -> dict[str, Any]:
 
 def open_blocks(pipeline: PipelineFolder) -> list[BlockSummary]:
     blocks, state = [], Pointer(pipeline).read()
-    for flow in Pointer(pipeline).store.names("contracts"):
+    for flow in pipeline.store.names("contracts"):
         if flow in state.flows:
             blocks += state.flows[flow].open_blocks
-        elif (pipeline.folder / "contracts" / flow / "blocked").exists():  # format 1
+        elif pipeline.store.names(f"contracts/{flow}/blocked"):  # format 1
             from .contracts import ContractStore
 
             blocks += ContractStore(pipeline, flow).load().state.open_blocks
@@ -40,10 +41,11 @@ def _status(pipeline: PipelineFolder) -> dict[str, Any]:
     runs = [
         {"started": f"{manifest.started:%Y-%m-%d %H:%M:%S}"}
         | manifest.result.model_dump(mode="json", exclude={"findings", "notes"})
-        | {"report": str(folder / "report.html")}
-        for folder, manifest in store.finished().items()
+        | {"report": store.locate(name, REPORT)}
+        for name, manifest in store.finished().items()
     ]
     attention = attention_for(pipeline.name, blocks, [failure["flow"] for failure in failures])
+    attention += [message.problem for message in unsent(pipeline).values()]
     try:
         registry.live()
     except InputError as error:

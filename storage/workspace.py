@@ -3,11 +3,13 @@
 Contracts and pages are imported late, so that showing a status or loading a model stays quick.
 """
 
+import hashlib
 import os
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -17,16 +19,17 @@ from .atomic import write_text
 from .folders import PipelineFolder
 from .outbox import DecisionEvent, post
 from .registry import Card, Registry, StoredModel
-from .runs import RunStore
+from .runs import REPORT, RunStore
 from .state import FORMAT_1_POINTER, POINTER, Pointer
 from .status import status_of
+from .store import Store, Unreachable, store_at
 
 if TYPE_CHECKING:
     from .contracts import ContractStore
     from .erasure import Erasure
     from .proposals import Action, Proposal
 
-DEFAULT = "sluicegate-workspace"
+DEFAULT, VARIABLE = "sluicegate-workspace", "SLUICEGATE_WORKSPACE"
 
 
 class Pipeline(PipelineFolder):
@@ -44,28 +47,20 @@ class Pipeline(PipelineFolder):
         """Its runs, failures, versions and trends, as plain data."""
         return status_of(self)
 
-    def latest_report(self) -> Path:
-        """The page of the last run that did any work."""
-        if not (runs := [run for run in self.status()["runs"] if run["status"] != "unchanged"]):
-            raise InputError(f"{self.name} has no finished run.")
-        return Path(runs[-1]["report"])
-
     def load_model(self, version: int | None = None) -> StoredModel:
         """The live model, or the given version."""
         return self.registry.load(version)
 
-    def live_stamp(self) -> tuple[int, ...]:
-        """A value that changes whenever the live version does, and is cheap to read."""
-        for name in (POINTER, FORMAT_1_POINTER):
-            with suppress(OSError):
-                status = (self.folder / name).stat()
-                return status.st_ino, status.st_mtime_ns
-        return ()
+    def live_stamp(self) -> str:
+        """A value that changes whenever the live version does. In a folder, it is cheap to read."""
+        return info.tag if (info := self.store.info(POINTER) or self.store.info(FORMAT_1_POINTER)) else ""
 
     def has_live_model(self) -> bool:
         """True too if that is not known, as then asking for the model says why."""
         try:
             return self.registry.live().version is not None
+        except Unreachable:
+            raise
         except InputError:
             return True
 
@@ -120,17 +115,32 @@ class Pipeline(PipelineFolder):
 
 @dataclass(frozen=True)
 class Workspace:
-    """The folder that holds every pipeline."""
+    """The folder or bucket that holds every pipeline."""
 
-    root: Path
+    store: Store
 
     @classmethod
     def at(cls, folder: str | PathLike[str] | None = None) -> Workspace:
-        return cls(Path(folder or os.environ.get("SLUICEGATE_WORKSPACE") or DEFAULT).expanduser().resolve())
+        return cls(store_at(fspath(folder or os.environ.get(VARIABLE) or DEFAULT)))
+
+    @property
+    def root(self) -> str:
+        return self.store.locate()
+
+    @property
+    def home(self) -> Path:
+        """Its folder on this machine. For a bucket that is a temporary one, which only this user can enter."""
+        if not self.store.is_remote:
+            return self.store.local
+        name = hashlib.sha256(f"{os.getuid()} {self.root}".encode()).hexdigest()[:16]
+        (home := Path(tempfile.gettempdir(), f"sluicegate-{name}")).mkdir(0o700, exist_ok=True)
+        if home.lstat().st_uid != os.getuid():
+            raise InputError(f"{home} belongs to another user. Remove it, or set TMPDIR to a folder of your own.")
+        return home
 
     @property
     def prefect(self) -> Path:
-        return self.root / "prefect"
+        return self.home / "prefect"
 
     def names(self) -> list[str]:
         """The pipelines that have committed a run."""
@@ -142,14 +152,14 @@ class Workspace:
                 return True
             return bool(state.runs or state.last_version or state.flows)
 
-        return sorted(folder.name for folder in self.root.glob("pipelines/*") if has_run(self.pipeline(folder.name)))
+        return [name for name in self.store.names("pipelines") if name[0] != "." and has_run(self.pipeline(name))]
 
     def pipelines(self) -> list[Pipeline]:
         return [self.pipeline(name) for name in self.names()]
 
     def pipeline(self, name: str) -> Pipeline:
         """The pipeline of this name, which need not have run yet."""
-        return Pipeline(name, self.root / "pipelines" / name)
+        return Pipeline(name, self.store.within(f"pipelines/{name}"))
 
     def existing(self, name: str) -> Pipeline:
         if name not in (names := self.names()):
@@ -157,16 +167,30 @@ class Workspace:
             raise InputError(f"There is no pipeline {quoted(name)} in {self.root}.{suggestion(name, names)} {known}")
         return self.pipeline(name)
 
+    def _here(self, name: str) -> Path:
+        """A page of the workspace where a browser can open it."""
+        if self.store.is_remote:
+            write_text(self.home / name, (self.store.read(name) or b"").decode())
+        return self.home / name
+
+    def latest_report(self, name: str) -> Path:
+        """The page of a pipeline's last run that did any work, on this machine."""
+        if not (runs := [run for run in self.existing(name).status()["runs"] if run["status"] != "unchanged"]):
+            raise InputError(f"{name} has no finished run.")
+        return self._here(f"pipelines/{name}/runs/{runs[-1]['run']}/{REPORT}")
+
     def write_report(self) -> Path:
-        """Write the page on every pipeline over time."""
+        """Write the page on every pipeline over time, on this machine."""
         from ..core.report.history import history_section
         from ..core.report.page import workspace_page
 
         if not (statuses := [pipeline.status() for pipeline in self.pipelines()]):
             raise InputError(f"{self.root} has no runs yet. Try `sluicegate demo`.")
-        for run in (run for status in statuses for run in status["runs"]):
-            run["link"] = quote(Path(run["report"]).relative_to(self.root).as_posix())
-        write_text(page := self.root / "report.html", workspace_page(statuses, [*map(history_section, statuses)]))
+        for status in statuses:
+            for run in {run["flow"]: run for run in status["runs"]}.values():
+                self._here(link := f"pipelines/{status['name']}/runs/{run['run']}/{REPORT}")
+                run["link"] = quote(link)
+        write_text(page := self.home / REPORT, workspace_page(statuses, [*map(history_section, statuses)]))
         return page
 
 
@@ -178,7 +202,7 @@ def load_model(name: str, workspace: str | PathLike[str] | None = None, version:
     name : str
         The pipeline's name.
     workspace : str or path, optional
-        Default: `$SLUICEGATE_WORKSPACE`, else `./sluicegate-workspace`.
+        A folder, or an address in a bucket. Default: `$SLUICEGATE_WORKSPACE`, else `./sluicegate-workspace`.
     version : int, optional
         Default: the live version.
 

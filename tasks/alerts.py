@@ -1,63 +1,56 @@
 """Raise a run's alerts as Prefect events, and tell whoever asked to be told."""
 
-import html
-import json
-import urllib.error
-import urllib.request
 from collections.abc import Sequence
-from typing import Any
-
-from prefect.blocks.core import Block
+from contextlib import suppress
 
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.pipelines.alerts import Alert
 from ..core.pipelines.result import RunResult
+from ..storage.folders import PipelineFolder
+from ..storage.outbox import Message, keep_unsent, unsent
 from ..storage.secrets import revealed
 from .events import MAX_TEXT, emit
-from .logs import say
+from .logs import warn
+from .notifying import send
+from .privacy import outward
 from .step import load_secret
 
-WAIT_SECONDS = 10
+# The other events say what to do themselves.
+ENDINGS = ("blocked", "rejected", "promoted", "cleaned", "retrain-needed")
 
 
-def announce(config: PipelineConfig, alerts: Sequence[Alert], result: RunResult | None = None) -> None:
-    """One message for the whole run. That it cannot be sent is logged, and fails nothing."""
+def announce(
+    config: PipelineConfig, pipeline: PipelineFolder | None, alerts: Sequence[Alert], result: RunResult | None = None
+) -> str:
+    """One message for the whole run, after any that an earlier run could not send. Returns why it was not sent."""
     for alert in alerts:
         emit(config.pipeline, config.flow, alert)
-    if not config.notify or not (
-        wanted := [alert for alert in alerts if alert.event in config.notify_on and not alert.is_quiet]
-    ):
-        return
-    subject = f"sluicegate {config.pipeline}: {', '.join(alert.event for alert in wanted)}"
-    # The other events say what to do themselves.
-    is_ending = any(alert.event in ("blocked", "rejected", "promoted", "cleaned", "retrain-needed") for alert in wanted)
-    closing = (
-        [
-            result.next_step * is_ending,
-            *(f"Needs attention: {why}" for why in result.attention),
-            f"Report: {result.report}",
-        ]
-        if result
-        else []
-    )
-    lines = "\n".join(filter(None, [*dict.fromkeys(alert.message[:MAX_TEXT] for alert in wanted), *closing]))
-    # Chat services take <...> for a link or a mention.
-    body = html.escape(lines, quote=False)
-    facts = {"pipeline": config.pipeline, "flow": config.flow, "events": [alert.event for alert in wanted]}
-    facts |= {"result": result.model_dump(mode="json", exclude={"findings"})} if result else {}
-    try:
-        with revealed(config.notify, load_secret) as target:
-            if target.startswith(("http://", "https://")):
-                _post(target, {"text": f"{subject}\n{body}"} | facts)
-            else:
-                block: Any = Block.load(target, _sync=True)  # pyright: ignore[reportCallIssue]
-                block.notify(body, subject=subject)
-    except Exception as error:  # a block raises what it likes, and its text may hold the address
-        code = f" {error.code}" if isinstance(error, urllib.error.HTTPError) else ""
-        say(f"The notification was not sent: {error if isinstance(error, InputError) else type(error).__name__}{code}")
+    waiting, problem = None, ""
+    with suppress(InputError):
+        waiting = unsent(pipeline).get(config.flow) if pipeline else None
+    wanted = [alert for alert in alerts if alert.event in config.notify_on and not alert.is_quiet]
+    if message := config.notify and (_message(config, wanted, result, waiting) if wanted else waiting):
+        try:
+            with revealed(config.notify or "", load_secret) as target:
+                send(message, target)
+        except InputError as error:
+            warn(problem := f"The notification of {config.flow} was not sent: {error} The next run tries again.")
+            emit(config.pipeline, config.flow, Alert("not-notified", problem))
+            message = message.model_copy(update={"problem": problem})
+    if pipeline and (problem or waiting):
+        with suppress(InputError):  # it fails no run
+            keep_unsent(pipeline, config.flow, message if message and problem else None)
+    return problem
 
 
-def _post(url: str, payload: dict[str, Any]) -> None:
-    request = urllib.request.Request(url, json.dumps(payload).encode(), {"Content-Type": "application/json"})
-    urllib.request.urlopen(request, timeout=WAIT_SECONDS).close()
+def _message(config: PipelineConfig, alerts: list[Alert], result: RunResult | None, missed: Message | None) -> Message:
+    events, lines = [alert.event for alert in alerts], [outward(alert.message)[:MAX_TEXT] for alert in alerts]
+    facts: dict[str, object] = {"pipeline": config.pipeline, "flow": config.flow, "events": events}
+    if result:
+        lines += [result.next_step] * any(event in ENDINGS for event in events)
+        lines += [*(f"Needs attention: {why}" for why in result.attention), f"Report: {result.report}"]
+        facts["result"] = result.model_dump(mode="json", exclude={"findings"})
+    lines += [f"An earlier message did not get through: {missed.body[:MAX_TEXT]}"] if missed else []
+    subject, body = f"sluicegate {config.pipeline}: {', '.join(events)}", "\n".join(dict.fromkeys(filter(None, lines)))
+    return Message(subject=subject, body=outward(body), facts=outward(facts))

@@ -1,36 +1,27 @@
 """The steps of the `clean` flow that follow the gate."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import SupportsFloat
 
 import numpy as np
-import pandas as pd
 
 from ..core.config.pipelines import CleanConfig
 from ..core.errors import InputError, counted
 from ..core.ledger.entries import FLAG, Ledger
-from ..core.numeric.distributed import distributed_map
-from ..core.pipelines.clean_output import Orders, orders_for
 from ..core.pipelines.cleaning import Cleaning, clean_table
 from ..core.pipelines.result import RunResult
 from ..core.report.outliers import outlier_section
 from ..core.tables.roles import ColumnRoles
-from ..core.tables.table import Table
 from ..core.validation.contract import anomaly_labels
-from ..storage.outputs import TEXT_SUFFIXES, rows_for, write_parts
-from ..storage.partition_rows import is_whole, read_pieces, write_piece
-from ..storage.partitions import Partition
+from ..storage.outputs import write_parts
 from ..storage.runs import CHANGES
-from ..storage.source_rows import SourceRows
+from ..storage.sorting import Sorter
+from .loading import stage_load
 from .logs import say
 from .report import Quarantine, RunSummary, drawn, finish, quarantine_reasons, rows_of, write_quarantine_parts
 from .run import Run
 from .step import step
 from .validate import Approved
-
-PIECES = ("quarantine", "changes", "clean")
 
 
 @dataclass(frozen=True)
@@ -54,35 +45,6 @@ def clean_outliers(run: Run[CleanConfig], approved: Approved[ColumnRoles]) -> Cl
     return cleaning
 
 
-def _sorted(source: Table, orders: Orders, config: CleanConfig) -> dict[str, pd.DataFrame]:
-    """A partition's rows for each of the three files."""
-    table = orders.corrected(source)
-    after, kept = orders.published(table)
-    rows = rows_for(config.out or ".csv", after, kept)
-    clean = orders.with_flags(rows, kept) if config.action == "flag" else rows
-    return {"quarantine": orders.quarantine(table), "changes": orders.change_log(source), "clean": clean}
-
-
-def _pieces(run: Run[CleanConfig], rows: SourceRows, orders: list[Orders]) -> Callable[[str], Iterable[pd.DataFrame]]:
-    """What a partition gives is kept, and is made again only if the partition or its orders have changed."""
-    config, partitions = run.config, rows.partitions
-    if len(orders) == 1 and not isinstance(partitions.parts[0], Partition):
-        frames = _sorted(partitions[0], orders[0], config)
-        return lambda name: [frames[name]]
-    form = (config.out or ".csv").lower().endswith(TEXT_SUFFIXES), config.action == "flag"
-    places = [rows.cache.place(rows.basis(at), form, own) for at, own in enumerate(orders)]
-
-    def sort_one(job: tuple[int, Orders, Path]) -> None:
-        for name, frame in _sorted(partitions[job[0]], job[1], config).items():
-            write_piece(frame, job[2] / name)
-
-    jobs = [
-        job for job in zip(range(len(orders)), orders, places) if not all(is_whole(job[2] / name) for name in PIECES)
-    ]
-    list(distributed_map("sort a partition", sort_one, jobs))
-    return lambda name: read_pieces([place / name for place in places])
-
-
 @step("write")
 def write_clean(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning: Cleaning) -> Written:
     outcome, frame = approved.latest, vars(approved).get("frame")
@@ -93,13 +55,22 @@ def write_clean(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning
             "The output holds the source's own cells, so changes to `approved.frame` would be lost. "
             "Change the source before `ingest`, or the output after the run."
         )
-    rows, ledger = rows_of(outcome), outcome.ledger
-    orders = orders_for(ledger, rows.edges, quarantine_reasons(outcome))
-    parts_of, changed = _pieces(run, rows, orders), 0
+    config, ledger, changed = run.config, outcome.ledger, 0
+    if config.load and not run.loads_a_table:
+        raise InputError("The option load is for an output that is a database. A file always holds the published rows.")
+    sorter = Sorter(
+        rows_of(outcome), ledger, quarantine_reasons(outcome), config.out or ".csv", config.action == "flag"
+    )
+    if (is_a_load := run.loads_a_table) and approved.ingested.is_supplement:
+        raise InputError(
+            "These are quarantined rows fed back in, which would replace the table's. Write them to a file, "
+            "or give their file as --decisions to a run on the source."
+        )
+    parts_of = sorter.pieces(with_clean=not is_a_load)
     quarantine = write_quarantine_parts(run, parts_of("quarantine"))
-    if run.config.action in ("clip", "impute") or any(own.corrections for own in orders):
+    if config.action in ("clip", "impute") or len(ledger.where(ledger.marks["corrections"] != "")):
         changed = write_parts(parts_of("changes"), str(run.folder / CHANGES))
-    out = run.stage_output(parts_of("clean"), int(ledger.published.sum()), "clean.csv")
+    out = stage_load(run, approved, sorter) if is_a_load else run.stage_output(parts_of("clean"), "clean.csv")
     return Written(out, quarantine, changed)
 
 
@@ -129,7 +100,7 @@ def report_clean(
     if "outliers_flagged" in metrics:
         message += f"; {metrics['outliers_flagged']:,.0f} flagged"
     if "cells_changed" in metrics:
-        message += f"; {counted(written.cells_changed, 'cell')} changed, as {run.folder / CHANGES} lists"
+        message += f"; {counted(written.cells_changed, 'cell')} changed, as {run.locate(CHANGES)} lists"
     review = f"Review the quarantined rows with `sluicegate report {run.pipeline.name}`, and mark any to keep."
     sections = []
     if detection and cleaning.frame is not None:

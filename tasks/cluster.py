@@ -11,6 +11,7 @@ from prefect.cache_policies import NO_CACHE
 
 from ..core.errors import InputError
 from ..core.numeric.distributed import distributed_over
+from .privacy import errors_kept_home
 
 PIECES_PER_WORKER, CONNECT_SECONDS = 2, 20
 
@@ -23,7 +24,8 @@ class Piece:
 
 
 def _do(piece: Piece) -> list[Any]:
-    return [piece.work(piece.item)]
+    with errors_kept_home():
+        return [piece.work(piece.item)]
 
 
 def _task_runner(where: str) -> Any:

@@ -2,7 +2,8 @@
 
 from ..core.report.markdown import escape
 from ..storage.proposals import Action
-from ..storage.workspace import Pipeline, Workspace
+from ..storage.workspace import Pipeline
+from .deployed import workspace_of_run
 from .events import deliver_events
 from .logs import publish, say
 from .step import step
@@ -17,13 +18,13 @@ def _done(pipeline: Pipeline, *lines: str) -> str:
 
 @step("promote")
 def promote(name: str, version: int, workspace: str | None) -> str:
-    pipeline = Workspace.at(workspace).existing(name)
+    pipeline = workspace_of_run(workspace).existing(name)
     return _done(pipeline, f"Version {pipeline.promote(version).version} of {name} is live, by hand.")
 
 
 @step("roll back")
 def roll_back(name: str, workspace: str | None) -> str:
-    pipeline = Workspace.at(workspace).existing(name)
+    pipeline = workspace_of_run(workspace).existing(name)
     return _done(pipeline, f"Version {pipeline.rollback().version} of {name} is live, by hand.")
 
 
@@ -37,7 +38,7 @@ def decide(
     block: int | None,
     batch: int | None = None,
 ) -> str:
-    pipeline = Workspace.at(workspace).existing(name)
+    pipeline = workspace_of_run(workspace).existing(name)
     proposal = pipeline.propose(action, flow, block, batch)
     if not dry_run:
         pipeline.carry_out(proposal)

@@ -9,6 +9,7 @@ from prefect.events import emit_event
 from ..core.pipelines.alerts import Alert
 from ..storage import outbox
 from ..storage.folders import PipelineFolder
+from .privacy import outward
 
 MAX_TEXT = 3000
 
@@ -23,7 +24,8 @@ def _event(pipeline: str, flow: str, name: str, message: str, details: dict[str,
         "prefect.resource.name": pipeline,
         "sluicegate.flow": flow,
     }
-    return {"event": f"sluicegate.{name}", "resource": resource, "payload": {"message": message[:MAX_TEXT]} | details}
+    payload = {"message": outward(message)[:MAX_TEXT]} | outward(details)
+    return {"event": f"sluicegate.{name}", "resource": resource, "payload": payload}
 
 
 def emit(pipeline: str, flow: str, alert: Alert) -> None:
@@ -44,6 +46,6 @@ def deliver_events(pipeline: PipelineFolder) -> bool:
             client.request("POST", "/events", json=events)
     except httpx.HTTPError:
         return False
-    for path in waiting:
-        path.unlink(missing_ok=True)
+    for name in waiting:
+        pipeline.store.delete(name)
     return True

@@ -1,40 +1,38 @@
 """Read the source as its contract remembers, and the files in which people have decided on rows."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import CleanConfig, PipelineConfig, RecommenderConfig
-from ..core.errors import InputError, counted, quoted
+from ..core.errors import InputError, quoted
 from ..core.ledger.decisions import DecisionFile
 from ..core.pipelines.result import RunResult
 from ..core.recommend.unpivot import unpivot
-from ..core.tables.identity import kinds_of
 from ..core.tables.names import find_column
 from ..core.tables.options import ReadOptions
-from ..core.tables.stacking import with_absent_columns
-from ..core.tables.table import Reading, Table
+from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..core.validation.contract import ColumnTerms
-from ..core.validation.suite import digest_of, written_rules
+from ..core.validation.suite import digest_of
 from ..storage.contracts import read_suite
-from ..storage.decision_files import decision_files, read_decision_files, stamp
-from ..storage.listing import wait_until_still
-from ..storage.outputs import check_destination, stamp_of
-from ..storage.partition_tables import InMemory, Partitions
-from ..storage.partitions import LARGE, partitions_of, read_first, read_layout, write_layout
+from ..storage.decision_files import read_edited
+from ..storage.load_files import SourceTypes
+from ..storage.opening import Opened, Request, open_source
+from ..storage.outputs import check_destination
 from ..storage.proposals import numbering_after
+from ..storage.replica import Cursor, Replica
+from ..storage.rule_files import read_rulebook, with_references
 from ..storage.source_rows import SourceRows
 from ..storage.sources import read_source
-from ..storage.staged_output import remove_drafts
+from ..storage.sql_source import Following
+from ..storage.staged_output import prepare_output, stamp_of
 from .logs import say
 from .run import Run
 from .step import StepOutput, load_secret, step
-
-LEAST_MB_IN_MEMORY = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,9 @@ class Ingested(StepOutput):
     notes: tuple[str, ...] = ()
     # Of the decisions as they were read. An edit made during the run is news to the next one.
     edits: str = ""
+    # Of a source that is a database.
+    types: SourceTypes | None = None
+    cursor: Cursor | None = None
 
     @property
     def table(self) -> Table:
@@ -61,54 +62,83 @@ class Ingested(StepOutput):
 
 @step("ingest")
 def ingest(run: Run[PipelineConfig]) -> Ingested:
-    config, digest, side = run.config, hashlib.sha256(), {}
-    contract = numbering_after(run.commit.contract or run.commit.stored.contract, run.pipeline)
+    config, stored, digest = run.config, run.commit.stored, hashlib.sha256()
+    contract = _with_rules(numbering_after(run.commit.contract or stored.contract, run.pipeline), config)
     if out := getattr(config, "out", None):
         check_destination(out, config.source)
-        remove_drafts(out, run.folder)
-    edited = decision_files(run.runs, config.flow, contract.ledger, config.decisions)
-    edits = digest_of([(str(path), stamp(path)) for path in edited if path.is_file()])
-    decisions, notes = read_decision_files(edited, run.pipeline.folder, config.decisions)
-    wait_until_still(config.source)
-    if isinstance(config, CleanConfig) and (found := _in_partitions(run, config, contract)):
-        partitions, first = found
-        digest.update(" ".join(partition.identity for partition in partitions.parts).encode())
-    else:
-        first = read_source(config.source, config.read, contract.reading, load_secret, digest.update)
-        say(
-            f"Read {counted(len(first), 'row')} and {counted(first.values.shape[1], 'column')} "
-            f"from {redacted(config.source)}."
-        )
-        first = (
-            unpivot(first)
-            if isinstance(config, RecommenderConfig) and config.matrix and not first.supplement
-            else first
-        )
-        partitions = Partitions([InMemory(first, digest.hexdigest())], config.read, first.reading)
-    for role, source in (
-        {"item": config.items, "user": config.users}.items() if isinstance(config, RecommenderConfig) else ()
-    ):
-        if source:
-            side[role] = read_source(source, ReadOptions(), None, load_secret, digest.update).values
-    contract = _with_options(contract if first.supplement else contract.read_as(partitions.reading), config)
-    first = with_absent_columns(first, partitions.reading)
-    kinds = {name: terms.kind for name, terms in contract.terms.columns.items()} or _kinds(first, partitions.reading)
-    rows = SourceRows(partitions, kinds, run.commit.cache, run.commit.stored.copies, run.commit.contracts.files)
+        prepare_output(out, run.table, run.pipeline, load_secret)
+    edited = read_edited(run.runs, config.flow, contract.ledger, config.decisions)
+    replica = Replica(run.commit.contracts.files, contract.ledger, stored.copies, stored.cursor)
+    opened = _opened(run, contract, replica)
+    say(opened.said)
+    sides = {"item": config.items, "user": config.users} if isinstance(config, RecommenderConfig) else {}
+    side = {
+        role: read_source(source, ReadOptions(), None, load_secret, digest.update).values
+        for role, source in sides.items()
+        if source
+    }
+    is_supplement = opened.first.supplement
+    contract = _with_key(contract if is_supplement else contract.read_as(opened.partitions.reading), config)
+    kinds = {name: terms.kind for name, terms in contract.terms.columns.items()} or opened.kinds
+    contract = with_references(contract, opened.kinds | kinds, load_secret, digest.update)
+    rows = SourceRows(opened.partitions, kinds, run.commit.cache, replica)
     if not contract.history.batches and not len(rows):
         raise InputError(f"{redacted(config.source)}: It has a header and no rows. Check the export that wrote it.")
+    # What a cursor reads again differs from night to night, though the rows that it leaves do not.
+    digest.update(
+        (f"{rows.hashes(kinds).sum()} {opened.cursor.signature}" if opened.cursor else opened.digest).encode()
+    )
+    notes, edits = tuple(edited.passed_over), digest_of(edited.stamps)
     return Ingested(
-        rows, first.supplement, first.notes, contract, digest.hexdigest(), side, decisions, tuple(notes), edits
+        rows,
+        is_supplement,
+        opened.first.notes,
+        contract,
+        digest.hexdigest(),
+        side,
+        edited.decisions,
+        notes,
+        edits,
+        opened.types,
+        opened.cursor,
     )
 
 
-def _kinds(first: Table, reading: Reading) -> dict[str, str]:
-    found = kinds_of(first.values, reading)
-    return {name: reading.columns[name].kind if kind == "empty" else kind for name, kind in found.items()}
+def _opened(run: Run[PipelineConfig], contract: Contract, replica: Replica) -> Opened:
+    config, following = run.config, None
+    if config.cursor:
+        if not (key := _stated_key(contract, config)):
+            raise InputError("A cursor needs a key, to tell which row a changed one replaces. Give --key.")
+        scans = getattr(config, "load", None) != "accumulate"
+        following = Following(config.cursor, config.cursor_overlap, key, replica, scans, config.force)
+    megabytes = config.partition_mb if isinstance(config, CleanConfig) else None
+    opened = open_source(
+        Request(config.source, config.read, contract, megabytes, run.scratch, run.commit.cache, load_secret, following)
+    )
+    if isinstance(config, RecommenderConfig) and config.matrix and not opened.first.supplement:
+        if following:
+            raise InputError("A matrix cannot be read by a cursor.")
+        return Opened.whole(unpivot(opened.first), opened.digest, config.read, opened.said)
+    return opened
 
 
-def _with_options(contract: Contract, config: PipelineConfig) -> Contract:
+def _with_rules(contract: Contract, config: PipelineConfig) -> Contract:
     terms = contract.terms
-    key = [find_column(name, terms.reading.columns | terms.columns, "--key") for name in config.key] or terms.key
+    return contract.with_rulebook(read_rulebook(config.rules) if config.rules else terms.rulebook).with_terms(
+        own_suite=read_suite(config.suite) if config.suite else terms.own_suite,
+        rules_only=getattr(config, "rules_only", False),
+        source_is=config.source_is or terms.source_is,
+    )
+
+
+def _stated_key(contract: Contract, config: PipelineConfig) -> list[str]:
+    terms = contract.terms
+    return config.key or (terms.rulebook.key if terms.rulebook else []) or terms.key
+
+
+def _with_key(contract: Contract, config: PipelineConfig) -> Contract:
+    terms = contract.terms
+    key = [find_column(name, terms.reading.columns | terms.columns, "--key") for name in _stated_key(contract, config)]
     for name in key:
         if (read := terms.reading.columns.get(name)) and (read.kind, read.type) == ("number", "string"):
             raise InputError(
@@ -121,51 +151,7 @@ def _with_options(contract: Contract, config: PipelineConfig) -> Contract:
         for name in key
         if name not in terms.columns and name in terms.reading.columns
     }
-    return contract.with_terms(
-        own_suite=read_suite(config.suite) if config.suite else terms.own_suite,
-        key=key,
-        source_is=config.source_is or terms.source_is,
-        columns=terms.columns and terms.columns | added,
-    )
-
-
-def _in_partitions(
-    run: Run[PipelineConfig], config: CleanConfig, contract: Contract
-) -> tuple[Partitions, Table] | None:
-    """Only the partitions that have changed are read."""
-    options, known = config.read.over(contract.reading.options), contract.reading
-    earlier = read_layout(
-        place := run.commit.cache.place("layout", config.source, options.given(), config.partition_mb)
-    )
-    if not (parts := partitions_of(config.source, options, config.partition_mb, run.scratch, earlier)):
-        return None
-    unchanged = {chunks[0].digest: chunks for chunks in earlier if contract.history.batches}
-    fresh = [at for at, part in enumerate(parts) if unchanged.get(part.chunks[0].digest) != part.chunks]
-    say(f"{config.source} has {counted(len(parts), 'partition')}, of which {len(fresh):,} must be read.")
-    fresh = fresh or [len(parts) - 1]
-    first = read_first([parts[at] for at in fresh], config.read, known)
-    reading = (with_absent_columns(first, known) if len(parts) > 1 and parts[0].folder else first).reading
-    partitions = Partitions(parts, config.read, reading, max(LARGE * config.partition_mb, LEAST_MB_IN_MEMORY) * 2**20)
-    if sum(parts[at].size for at in fresh) > partitions.budget:
-        needs_cells = config.suite or written_rules(contract.terms)
-        partitions = replace(partitions, budget=0, spool=None if needs_cells else run.scratch)
-    partitions.remembered[fresh[0]] = first
-    if [part.chunks for part in parts] != earlier:
-        write_layout(place, parts)
-    return _with_every_kind(partitions, fresh[1:], bool(parts[0].folder) and not contract.history.batches), first
-
-
-def _with_every_kind(partitions: Partitions, places: list[int], may_gain_columns: bool) -> Partitions:
-    """A column that is empty or absent so far takes its kind, in all, from the first partition that has values."""
-    for place in places:
-        known = partitions.reading.columns
-        if not may_gain_columns and all(each.kind != "empty" for each in known.values()):
-            break
-        shown = partitions.values(place).reading.columns
-        if filled := {n: each for n, each in shown.items() if n not in known or known[n].kind == "empty" != each.kind}:
-            reading = partitions.reading.model_copy(update={"columns": known | filled})
-            partitions = replace(partitions, reading=reading, remembered={})
-    return partitions
+    return contract.with_terms(key=key, columns=terms.columns and terms.columns | added)
 
 
 def fingerprint(run: Run[PipelineConfig], ingested: Ingested, contract: Contract) -> str:
@@ -177,7 +163,7 @@ def fingerprint(run: Run[PipelineConfig], ingested: Ingested, contract: Contract
 
 def unchanged_since(run: Run[PipelineConfig], ingested: Ingested) -> RunResult | None:
     """The last run's result, if this one would repeat it and what it made is still as it was."""
-    last, ages = run.runs.last(run.config.flow), ingested.contract.terms.limits.max_age_days is not None
+    last, ages = run.runs.last(run.config.flow), bool(ingested.contract.terms.freshness)
     if (
         run.config.force
         or ages
@@ -189,5 +175,5 @@ def unchanged_since(run: Run[PipelineConfig], ingested: Ingested) -> RunResult |
     if run.commit.stored.state.fingerprint != fingerprint(run, ingested, ingested.contract):
         return None
     output = getattr(run.config, "out", None) or last.result.output
-    is_whole = not output or stamp_of(output, run.out_table, load_secret) == last.output_stamp
+    is_whole = not output or stamp_of(output, run.table, load_secret) == last.output_stamp
     return last.result if is_whole and run.registry.is_whole() else None

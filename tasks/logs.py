@@ -7,23 +7,29 @@ import zlib
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 
-from ..core.errors import InputError
+from ..core.errors import InputError, without_values
 from ..core.pipelines.result import Blocked
+from .privacy import outward
 
 progress = logging.getLogger("sluicegate.progress")
 
 
 def say(message: str) -> None:
     """To the Prefect run's log, and to whoever watches the command."""
-    get_run_logger().info("%s", message)
+    get_run_logger().info("%s", outward(message))
     progress.info("%s", message)
+
+
+def warn(message: str) -> None:
+    get_run_logger().warning("%s", outward(message))
+    progress.warning("%s", message)
 
 
 def publish(pipeline: str, topic: str, markdown: str) -> None:
     """A key may hold only lower-case letters, digits and dashes."""
     plain = re.sub(r"[^a-z0-9]+", "-", pipeline.lower()).strip("-")
     key = plain if pipeline.isascii() and plain else f"{plain}-{zlib.crc32(pipeline.encode()):x}".strip("-")
-    create_markdown_artifact(markdown, key=f"{key}-{topic}", description=topic.capitalize())
+    create_markdown_artifact(without_values(markdown), key=f"{key}-{topic}", description=topic.capitalize())
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:

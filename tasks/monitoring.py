@@ -71,7 +71,7 @@ def score_batch(run: Run[MonitorConfig], approved: Approved[object], live: LiveM
     )
     monitoring.signals.metrics["new_rows"] = int(new.sum())
     scored = scored_rows(run.config.out or ".csv", table, np.arange(len(rows)), monitoring.scores)
-    out = run.stage_output([scored], len(rows), "scores.csv")
+    out = run.stage_output([scored], "scores.csv")
     say(f"Scored {counted(len(rows), 'row')} with version {card.version}.")
     return monitoring, out
 

@@ -8,12 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from prefect import get_run_logger
 from prefect.runtime import flow_run
 
 from ..core.config.addresses import redacted
 from ..core.config.pipelines import PipelineConfig
-from ..core.ledger.entries import RowVerdict
+from ..core.ledger.entries import OUTLIER, RowVerdict
 from ..core.pipelines.alerts import Alert, alerts_of, silence_alert
 from ..core.pipelines.clean_output import orders_for
 from ..core.pipelines.result import FindingSummary, RunResult, Status, attention_for
@@ -30,17 +29,18 @@ from ..storage.atomic import write_text
 from ..storage.contracts import summaries
 from ..storage.decision_files import stamp
 from ..storage.outputs import write_parts
-from ..storage.runs import QUARANTINE, Manifest, library_versions
+from ..storage.runs import QUARANTINE, REPORT, Manifest, library_versions
 from ..storage.source_rows import SourceRows
 from ..storage.state import Pointer
 from ..storage.status import open_blocks
 from .alerts import announce
 from .ingest import Ingested, fingerprint
-from .logs import publish
+from .logs import publish, warn
+from .privacy import stand_in
 from .run import Run
 from .step import step
 
-SHOWN_ROWS, SHOWN_SKIPS = 50, 5
+SHOWN_SKIPS = 5
 UNCHANGED = "Unchanged: the source, the options and the contract are as in the last run, so nothing was done."
 NOT_PROMOTED = " Its candidate was not promoted."
 UNDRAWN = "Evidence that could not be drawn"
@@ -64,11 +64,10 @@ def quarantine_reasons(outcome: Outcome) -> dict[int, str]:
 
 
 def write_quarantine(run: Run[PipelineConfig], outcome: Outcome, reasons: dict[int, str]) -> Quarantine:
-    rows = rows_of(outcome)
-    orders = orders_for(outcome.ledger, rows.edges, reasons)
-    wanted = [at for at, own in enumerate(orders) if own.quarantined] or [len(orders) - 1]
-    parts = [orders[at].quarantine(orders[at].corrected(rows.partitions[at])) for at in wanted]
-    return write_quarantine_parts(run, parts if len(parts) == 1 else [pd.concat(parts, ignore_index=True)])
+    [orders] = orders_for(outcome.ledger, np.array([0, len(outcome.ledger)]), reasons)
+    rows = np.array(sorted(reasons), dtype=int)
+    own = orders.only(rows)
+    return write_quarantine_parts(run, [own.quarantine(own.corrected(rows_of(outcome).take(rows)))])
 
 
 def write_quarantine_parts(run: Run[PipelineConfig], parts: Iterable[pd.DataFrame]) -> Quarantine:
@@ -114,7 +113,7 @@ def drawn(make: Callable[..., Section | list[Section]], *arguments: Any) -> list
     try:
         made = make(*arguments)
     except Exception as error:
-        get_run_logger().exception("A part of the report could not be drawn.")
+        warn(f"A part of the report could not be drawn: {stand_in(error)}")
         return [
             Section(UNDRAWN, [f"{type(error).__name__}: {error}", "This is a bug in sluicegate. The result stands."])
         ]
@@ -131,7 +130,7 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
         status=summary.status,
         name=run.pipeline.name,
         flow=run.config.flow,
-        run=run.folder.name,
+        run=run.name,
         message=summary.message,
         next_step=summary.next_step,
         batch=outcome.batch if not ingested.is_supplement else None,
@@ -144,18 +143,24 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
         notes=[*summary.notes, *[note for note in ingested.reading_notes if note.startswith(SKIPPED)][:SHOWN_SKIPS]],
         blocked_in_a_row=summary.blocked_in_a_row,
         output=summary.output,
-        quarantine=str(run.folder / QUARANTINE),
+        quarantine=run.locate(QUARANTINE),
         **_row_counts(outcome, summary),
     )
     result = _with_attention(run, result)
     gate, reviewable = drawn(gate_section, outcome, ingested.contract), quarantine.count and summary.status != "blocked"
     sections = [*gate, *summary.sections] if outcome.findings else [*summary.sections, *gate]
     sections += [quarantine_section(quarantine.first, quarantine.count)] if reviewable else []
-    shown = quarantine.first[["source_row", "reason"]].head(SHOWN_ROWS if reviewable else 0).to_numpy().tolist()
     alerts = [*alerts_of(result, dead_columns(outcome)), *summary.alerts]
     if any(finding.check == "no new rows" for finding in outcome.findings) and not _is_a_repeat(run):
         alerts.append(silence_alert(redacted(run.config.source)))
-    return _record(run, ingested, result, sections, shown, alerts)
+    return _record(run, ingested, result, sections, _causes(outcome, quarantine.count) if reviewable else [], alerts)
+
+
+def _causes(outcome: Outcome, count: int) -> list[list[object]]:
+    """A recommender's bots are among the `count`, and have no mark."""
+    causes = outcome.ledger.causes(np.flatnonzero(outcome.ledger.set_aside[: outcome.reconciled.n_source]))
+    causes[OUTLIER, ()] += count - causes.total()
+    return [[cause, ", ".join(columns), f"{rows:,}"] for (cause, columns), rows in causes.most_common() if rows]
 
 
 def _with_attention(run: Run[PipelineConfig], result: RunResult) -> RunResult:
@@ -177,7 +182,7 @@ def _is_a_repeat(run: Run[PipelineConfig]) -> bool:
 def report_unchanged(run: Run[PipelineConfig], ingested: Ingested, last: RunResult) -> RunResult:
     changes = {
         "status": "unchanged",
-        "run": run.folder.name,
+        "run": run.name,
         "message": last.message
         if last.status == "unchanged"
         else UNCHANGED + NOT_PROMOTED * (last.status == "rejected"),
@@ -192,20 +197,22 @@ def _record(
     ingested: Ingested,
     result: RunResult,
     sections: list[Section],
-    quarantined: list[list[object]],
+    causes: list[list[object]],
     alerts: list[Alert],
 ) -> RunResult:
-    config, page, written = run.config, run.folder / "report.html", run.folder / QUARANTINE
+    config, page, written = run.config, run.folder / REPORT, run.folder / QUARANTINE
     live, contract = run.commit.live_after(Pointer(run.pipeline).read().live), run.settled_contract()
     last = run.runs.last(config.flow) if result.status == "unchanged" else None
-    known = {"report": str(page), "live_version": live and live.version, "alerts": [a.event for a in alerts]}
+    known = {"report": run.locate(REPORT), "live_version": live and live.version, "alerts": [a.event for a in alerts]}
     result = result.model_copy(update=known)
     files = [("Source", config.source), ("Output", result.output), ("Quarantine", result.quarantine)]
     tables = [DataTable(["Metric", "Value"], list(result.metrics.items()))] if result.metrics else []
     about = Section(
         "This run", result.notes, (), [*tables, DataTable(["File", "Where"], [file for file in files if file[1]])]
     )
-    write_text(page, run_page(result, [*sections, about], f"{run.started:%Y-%m-%d %H:%M}", str(run.pipeline.folder)))
+    write_text(page, run_page(result, [*sections, about], f"{run.started:%Y-%m-%d %H:%M}", run.pipeline.store.locate()))
+    run.pipeline.store.send(f"runs/{run.name}")
+    kept = run.pipeline.store.info(f"runs/{run.name}/{QUARANTINE}")
     manifest = Manifest(
         started=run.started,
         finished=datetime.now(UTC),
@@ -214,12 +221,13 @@ def _record(
         seed=config.seed,
         versions=library_versions(),
         prefect_run=flow_run.id,
-        output_stamp=last.output_stamp if last else run.commit.output and run.commit.output.stamp,
-        quarantine_stamp=stamp(written) if written.exists() else None,
+        output_stamp=last and last.output_stamp,
+        quarantine_stamp=kept and stamp(written.read_bytes()),
+        quarantine_tag=kept and kept.tag,
         result=result,
     )
-    run.commit.make((run.folder, manifest), fingerprint(run, ingested, contract or ingested.contract))
-    for topic, text in markdown.artifacts(result, sections, quarantined).items():
+    run.commit.make((run.name, manifest), fingerprint(run, ingested, contract or ingested.contract))
+    for topic, text in markdown.artifacts(result, sections, causes).items():
         publish(result.name, topic, text)
-    announce(config, alerts, result)
-    return result
+    problem = announce(config, run.pipeline, alerts, result)
+    return result.model_copy(update={"attention": [*result.attention, problem]}) if problem else result

@@ -140,7 +140,7 @@ def promote(
     card = Card(
         kind=run.config.kind,
         method=fitted.final.method,
-        run=run.folder.name,
+        run=run.name,
         created=run.started.isoformat(timespec="seconds"),
         verdict=verdict.sentence,
         settled=fitted.settled,

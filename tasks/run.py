@@ -1,36 +1,45 @@
 """One run of a pipeline: its folder, what it will commit, and the lock that keeps runs from overlapping."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from traceback import format_exception
 from typing import Any, Generic, TypeVar
 
 import httpx
 import pandas as pd
-from filelock import Timeout
 from prefect.client.orchestration import get_client
 from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed
 
+from ..core.config.addresses import is_database
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.pipelines.alerts import Alert
 from ..core.pipelines.result import Blocked
+from ..core.tables.arrow import arrow_table
 from ..core.validation import Contract, Outcome
-from ..storage.atomic import DRAFT, remove, write_text
+from ..storage.atomic import DRAFT, remove
 from ..storage.commits import Commit, recover
+from ..storage.load_files import Load, LoadTerms
 from ..storage.registry import Registry
 from ..storage.relative_paths import anchored
 from ..storage.runs import KILLED, RunStore
-from ..storage.staged_output import stage
-from ..storage.workspace import Pipeline, Workspace
+from ..storage.secrets import revealed
+from ..storage.staged_output import stage_file
+from ..storage.staged_table import StagedTable, TableOutput
+from ..storage.state import Pointer, State
+from ..storage.workspace import Pipeline
 from .alerts import announce
 from .cluster import cluster_at
+from .deployed import check_nothing_was_lost, workspace_of_run
 from .events import deliver_events
 from .logs import say
+from .privacy import in_full, stand_in
 from .step import load_secret
 
 SCRATCH = f"{DRAFT}scratch"
@@ -47,7 +56,7 @@ class Progress:
 class Run(Generic[Config]):
     config: Config
     pipeline: Pipeline
-    folder: Path
+    name: str
     started: datetime
     commit: Commit
     progress: Progress = field(default_factory=Progress)
@@ -68,11 +77,27 @@ class Run(Generic[Config]):
             self.progress.settle = None
         return self.commit.contract
 
-    def stage_output(self, parts: Iterable[pd.DataFrame], rows: int, default_name: str) -> str:
-        """Returns where the rows will be once the run commits."""
-        out = getattr(self.config, "out", None) or str(self.folder / default_name)
-        self.commit.output = stage(parts, rows, out, self.out_table, self.folder, load_secret)
+    @property
+    def folder(self) -> Path:
+        """What is written there is kept with the run."""
+        return self.pipeline.folder / "runs" / self.name
+
+    def locate(self, file: str) -> str:
+        """Where people will find a file of its folder."""
+        return self.runs.locate(self.name, file)
+
+    def stage_output(self, parts: Iterable[pd.DataFrame], default_name: str) -> str:
+        """Returns where the rows will be once the run commits. They replace all that is there."""
+        out = getattr(self.config, "out", None) or self.locate(default_name)
+        if self.loads_a_table:
+            self.stage_load(lambda path, _: Load.write(path, map(arrow_table, parts), LoadTerms()))
+        else:
+            with revealed(out, load_secret) as address:
+                self.commit.output = stage_file(parts, address, self.pipeline, self.name, self.scratch)
         return out
+
+    def stage_load(self, write: Callable[[Path, bool], Load]) -> None:
+        self.commit.output = StagedTable(self.table, self.pipeline, self.name, write, load_secret)
 
     @property
     def registry(self) -> Registry:
@@ -88,10 +113,16 @@ class Run(Generic[Config]):
         return self.pipeline.folder / SCRATCH
 
     @property
-    def out_table(self) -> str:
+    def table(self) -> TableOutput:
         """For an output that is a database."""
-        usual = f"{self.pipeline.name}_{'clean' if self.config.flow == 'clean' else 'scores'}"
-        return getattr(self.config, "out_table", None) or usual
+        flow, options = self.config.flow, vars(self.config)
+        usual, named = f"{self.pipeline.name}_{'clean' if flow == 'clean' else 'scores'}", options.get("out_table")
+        return TableOutput(flow, options.get("out") or "", named or usual, bool(named), options.get("load"))
+
+    @property
+    def loads_a_table(self) -> bool:
+        with revealed(self.table.out, load_secret) as address:
+            return is_database(address)
 
     @property
     def anchored_config(self) -> dict[str, Any]:
@@ -106,49 +137,56 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
 
     The run commits in its report step, or else when the block ends. If it fails before that, nothing has changed.
     """
-    pipeline = Workspace.at(config.workspace).pipeline(config.pipeline)
-    lock, runs = pipeline.lock(), pipeline.runs
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        say(f"Waiting for another run of {pipeline.name} to finish.")
-        lock.acquire()
+    with ExitStack() as stack:
+        pipeline = None
+        try:
+            pipeline = (workspace := workspace_of_run(config.workspace)).pipeline(config.pipeline)
+            waits = partial(say, f"Waiting for another run of {pipeline.name} to finish.")
+            state = stack.enter_context(Pointer(pipeline).held(waits))
+            if not (state.runs or state.flows):
+                check_nothing_was_lost(config, workspace)
+            with _recorded(config, pipeline, state) as run, cluster_at(config.cluster):
+                yield run
+                if not run.commit.is_done and (run.settled_contract() or run.commit.version):
+                    run.commit.make()
+        except Blocked:
+            raise
+        except Exception as error:
+            advice = f"Needs attention: see `sluicegate status {config.pipeline}`."
+            announce(config, pipeline, [Alert("failed", f"Failed: {stand_in(error)}\n{advice}")])
+            raise
+
+
+@contextmanager
+def _recorded(config: Config, pipeline: Pipeline, state: State) -> Iterator[Run[Config]]:
+    """A run that leaves a note if it fails, and a marker if it is killed."""
+    runs, is_recorded = pipeline.runs, False
     commit = Commit(pipeline, config.flow, config.keep_runs, getattr(config, "keep_versions", None))
-    is_recorded = False
     try:
-        recover(pipeline, was_killed=bool(killed := runs.marked()))
+        recover(pipeline, state, was_killed=bool(killed := runs.marked()))
         if killed:
             _record_kill(pipeline, *killed)
-        write_text(runs.marker, f"{flow_run.id or ''} {config.flow}")
+        runs.mark(flow_run.id or "", config.flow)
         is_recorded = True
         deliver_events(pipeline)
-        now = datetime.now(UTC)
-        with cluster_at(config.cluster):
-            yield (run := Run(config, pipeline, runs.new_folder(config.flow, now), now, commit))
-            if not commit.is_done and (run.settled_contract() or commit.version):
-                commit.make()
+        yield Run(config, pipeline, runs.new_name(config.flow, now := datetime.now(UTC)), now, commit)
     except Blocked:
         raise
     except Exception as error:
         # With the server gone or the disk full, this run cannot record its end, so the next one is left to.
-        was_started, is_recorded = is_recorded, False
+        was_started, is_recorded, cause = is_recorded, False, in_full(error)
         with suppress(InputError):
-            reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}; see the run's log."
+            reason = str(cause) if isinstance(cause, InputError) else "".join(format_exception(cause, limit=-3))
             runs.note_failure(config.flow, datetime.now(UTC), f"Failed: {reason}")
             is_recorded = was_started and not isinstance(error, httpx.HTTPError)
-        announce(
-            config, [Alert("failed", f"Failed: {error}\nNeeds attention: see `sluicegate status {pipeline.name}`.")]
-        )
         raise
     finally:
-        try:
-            if not commit.is_done:
-                commit.abandon()
-            remove(pipeline.folder / SCRATCH)
-            if is_recorded:
-                remove(runs.marker)
-        finally:
-            lock.release()
+        if not commit.is_done:
+            commit.abandon()
+        remove(pipeline.folder / SCRATCH)
+        if is_recorded:
+            with suppress(InputError):
+                runs.unmark()
 
 
 def _record_kill(pipeline: Pipeline, prefect_run: str, flow: str, started: datetime) -> None:

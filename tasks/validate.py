@@ -83,6 +83,10 @@ class Approved(StepOutput, Generic[Plan]):
         """Have the run commit this ledger, which has the outliers too."""
         _stage(self.run, self.checked, self.latest.screened(ledger))
 
+    def enter_load(self, **columns: np.ndarray) -> None:
+        """Have it commit what an output table will hold of each row."""
+        _stage(self.run, self.checked, replace(self.latest, ledger=self.latest.ledger.with_rows(**columns)))
+
 
 def _stage(run: Run[PipelineConfig], checked: Checked[object], outcome: Outcome) -> None:
     from ..core.validation.settling import kept_rows, settle
@@ -91,9 +95,13 @@ def _stage(run: Run[PipelineConfig], checked: Checked[object], outcome: Outcome)
         contract, commit = checked.ingested.contract, run.commit
         commit.contract = settle(contract, outcome, checked.row_options)
         commit.event = commit.event if contract.history.batches else "learned"
-        needs_copies = commit.contract.terms.key and commit.contract.terms.source_is != "batches"
-        kept = kept_rows(outcome.ledger, outcome.reconciled.n_source)
-        commit.copies = rows_of(outcome).copied(kept) if needs_copies else []
+        rows, n_source, cursor = rows_of(outcome), outcome.reconciled.n_source, checked.ingested.cursor
+        needs_copies = cursor or (commit.contract.terms.key and commit.contract.terms.source_is != "batches")
+        kept = kept_rows(outcome.ledger, n_source)
+        commit.copies = rows.copied(kept) if needs_copies else []
+        if cursor:
+            commit.copies = rows.compacted(commit.copies, kept)
+            commit.cursor = rows.with_excerpt(cursor.model_copy(update={"rows": n_source}), outcome.ledger.noted)
 
     run.hand_in(outcome, None if checked.ingested.is_supplement else settled)
 
@@ -110,7 +118,9 @@ def validate(
     if ingested.is_supplement:
         outcome = judge_supplement(ingested.rows, contract)
     else:
-        outcome = judge(ingested.rows, contract, Occasion(run.started, ingested.decisions, options))
+        outcome = judge(
+            ingested.rows, contract, Occasion(run.started, ingested.decisions, options, bool(ingested.cursor))
+        )
     if run.config.flow == "monitor":  # its contract holds only the columns that the model reads
         outcome = replace(
             outcome, findings=tuple(f for f in outcome.findings if f.check not in ("new columns", "drift"))

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 from hypothesis import settings
+from warehouses import KINDS, new_prefix, warehouse
 
 # Prefect reads its settings when it is imported, which a test module may do as it is collected.
 os.environ.update(DO_NOT_TRACK="1")
@@ -52,6 +53,45 @@ def prefect_url(tmp_path_factory):
 @pytest.fixture
 def workspace(tmp_path):
     return tmp_path / "workspace"
+
+
+@pytest.fixture(params=KINDS)
+def db(request, tmp_path):
+    """An empty database of each kind. `db("SELECT ...")` gives rows."""
+    with warehouse(request.param, tmp_path) as own:
+        yield own
+
+
+@pytest.fixture
+def pg(tmp_path):
+    with warehouse("postgres", tmp_path) as own:
+        yield own
+
+
+@pytest.fixture
+def postgres(pg):
+    return pg.url
+
+
+@pytest.fixture
+def bucket():
+    """An address in S3 of this test's own."""
+    return new_prefix()
+
+
+@pytest.fixture
+def steps(workspace):
+    """`steps("clean", source, **options)` runs the flow's steps with no Prefect server, which is quicker."""
+    from simulator import harness
+    from sluicegate.core.config.pipelines import CONFIGS
+
+    def run_steps(flow, source, **options):
+        for path in [source, *source.rglob("*")] if isinstance(source, Path) else []:
+            os.utime(path, (path.stat().st_mtime - 5,) * 2)
+        return harness.run_flow(CONFIGS[flow](source=str(source), **{"workspace": str(workspace)} | options))
+
+    with harness.without_a_server(skip_plain_rules=True):
+        yield run_steps
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
-"""Commands that show contracts, decide on their blocks, and erase rows."""
+"""Commands that show and export contracts, decide on their blocks, and erase rows."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,7 +32,7 @@ def show(name: PipelineName, flow: Flow = None, workspace: WorkspaceFolder = Non
         stored, history = store.load(), store.history()
         contract, blocks = stored.contract, stored.state.open_blocks
         found[store.flow] = {
-            "path": str(store.path),
+            "path": store.path,
             "history": history,
             "blocked": blocks[-1].reason if blocks else None,
             "open_blocks": [block.model_dump(mode="json") for block in blocks],
@@ -164,3 +165,28 @@ def forget(
         },
         *lines,
     )
+
+
+def export(
+    name: PipelineName,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: print it.")] = None,
+    flow: Flow = None,
+    workspace: WorkspaceFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Draft a rules file from what the contract has learned."""
+    from ...core.validation.drafting import draft_rules
+    from ...storage.atomic import write_text
+    from ...storage.rule_files import rulebook_text
+    from ...storage.workspace import Workspace
+
+    contract = Workspace.at(workspace).existing(name).contracts(flow)[0].load().contract
+    if not contract.terms.columns:
+        raise InputError(f"No batch of {name} has passed, so there is nothing to draft rules from.")
+    text = rulebook_text(draft_rules(contract), name)
+    if out and out.exists():
+        raise InputError(f"{out} already exists. Choose another --out.")
+    if out:
+        write_text(out, text)
+    said = f"Wrote {out}. Edit it, then give --rules {out}." if out else text.rstrip()
+    printing.answer(as_json, {"name": name, "rules": text, "path": out}, said)

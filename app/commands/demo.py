@@ -13,7 +13,7 @@ def demo(workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     from ..flow_runner import flow_runner
 
     space = Workspace.at(workspace)
-    folder, results = space.root / "examples", []
+    folder, results = space.home / "examples", []
     with flow_runner(space) as run_flow:
         from ...data.generate import write_examples
 
@@ -30,7 +30,7 @@ def demo(workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
             source = str(folder / file)
             name = f"demo-{model(source=source, **options).pipeline}"
             results.append(
-                result := run_flow(model(source=source, name=name, workspace=str(space.root), force=True, **options))
+                result := run_flow(model(source=source, name=name, workspace=space.root, force=True, **options))
             )
             show(f"=> {result.message}", f"   {result.report}", error=as_json)
     if as_json:

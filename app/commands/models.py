@@ -28,7 +28,7 @@ def status(
         return _show_one(space.existing(name).status(), as_json)
     pipelines = [pipeline.status() for pipeline in space.pipelines()]
     if as_json:
-        return show_json({"status": "ok", "workspace": str(space.root), "pipelines": pipelines})
+        return show_json({"status": "ok", "workspace": space.root, "pipelines": pipelines})
     if not pipelines:
         return show(f"{space.root} has no runs yet. Try `sluicegate demo`.")
     rows = [

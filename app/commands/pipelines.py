@@ -108,7 +108,9 @@ def init(
         require_files(source)
         local["source"] = source
     located = {
-        key: value if Path(value).is_absolute() else os.path.relpath(value, path.resolve().parent)
+        key: value
+        if Path(value).is_absolute() or not is_local(value)
+        else os.path.relpath(value, path.resolve().parent)
         for key, value in local.items()
     }
     write_text(path, pipeline_text(config.model_copy(update=located | {"name": config.pipeline})))

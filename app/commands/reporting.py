@@ -22,7 +22,7 @@ def report(
     from ...storage.workspace import Workspace
 
     space = Workspace.at(workspace)
-    page = space.write_report() if name is None else space.existing(name).latest_report()
+    page = space.write_report() if name is None else space.latest_report(name)
     answer(as_json, {"report": str(page)}, page)
     if sys.stdout.isatty() and not as_json:
         webbrowser.open(page.as_uri())

@@ -44,6 +44,6 @@ def score(
 
     # Workers on other machines can reach the workspace, and not this one's temporary folder.
     with tempfile.TemporaryDirectory(
-        prefix=".scoring-", dir=Workspace.at(workspace).root if cluster else None
+        prefix=".scoring-", dir=Workspace.at(workspace).home if cluster else None
     ) as folder:
         run_on(cluster, workspace, "score", lambda: score_all(Path(folder)))

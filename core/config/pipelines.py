@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from .. import anomaly, outliers, predict, recommend, selection
 from ..parameters import Criterion, Feedback, Share, SourceIs, Task
 from ..tables.options import ReadOptions
-from .addresses import default_name, is_database, redacted
+from .addresses import SECRET_NAMES, default_name, is_database, redacted
 from .events import NOTIFIED_BY_DEFAULT, Event
 
 if TYPE_CHECKING:
@@ -51,7 +51,11 @@ def check_name(name: str) -> str:
 
 
 # With this in the form's schema, Prefect refuses a typed password before it stores the run.
-NO_PASSWORD = r"^(?!.*://[^/:@]*:(?![0-9]+/|\$\{[^}]*\}@)[^?]+@)"
+NO_PASSWORD = (
+    r"^(?!.*://[^/:@]*:(?![0-9]+/|(\$\{[^}]*\}|x-oauth-basic)@)[^?]+@)(?!.*https?://[^/:@?#$]+(:|:x-oauth-basic)?@)"
+    rf"(?!.*://.*[?&;]({SECRET_NAMES.removesuffix('|odbc_connect')})=(?!\$\{{)[^&;#])"
+    r"(?!.*://.*=eyJ[\w-]+\.)(?!.*odbc_connect=.*(PWD|Pwd|pwd)(=|%3[Dd])(?!\$\{))"
+)
 Address = Annotated[str, Field(min_length=1, json_schema_extra={"pattern": NO_PASSWORD}), AfterValidator(_no_secret)]
 Name = Annotated[str, AfterValidator(check_name)]
 
@@ -69,6 +73,7 @@ class PipelineConfig(Options):
         "source",
         "workspace",
         "suite",
+        "rules",
         "decisions",
         "out",
         "items",
@@ -85,10 +90,11 @@ class PipelineConfig(Options):
     name: Name | None = Field(
         default=None, description="The pipeline's name. Default: the source's stem, less a trailing date."
     )
-    workspace: str | None = Field(default=None, description="Where contracts, runs and models are kept.")
+    workspace: str | None = Field(default=None, description="The folder or bucket for contracts, runs and models.")
     suite: str | None = Field(
         default=None, description="Your own Great Expectations suite, as JSON. It is kept with the contract."
     )
+    rules: str | None = Field(default=None, description="A rules file, in YAML. Runs without it keep its last rules.")
     decisions: str | None = Field(
         default=None, description="A quarantine or decisions file with rows marked keep or drop."
     )
@@ -98,6 +104,12 @@ class PipelineConfig(Options):
     )
     source_is: SourceIs | None = Field(
         default=None, description="What it means that a row is absent. Default: inferred on the second run."
+    )
+    cursor: str | None = Field(
+        default=None, description="A column that rises when a row changes: read only those rows. It needs a key."
+    )
+    cursor_overlap: float = Field(
+        default=3600, ge=0, description="Read again this far back, for late commits: in seconds, or the cursor's units."
     )
     seed: int = Field(default=0, ge=0, lt=2**31, description="Fixes the split and every random choice.")
     force: bool = Field(default=False, description="Run even if nothing has changed since the last run.")
@@ -147,12 +159,19 @@ class CleanConfig(PipelineConfig):
     """Check a table against its contract, and set its outliers aside."""
 
     flow: ClassVar[str] = "clean"
-    screening_options: ClassVar[frozenset[str]] = PipelineConfig.screening_options | {"method"}
+    screening_options: ClassVar[frozenset[str]] = PipelineConfig.screening_options | {"method", "rules_only"}
 
     out: Address | None = Field(
-        default=None, description="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, or a database URL."
+        default=None,
+        description="A .csv, .tsv, .csv.gz, .parquet or .xlsx file, here or in a bucket, or a database URL.",
     )
-    out_table: str | None = Field(default=None, description="The table to write to in a database. Default: NAME_clean.")
+    out_table: str | None = Field(
+        default=None, description="The table to load, as NAME or SCHEMA.NAME. Default: NAME_clean."
+    )
+    load: Literal["mirror", "accumulate"] | None = Field(
+        default=None, description="Whether the table equals the published rows, or keeps earlier ones. Default: mirror."
+    )
+    rules_only: bool = Field(default=False, description="Remove only the rows that break a written rule.")
     method: OutlierMethod = Field(default="auto", description="How to find outliers.")
     action: Literal["quarantine", "flag", "clip", "impute"] = Field(
         default="quarantine", description="What to do with an outlier."
@@ -288,6 +307,15 @@ class SelectConfig(Options):
     ignore: list[str] = _as_predictor("ignore")
     stability: bool = Field(default=True, description="Repeat the selection on ten resamples.")
     seed: int = _as_predictor("seed")
+    read: ReadOptions = ReadOptions()
+
+
+class CheckConfig(Options):
+    """The options of `sluicegate check`."""
+
+    rules: str | None = Field(
+        default=None, description="The rules file. Default: NAME.rules.yaml, by the source's name."
+    )
     read: ReadOptions = ReadOptions()
 
 

@@ -67,6 +67,8 @@ class Turnover:
     lost: np.ndarray
     # Those that arrived in the blocked runs between.
     held: int = 0
+    # With no key, the ids of those that a new version took the place of.
+    replaced: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
 
 
 def judge_absence(

@@ -3,6 +3,7 @@
 Every row has a few numbers in `rows`. A row about which there is more to say also has a mark.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -216,6 +217,14 @@ class Ledger:
         return self.verdicts == RowVerdict.PUBLISHED
 
     @property
+    def noted(self) -> np.ndarray:
+        """The positions of the rows that are set aside, corrected or remedied."""
+        marks = self.marks
+        return self.where(
+            (self.standing != RowVerdict.PUBLISHED) | (marks["corrections"] != "") | (marks["remedy"] != "")
+        )
+
+    @property
     def set_aside(self) -> np.ndarray:
         """A mask of the rows that belong in a quarantine file."""
         return self.barred & (self.verdicts != RowVerdict.REPLACED)
@@ -235,6 +244,24 @@ class Ledger:
 
         marks = self.marks[self.slots_at(positions)]
         return list(map(reason, marks["block"].tolist(), marks["fault"], marks["doubt"], marks["decision"]))
+
+    def causes(self, positions: np.ndarray) -> Counter[tuple[str, Columns]]:
+        """How many of these rows are set aside for each kind of reason, and about which columns. It names no value."""
+
+        def cause(mark: np.void) -> tuple[str, Columns]:
+            if mark["decision"] == "drop":
+                return DROPPED, ()
+            if mark["fault"] or (mark["doubt"] and mark["doubted_by"] != OUTLIER):
+                return "a written rule or an unreadable value" if mark["fault"] else "a learned rule", unpack(
+                    mark["about"]
+                )
+            return (
+                (f"block {mark['block']}", ())
+                if mark["block"] and not mark["doubt"]
+                else (OUTLIER, unpack(mark["about"]))
+            )
+
+        return Counter(map(cause, self.marks_at(positions)))
 
     def objecting(self, positions: np.ndarray, reasons: Iterable[str], columns: Columns, rule: str = "") -> Ledger:
         """With reasons to quarantine these rows: doubts if a learned `rule` is named, and else faults.

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from ..parameters import SourceIs
-from ..tables.keys import is_among, is_repeat, number_repeats, positions_of
+from ..tables.identity import key_kinds
+from ..tables.keys import has_twin, is_among, is_repeat, number_repeats, positions_of
 from ..tables.table import Reading
 from .absence import Turnover, carries_on, edited_in_place, meet_by_chance
 from .book import Columns
@@ -26,10 +28,11 @@ class Identity:
     key_is_declared: bool
     source_is: SourceIs | None
     reading: Reading
+    # Whether the versions of a row stand in their true order, in whatever order they arrived.
+    is_ordered: bool = False
 
     def keys_of(self, rows: RowSource) -> np.ndarray:
-        kinds = {name: self.kinds[name] for name in self.key}
-        return rows.hashes(kinds) if kinds else np.zeros(len(rows), np.uint64)
+        return rows.hashes(key_kinds(self.key, self.kinds)) if self.key else np.zeros(len(rows), np.uint64)
 
     def dates_of(self, rows: RowSource) -> np.ndarray:
         first = [name for name, kind in self.kinds.items() if kind == "date"][:1] * (not self.key)
@@ -46,6 +49,8 @@ class Reconciled:
     ledger: Ledger
     # The ledger's rows as the last run that passed left them.
     before: Register
+    # The positions there of those that it no longer has.
+    departed: np.ndarray
     carries_on: bool
     # Masks: the rows that were in that run, those that have had no verdict, and those of them that are new versions.
     known: np.ndarray
@@ -86,6 +91,8 @@ def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled
     new[judged["at"]] = False
     # A row that comes back after others have passed in its place is their later version.
     batches[judged["at"][judged["recent"]]] = judged["batch"][judged["recent"]]
+    if identity.is_ordered and len(twins := np.flatnonzero(has_twin(keys[:n_source]) & (keys[:n_source] != 0))):
+        batches[twins] = pd.Series(batches[twins]).groupby(keys[twins]).cummax()
     ledger = ledger.with_rows(batch=batches).marked(judged["at"], batch=batches[judged["at"]])
     revised[successors.rows] = continues
     turnover = Turnover(0, int(new.sum()), 0, ids[:0])
@@ -93,8 +100,21 @@ def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled
         revised, turnover = _turnover(earlier, ledger, at, new, revised, successors, is_rekeyed)
     left, is_new = ledger.marks["block"][successors.marks], new[successors.rows]
     corrected = {block: successors.rows[(left == block) & is_new] for block, _ in lots}
+    departed = np.flatnonzero(~_survivors(earlier, at)) if continues else at[:0].copy()
     return Reconciled(
-        rows, n_source, hashes, ledger, earlier.rows, continues, known, new, revised & new, lots, corrected, turnover
+        rows,
+        n_source,
+        hashes,
+        ledger,
+        earlier.rows,
+        departed,
+        continues,
+        known,
+        new,
+        revised & new,
+        lots,
+        corrected,
+        turnover,
     )
 
 
@@ -186,7 +206,7 @@ def _turnover(
 ) -> tuple[np.ndarray, Turnover]:
     """The mask of all new versions, and what came and went."""
     survives, keys, fresh = _survivors(earlier, at), ledger.rows["key"], np.flatnonzero(new)
-    gone = np.flatnonzero(~survives)
+    gone, replaced = np.flatnonzero(~survives), fresh[:0]
     if ledger.book.key and not is_rekeyed:
         revised[fresh] |= is_among(keys[fresh], earlier.rows["key"][gone])
         gone = gone[~is_among(earlier.rows["key"][gone], keys)]
@@ -204,6 +224,8 @@ def _turnover(
     lost = earlier.rows["id"][gone[earlier.published[gone]] if len(gone) else gone]
     published = int(earlier.published.sum()) if len(gone) else len(earlier)
     count = int((revised & new).sum())
-    return revised, Turnover(
-        published, len(fresh) - count, count, lost[~is_among(lost, excused)], int(((at < 0) & ~new).sum())
+    held, replaced = (
+        int(((at < 0) & ~new).sum()),
+        np.append(earlier.rows["id"][replaced], ledger.marks["id"][successors.marks]),
     )
+    return revised, Turnover(published, len(fresh) - count, count, lost[~is_among(lost, excused)], held, replaced)

@@ -11,6 +11,8 @@ FIELDS = {
     "batch": np.dtype("u4"),  # the one that it arrived in
     "dated": np.dtype("u4"),  # with no key, a hash of its first date, which tells an edit of it from another row
     "screened": np.dtype("?"),  # the outlier step has seen it
+    "loaded": np.dtype("u8"),  # a stamp of what an output table has of it, or 0
+    "surrogate": np.dtype("u8"),  # what stands for its key there, if it has none
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from os import getpid
 from threading import current_thread
@@ -20,7 +20,16 @@ REORDER = {"reassoc", "contract", "nsz", "arcp"}
 PIECES_PER_THREAD = 4
 POOL = "sluicegate-kernel"
 
-kernel: Any = numba.njit(cache=True, nogil=True, fastmath=REORDER, error_model="numpy")
+
+def compiled(function: Any, **options: Any) -> Any:
+    """Cached on disk, unless numba finds nowhere to write, as in a read-only install with no home."""
+    try:
+        return numba.njit(function, cache=True, nogil=True, error_model="numpy", **options)
+    except RuntimeError:
+        return numba.njit(function, nogil=True, error_model="numpy", **options)
+
+
+kernel: Any = partial(compiled, fastmath=REORDER)
 inline: Any = numba.njit(inline="always", fastmath=REORDER, error_model="numpy")
 
 

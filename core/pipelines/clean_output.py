@@ -26,6 +26,22 @@ class Orders:
     # The reason and remedy of each outlier that stays.
     remedies: dict[int, tuple[str, str]]
 
+    @property
+    def noted(self) -> np.ndarray:
+        """The rows that the quarantine file or the log of changes needs."""
+        return np.array(sorted({*self.quarantined, *self.corrections, *self.repairs}), dtype=int)
+
+    def only(self, rows: np.ndarray) -> Orders:
+        """For a table of just these."""
+
+        def moved[T](facts: dict[int, T]) -> dict[int, T]:
+            own = np.array(list(facts), dtype=int)
+            own = own[np.isin(own, rows)]
+            return dict(zip(np.searchsorted(rows, own).tolist(), map(facts.__getitem__, own.tolist())))
+
+        omitted = np.flatnonzero(np.isin(rows, self.omitted)).tolist()
+        return Orders(omitted, moved(self.quarantined), moved(self.corrections), moved(self.remedies))
+
     def corrected(self, table: Table) -> Table:
         edits = pd.Series(self.corrections, dtype=object).reindex(range(len(table)), fill_value="")
         return with_rows_edited(table, edits.tolist()) if self.corrections else table

@@ -82,7 +82,7 @@ def doubts_in(frame: pd.DataFrame, detection: Detection, action: str) -> dict[in
 def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, AnomalyLabel]) -> tuple[Ledger, Cleaning]:
     """Find the outliers among the rows that have not been screened, and enter them in the ledger."""
     ledger, reader, cleaning, doubts = outcome.ledger, outcome.reader, Cleaning(), {}
-    for rows, context in unscreened(ledger) if config.method != "none" else ():
+    for rows, context in unscreened(ledger) if config.method != "none" and not config.rules_only else ():
         if len(rows) + len(context) < MIN_ROWS:
             cleaning = Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
             continue

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ..errors import counted
+from ..errors import counted, without_values
 
 Status = Literal["ok", "blocked", "rejected", "unchanged"]
 
@@ -83,11 +83,14 @@ class RunResult(BaseModel):
 
 
 class Blocked(Exception):
-    """The gate stopped the run."""
+    """The gate stopped the run. Prefect records its text, so only its `result` quotes any value."""
 
     def __init__(self, result: RunResult) -> None:
         super().__init__(result)
         self.result = result
 
     def __str__(self) -> str:
-        return f"{self.result.message}\n{self.result.next_step}"
+        return without_values(f"{self.result.message}\n{self.result.next_step}")
+
+    def __repr__(self) -> str:
+        return f"Blocked({str(self)!r})"

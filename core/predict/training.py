@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed, quoted
+from ..errors import InputError, listed, private, quoted
 from ..metrics.thresholds import sweep
 from ..splitting import validation_folds
 from ..tables.encoding import learn_encoder
@@ -71,7 +71,9 @@ def train(
     if len(classes) != 2 and (has_goal or cutoff.positive is not None):
         raise InputError("A threshold or a positive class can be set only for a target with two classes.")
     if cutoff.positive not in (None, *classes):
-        raise InputError(f"The positive class {quoted(cutoff.positive)} is not one of {listed(classes)}.")
+        raise InputError(
+            f"The positive class {quoted(cutoff.positive)} is not one of {listed(classes, spell=private)}."
+        )
     trained = calibrate(fit(dataset, **settings), dataset)
     positive, threshold = 1, 0.5
     if len(classes) == 2:

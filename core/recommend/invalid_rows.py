@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..errors import figure
+from ..errors import figure, private
 from ..numeric.sampling import sample_rows
 from ..tables.encoding import DAY
 from ..tables.keys import hash_rows
@@ -52,7 +52,7 @@ def impossible_ratings(ratings: pd.Series, scale: tuple[float, float] | None) ->
     low, high = scale or (0, np.inf)
     rule = f"outside the scale of {figure(low)} to {figure(high)}" if scale else "a negative count"
     rows = np.flatnonzero((values < low) | (values > high)).tolist()
-    return {int(ratings.index[row]): f"{ratings.name} {figure(values[row])} is {rule}" for row in rows}
+    return {int(ratings.index[row]): f"{ratings.name} {private(figure(values[row]))} is {rule}" for row in rows}
 
 
 def returns(frame: pd.DataFrame, roles: ColumnRoles) -> dict[int, str]:
@@ -67,7 +67,8 @@ def returns(frame: pd.DataFrame, roles: ColumnRoles) -> dict[int, str]:
     undone = (np.bincount(pairs, back) > 0) & (np.bincount(pairs, np.nan_to_num(amounts, nan=1)) <= 0)
     reasons = dict.fromkeys(frame.index[undone[pairs]].tolist(), "the user returned this item")
     return reasons | {
-        int(frame.index[row]): f"{name} {figure(amounts[row])} is a return" for row in np.flatnonzero(back).tolist()
+        int(frame.index[row]): f"{name} {private(figure(amounts[row]))} is a return"
+        for row in np.flatnonzero(back).tolist()
     }
 
 
@@ -83,6 +84,8 @@ def implausible_times(times: pd.Series, now: float) -> dict[int, str]:
     early = seconds < max(DAY, np.nanquantile(sample, 0.05) - 30 * YEAR)
     late = (seconds > now + 2 * DAY) & (middle <= now)
     return {
-        int(times.index[row]): f"{times.name} {times.iloc[row]} is {'in the future' if late[row] else 'far too early'}"
+        int(
+            times.index[row]
+        ): f"{times.name} {private(times.iloc[row])} is {'in the future' if late[row] else 'far too early'}"
         for row in np.flatnonzero(early | late).tolist()
     }

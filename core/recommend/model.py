@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed
+from ..errors import InputError, listed, private
 from ..numeric.distributed import distributed_map
 from ..stored.form import Stored
 from ..tables.encoding import SourceFormat
@@ -180,8 +180,8 @@ class FittedRecommender(Stored):
         positions = self.data.items.find(ids)
         if (positions < 0).any():
             raise InputError(
-                f"Unknown item {listed(ids[positions < 0], 5)}. "
-                f"Known items look like {listed(self.data.items.values[:3])}."
+                f"Unknown item {listed(ids[positions < 0], 5, private)}. "
+                f"Known items look like {listed(self.data.items.values[:3], spell=private)}."
             )
         return positions
 

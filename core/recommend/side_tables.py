@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..errors import InputError, listed, quoted
+from ..errors import InputError, listed, private, quoted
 from ..tables.names import fold, match_names
 from ..tables.values import as_frame, kind_of, to_measure, to_numbers, to_text
 from .columns import QUANTITIES, SUFFIXES, id_names
@@ -60,7 +60,8 @@ def in_stock(table: pd.DataFrame, likely: str = "") -> pd.Series:
     words, (amounts, unreadable) = to_text(table[name]).fillna("").map(fold), to_numbers(table[name])
     if (unknown := unreadable & ~words.isin(OUT_OF_STOCK + IN_STOCK).to_numpy()).any():
         raise InputError(
-            f"Column {quoted(name)} holds {listed(table[name][unknown].unique(), 4)}. Write a number, or yes or no."
+            f"Column {quoted(name)} holds {listed(table[name][unknown].unique(), 4, private)}. Write a "
+            "number, or yes or no."
         )
     return ids[~(words.isin(OUT_OF_STOCK).to_numpy() | (amounts <= 0))]
 
@@ -76,7 +77,7 @@ def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> 
     if len(sample) and sample.isin(to_text(table[name])).mean() < 0.2:
         raise InputError(
             f"The table of {role}s does not match the ratings: "
-            f"its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3])}."
+            f"its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3], spell=private)}."
         )
     return SideTable(table[name], table.drop(columns=name))
 

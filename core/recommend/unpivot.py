@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, quoted
+from ..errors import InputError, private, quoted
 from ..tables.column_types import type_name
 from ..tables.names import fold
 from ..tables.table import ColumnReading, Reading, Table
@@ -32,7 +32,7 @@ def from_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
         if unreadable.any():
             cell = column.iloc[int(unreadable.argmax())]
             raise InputError(
-                f"Column {quoted(name)}: {quoted(cell)} is not a number. A matrix holds ratings or counts."
+                f"Column {quoted(name)}: {private(cell)} is not a number. A matrix holds ratings or counts."
             )
     # With no empty cell, a zero is what marks an unobserved pair.
     users, items = np.nonzero(~np.isnan(values) if np.isnan(values).any() else values)

@@ -36,8 +36,13 @@ def comparisons(
         name for name in checks if name in batch and name in references and checks[name] not in ("unreadable", "stale")
     ]
     drawn = (_compare(name, checks[name], batch[name], references[name], label) for name in names[:MAX_PICTURES])
+
+    def names_values(name: str) -> bool:
+        """A key picture leaves the workspace."""
+        return checks[name] != "gaps" and bool(batch[name].shares)
+
     return [
-        picture(axes, f"{name}: this batch over its {label}", key=place < 2)
+        picture(axes, f"{name}: this batch over its {label}", key=place < 2 and not names_values(name))
         for place, (name, axes) in enumerate(filter(None, drawn))
     ]
 

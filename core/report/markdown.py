@@ -53,13 +53,8 @@ def key_pictures(sections: Iterable[Section]) -> list[str]:
     return [f"**{escape(picture.caption)}**\n\n![plot]({picture.uri})" for picture in pictures]
 
 
-def artifacts(
-    result: RunResult, sections: Sequence[Section], quarantined: Sequence[Sequence[object]]
-) -> dict[str, str]:
-    """The Markdown of each Prefect artifact, by topic.
-
-    `quarantined` holds the source row and reason of the first few quarantined rows.
-    """
+def artifacts(result: RunResult, sections: Sequence[Section], causes: Sequence[Sequence[object]]) -> dict[str, str]:
+    """The Markdown of each Prefect artifact, by topic. `causes` count the quarantined rows."""
     gate = [section for section in sections if section.title == "Gate"]
     findings = [(finding.effect, finding.message) for finding in result.findings[:MAX_FINDINGS]]
     metrics = [(name, figure(value)) for name, value in result.metrics.items() if value is not None]
@@ -67,7 +62,7 @@ def artifacts(
     parts = {
         "gate": gate
         and [table(["Effect", "Finding"], findings or [("passed", "Every check passed.")]), *key_pictures(gate)],
-        "quarantine": quarantined and [table(["Source row", "Reason"], quarantined), everything],
+        "quarantine": causes and [table(["Cause", "Columns", "Rows"], causes[:MAX_FINDINGS]), everything],
         "metrics": metrics
         and [table(["Metric", "Value"], metrics), *key_pictures(s for s in sections if s not in gate)],
         "verdict": [summary(result)],

@@ -32,7 +32,7 @@ def run_page(result: RunResult, sections: Sequence[Section], started: str, pipel
 
 
 def workspace_page(pipelines: Sequence[dict[str, Any]], sections: Sequence[Section]) -> str:
-    """The HTML overview of a workspace. Each run in `pipelines` has the `link` from the page to its report."""
+    """The HTML overview of a workspace. The last run of each flow has the `link` from the page to its report."""
     latest = [{run["flow"]: run for run in pipeline["runs"]}.values() for pipeline in pipelines]
     return PAGES.get_template("workspace.jinja").render(
         runs=[run for runs in latest for run in runs],

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..errors import private
 from ..metrics.thresholds import sweep
 from ..numeric.sampling import sample_rows
 from ..pipelines.recipes.predictor import PredictorRecipe, TargetSplit
@@ -71,7 +72,7 @@ def _errors(truth: np.ndarray, predicted: np.ndarray) -> list[Picture]:
     scatter.plot(predicted[rows], truth[rows], ".", color=BLUE, markersize=3, alpha=0.5)
     scatter.axline((truth[0], truth[0]), slope=1, color=INK, linestyle="--", linewidth=0.8)
     spread.stairs(*np.histogram(predicted - truth, min(40, len(truth) // 4 + 3)), fill=True, color=BLUE)
-    return [picture(scatter, "True values against predictions", key=True), picture(spread, "The errors")]
+    return [picture(scatter, "True values against predictions"), picture(spread, "The errors", key=True)]
 
 
 def _threshold_plots(model: FittedPredictor, truth: np.ndarray, probabilities: np.ndarray) -> list[Picture]:
@@ -87,4 +88,7 @@ def _threshold_plots(model: FittedPredictor, truth: np.ndarray, probabilities: n
         *([side[part].mean() for part in tenths] for side in (probabilities, truth)), "o-", color=BLUE, markersize=4
     )
     name = model.classes[model.positive]
-    return [picture(trade_off, f"Precision against recall for {name}", key=True), picture(calibration, "Calibration")]
+    return [
+        picture(trade_off, f"Precision against recall for {private(name)}", key=True),
+        picture(calibration, "Calibration"),
+    ]

@@ -19,10 +19,14 @@ def declared_sheet(columns: Sequence[tuple[str, Cells, Origin]], note: str) -> S
     check_width(len(columns))
     if not columns:
         raise InputError("It is empty. Check the export that wrote it.")
-    names = distinct_names([tidy(name) or f"col{index}" for index, (name, *_) in enumerate(columns)])
+    names = sheet_names([name for name, *_ in columns])
     arrays = {name: _decoded(cells) for name, (_, cells, _) in zip(names, columns)}
     origins: dict[str, Origin] = {name: origin for name, (*_, origin) in zip(names, columns)}
     return Sheet(arrays, np.arange(1, len(columns[0][1]) + 1), (note,), origins=origins)
+
+
+def sheet_names(declared: Sequence[str]) -> list[str]:
+    return distinct_names([tidy(name) or f"col{index}" for index, name in enumerate(declared)])
 
 
 def _decoded(cells: Cells) -> Cells:

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed, quoted
+from ..errors import InputError, listed, private, quoted
 from ..stored.form import Stored
 from .booleans import TRUTH
 from .column_types import CATEGORICAL
@@ -72,7 +72,7 @@ class Feature(Stored):
         if not self.lenient and unreadable.any():
             row = int(unreadable.argmax())
             raise InputError(
-                f"Column {quoted(self.column)}, data row {row + 1}: {quoted(column.iloc[row])} is not a {self.kind}. "
+                f"Column {quoted(self.column)}, data row {row + 1}: {private(column.iloc[row])} is not a {self.kind}. "
                 "Correct it, or leave the cell empty."
             )
         if self.missing_codes:

@@ -4,12 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from .arrow import Cells, flags
 from .column_types import Kind
-from .keys import hash_column, mix, salts_of
+from .keys import hash_column, hash_texts, mix, salts_of
 from .names import match_names
+from .sheet import as_text
 from .table import Reading
 from .values import kind_of, to_booleans, to_numbers, to_text, to_times
+
+# A date in a key, where every microsecond counts. In a row's id, only about thirty milliseconds do.
+INSTANT = "instant"
+
+
+def key_kinds(key: Sequence[str], kinds: Mapping[str, str]) -> dict[str, str]:
+    return {name: INSTANT if kinds[name] == "date" else kinds[name] for name in key}
 
 
 def kind_as_read(name: str, column: pd.Series, reading: Reading) -> Kind:
@@ -47,8 +57,12 @@ def _cell_hashes(frame: pd.DataFrame, kinds: Mapping[str, str], reading: Reading
     for name, spelled in match_names(kinds, frame.columns).items():
         column, read = frame[spelled], reading.columns.get(name)
         kind = kind_as_read(name, column, reading) if kinds[name] == "empty" else kinds[name]
-        typed, unreadable = as_kind(column, kind, read and read.style)
-        hashes = hash_column(typed)
+        typed, unreadable = as_kind(column, "date" if kind == INSTANT else kind, read and read.style)
+        hashes = (
+            hash_column(typed)
+            if kind != INSTANT
+            else (typed.to_numpy().view(np.uint64) + np.uint64(1)) * typed.notna().to_numpy()
+        )
         if unreadable.any():
             hashes[unreadable] = hash_column(column[unreadable].astype("str"))
         yield name, hashes
@@ -70,3 +84,22 @@ def hash_cells(frame: pd.DataFrame, kinds: Mapping[str, str], reading: Reading, 
     for name, hashes in _cell_hashes(frame, kinds, reading):
         cells[:, places[name]] = (mix(hashes) >> np.uint64(32)) | np.uint64(1)
     return cells
+
+
+def exact_hashes(columns: Mapping[str, Cells], rows: int) -> np.ndarray:
+    """A hash of each row that any edit changes, even of a space or a last digit, which its id does not see."""
+    total = np.zeros(rows, np.uint64)
+    for salt, cells in zip(salts_of(columns), columns.values()):
+        total += mix(np.concatenate([total[:0], *map(_exact, cells.chunks)]), salt)
+    return total
+
+
+def _exact(cells: Cells) -> np.ndarray:
+    kind, types = cells.type, pa.types
+    if types.is_integer(kind) or types.is_floating(kind) or (types.is_temporal(kind) and kind.bit_width <= 64):
+        bits = cells.view(pa.type_for_alias(f"uint{kind.bit_width}"))
+        return (bits.fill_null(0).to_numpy().astype(np.uint64) + np.uint64(1)) * flags(cells.is_valid())
+    text = cells.cast(pa.string()) if types.is_decimal(kind) else as_text(pa.chunked_array([cells])).combine_chunks()
+    labels = text.dictionary_encode()
+    hashes = np.append(hash_texts(labels.dictionary.to_numpy(zero_copy_only=False)), np.uint64(0))
+    return hashes[labels.indices.fill_null(-1).to_numpy()]

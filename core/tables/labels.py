@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed, quoted
+from ..errors import InputError, listed, private, quoted
 from .column_types import CATEGORICAL
 from .values import kind_of, to_labels, to_measure
 
@@ -59,7 +59,7 @@ def to_flags(column: pd.Series, anomaly_label: AnomalyLabel = None) -> np.ndarra
     else:
         name = f"Column {quoted(column.name)}" if column.name is not None else "y"
         raise InputError(
-            f"{name} holds {listed(labels, 6)}. A label must be 1 for an anomaly and 0 for a normal row, "
+            f"{name} holds {listed(labels, 6, private)}. A label must be 1 for an anomaly and 0 for a normal row, "
             "or words such as yes and no, or empty where it is not known."
         )
     return np.array([*(word in anomalous if word in words else np.nan for word in spelt), np.nan], dtype=float)[codes]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, listed, quoted
+from ..errors import InputError, listed, private, quoted
 from .dates import MONTHS
 from .values import kind_of, to_labels, to_measure
 
@@ -22,7 +22,7 @@ def to_order(column: pd.Series) -> np.ndarray:
     if (places := next((values for values, unreadable in readings if not unreadable.any()), None)) is None:
         if (periods := _periods([label.casefold() for label in labels])) is None:
             raise InputError(
-                f"Column {quoted(column.name)} has no clear order in time: it holds {listed(labels, 4)}. "
+                f"Column {quoted(column.name)} has no clear order in time: it holds {listed(labels, 4, private)}. "
                 "A time must be a date, a number, or a period such as Jan 2024, Q1 2024 or Week 7."
             )
         places = np.unique(periods, axis=0, return_inverse=True)[1].ravel()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, quoted
+from ..errors import InputError, private
 from .arrow import as_series
 from .names import distinct_names
 from .sheet import Sheet, as_text
@@ -50,6 +50,7 @@ def decisions_in(sheet: Sheet) -> np.ndarray:
     words = as_series(as_text(sheet.columns["decision"])).fillna("").str.strip().str.lower().to_numpy(object)
     if (odd := np.flatnonzero(~np.isin(words, ["keep", "drop", ""]))).size:
         raise InputError(
-            f"Row {sheet.rows[odd[0]]} has the decision {quoted(words[odd[0]])}. Write keep or drop, or leave it empty."
+            f"Row {sheet.rows[odd[0]]} has the decision {private(words[odd[0]])}. Write keep or drop, or "
+            "leave it empty."
         )
     return words

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import counted, listed, quoted
+from ..errors import counted, listed, private, quoted
 from .arrow import Cells, as_cells, as_series, blank_where, is_text, pc
 from .column_types import Kind, in_type, kind_of_type, named_type, to_series, type_name
 from .kinds import are_padded_codes, infer_kind, sample_of
@@ -39,10 +39,14 @@ def type_sheet(sheet: Sheet, options: ReadOptions, known: Reading | None = None)
     earlier, source_names = known.columns if known else {}, tuple(sheet.columns)
     sheet = _in_known_names(_with_named_fields(sheet, [*earlier, *options.types]), earlier)
     stated = dict(earlier)
-    for given, kind in options.types.items():
-        name = find_column(given, sheet.columns, "--types")
+    ruled = known.stated if known else {}
+    given: dict[str, Kind] = {name: ruled[written] for written, name in match_names(ruled, sheet.columns).items()}
+    given |= {find_column(name, sheet.columns, "--types"): kind for name, kind in options.types.items()}
+    for name, kind in given.items():
         if name not in stated or stated[name].kind != kind or stated[name].type == "string":
-            stated[name] = ColumnReading(kind=kind, type="string" if kind == "text" else None)
+            # A rule that calls a list or a UUID text leaves it its type.
+            is_opaque = name in ruled and name not in sheet.plain and kind_of_type(sheet.columns[name].type) == "text"
+            stated[name] = ColumnReading(kind=kind, type="string" if kind == "text" and not is_opaque else None)
     origins: dict[str, Origin] = {name: sheet.origins.get(name, "written") for name in sheet.columns}
     plain = {
         name: column for name, column in sheet.plain.items() if not options.missing and _speaks_for_all(column.sample)
@@ -220,5 +224,5 @@ def _unreadable_note(name: str, column: TypedColumn, rows: np.ndarray) -> str | 
         return None
     return (
         f"Column {quoted(name)}: {counted(len(odd), 'cell')} cannot be read as a {reading.kind}, "
-        f"such as {quoted(values.iloc[odd[0]])} in row {rows[odd[0]]}."
+        f"such as {private(values.iloc[odd[0]])} in row {rows[odd[0]]}."
     )

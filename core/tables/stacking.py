@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import InputError, counted, listed
+from ..errors import InputError, counted, listed, private
 from .arrow import Cells, LazyColumns, as_cells, is_text
 from .column_types import Kind, cast, common_type
 from .dates import parse_dates
@@ -119,8 +119,9 @@ def stack_sheets(sheets: dict[str, Sheet]) -> Sheet:
         spelled = {found: name for name, found in match_names(parts, sheet.columns).items()}
         if parts and len(spelled) < min(len(parts), len(sheet.columns)) / 2:
             raise InputError(
-                f"{file} is another table: it has the columns {listed(sheet.columns)}, and the files before it have "
-                f"{listed(parts)}. Choose the files with a pattern such as 'orders-*.csv'."
+                f"{file} is another table: it has the columns {listed(sheet.columns, spell=private)}, and the "
+                "files before it have "
+                f"{listed(parts, spell=private)}. Choose the files with a pattern such as 'orders-*.csv'."
             )
         for name, cells in sheet.columns.items():
             parts.setdefault(spelled.get(name, name), {})[file] = cells

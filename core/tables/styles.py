@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from ..errors import InputError, quoted
+from ..errors import InputError, private, quoted
 from .arrow import Cells, matches, pc
 from .column_types import Kind
 from .dates import order_votes
@@ -102,7 +102,7 @@ class Styles:
             if is_number
             else "have the day, the month or the year first. Say which with --date-order dmy, mdy or ymd"
         )
-        raise Ambiguous(f"Column {quoted(name)} is ambiguous: values such as {quoted(survey.example)} may {choice}.")
+        raise Ambiguous(f"Column {quoted(name)} is ambiguous: values such as {private(survey.example)} may {choice}.")
 
 
 def _winner(votes: Mapping[str, int], styles: tuple[str, ...]) -> str | None:

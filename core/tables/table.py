@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from .arrow import Cells, LazyColumns
 from .column_types import Kind
@@ -31,6 +31,8 @@ class Reading(BaseModel):
 
     options: ReadOptions = ReadOptions()
     columns: dict[str, ColumnReading] = {}
+    # The kinds that a rules file states, for those of its columns that a batch has.
+    stated: dict[str, Kind] = Field(default={}, exclude=True)
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,7 @@ def _observe(case: Case, findings: list[Finding], ledger: Ledger, reader: Reader
         else:
             columns[name] = columns[name].model_copy(update={"max_unreadable": min(1.0, round(1.5 * share + 0.01, 2))})
     # A key is looked for only when it can be adopted, which is with the first batch.
-    key = None if case.history.batches or case.contract.terms.key else infer_key(case, reader)
+    terms = case.contract.terms
+    key = None if case.history.batches or terms.key or terms.rules_only else infer_key(case, reader)
     reading = case.contract.terms.reading
     return Observation(profile=case.profile_without(ledger.barred), columns=columns, reading=reading, key=key)

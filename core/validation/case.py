@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..errors import listed, private, quoted
 from ..ledger.rows import slice_rows
 from ..numeric.sampling import sample_rows
 from .batch import Batch, Reader
@@ -44,6 +45,11 @@ class Case:
     @cached_property
     def profile(self) -> Profile:
         return self._profile(self.frame, len(self.positions))
+
+    def listed_new(self, names: list[str]) -> str:
+        """If most of the known columns are gone, these may be the cells of a row that stands where the header did."""
+        known = self.contract.terms.columns
+        return listed(names, spell=quoted if len(known.keys() & set(self.frame)) > len(known) / 2 else private)
 
     def profile_without(self, bad: np.ndarray) -> Profile | None:
         """`bad` is a mask of the source's rows."""

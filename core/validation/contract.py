@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..ledger.book import Fault
@@ -11,12 +12,13 @@ from ..ledger.entries import Ledger
 from ..parameters import SourceIs
 from ..tables.column_types import Kind
 from ..tables.labels import AnomalyLabel
+from ..tables.names import match_names
 from ..tables.table import ColumnReading, Reading
 from .profile import ColumnProfile, Profile
+from .rulebook import Rule as Rule
+from .rulebook import Rulebook
 
 RECENT_BATCHES = 8
-
-Rule = dict[str, Any]
 
 
 class Editable(BaseModel):
@@ -60,6 +62,9 @@ class Terms(Editable):
     limits: Limits = Limits()
     suite: Suite = Suite()
     own_suite: Suite | None = None
+    # The rules file, as the last run that was given one found it; and whether only written rules may remove a row.
+    rulebook: Rulebook | None = None
+    rules_only: bool = False
     reading: Reading = Reading()
 
     @property
@@ -68,7 +73,19 @@ class Terms(Editable):
 
     @property
     def own_rules(self) -> list[Rule]:
-        return self.own_suite.expectations if self.own_suite else []
+        kinds = {name: column.kind for name, column in (self.reading.columns | self.columns).items()}
+        return (self.own_suite.expectations if self.own_suite else []) + (
+            self.rulebook.compiled(kinds) if self.rulebook else []
+        )
+
+    @property
+    def freshness(self) -> list[tuple[list[str], float]]:
+        """Columns whose newest date may be at most so many days old."""
+        dates = [name for name, column in (self.reading.columns | self.columns).items() if column.kind == "date"]
+        limits = [(dates, self.limits.max_age_days)] if self.limits.max_age_days else []
+        if stated := self.rulebook and self.rulebook.freshness:
+            limits.append((list(match_names([stated.column], dates).values()), stated.days))
+        return limits
 
 
 class History(BaseModel):
@@ -129,6 +146,8 @@ class Contract:
     history: History = field(default_factory=History)
     pending: Pending = field(default_factory=Pending)
     ledger: Ledger = field(default_factory=Ledger)
+    # For a run: the hashes of the values that each column with a reference may hold.
+    references: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         counts = len(self.terms.columns), len(self.terms.suite.expectations), self.history.batches
@@ -143,7 +162,18 @@ class Contract:
     @property
     def without_rows(self) -> Contract:
         """All that a worker needs to check rows."""
-        return Contract(self.terms, self.history)
+        return Contract(self.terms, self.history, references=self.references)
+
+    @property
+    def references_digest(self) -> int:
+        return sum(int(hashes.sum()) + len(hashes) for hashes in self.references.values())
+
+    def with_rulebook(self, rulebook: Rulebook | None) -> Contract:
+        """Its types overrule those that were inferred."""
+        stated, columns = rulebook.kinds if rulebook else {}, dict(self.terms.columns)
+        for name, known in match_names(stated, columns).items():
+            columns[known] = columns[known].model_copy(update={"kind": stated[name]})
+        return self.with_terms(rulebook=rulebook, columns=columns)
 
     def read_as(self, reading: Reading) -> Contract:
         return self.with_terms(reading=reading)
@@ -157,7 +187,8 @@ class Contract:
             if last is None or terms.kind not in (last.kind, "empty"):
                 last = ColumnReading(kind=terms.kind, type="string" if terms.kind == "text" else None)
             columns[name] = last.model_copy(update={"kind": terms.kind})
-        return Reading(options=self.terms.reading.options, columns=columns)
+        stated = self.terms.rulebook.kinds if self.terms.rulebook else {}
+        return Reading(options=self.terms.reading.options, columns=columns, stated=stated)
 
     @property
     def missing_codes(self) -> dict[str, list[float]]:

@@ -1,7 +1,8 @@
 """A contract, and a change to one, in words."""
 
-from ..errors import figure, listed, quoted
+from ..errors import figure, listed, private, quoted
 from .contract import Contract, Rule
+from .rulebook import note_of
 from .suite import check_of, is_untouched, key_of, type_of
 
 SOURCES = {
@@ -13,9 +14,20 @@ SOURCES = {
 
 
 def describe_rule(rule: Rule) -> str:
+    if said := note_of(rule, "says"):
+        return said
     kwargs = rule.get("kwargs") if isinstance(rule.get("kwargs"), dict) else {}
-    arguments = ", ".join(f"{key}={value!r}"[:80] for key, value in (kwargs or {}).items() if key != "batch_id")
-    return f"{type_of(rule)}({arguments})"
+    arguments = [_argument(key, value) for key, value in (kwargs or {}).items() if key != "batch_id"]
+    return f"{type_of(rule)}({', '.join(arguments)})"
+
+
+def _argument(name: str, value: object) -> str:
+    """A set of values, or a condition, may spell what rows hold."""
+    return (
+        f"{name}={private(value, 70)}"
+        if name in ("value_set", "value_pairs_set", "row_condition")
+        else f"{name}={value!r}"[:80]
+    )
 
 
 def _briefly(rule: Rule) -> str:
@@ -36,6 +48,8 @@ def describe_columns(contract: Contract) -> list[tuple[str, str, str]]:
     """The name, kind and rules of each column, then the rules about the whole table."""
     terms, rules = contract.terms, {}
     for rule in terms.suite.expectations + terms.own_rules:
+        if note_of(rule, "says") and type_of(rule) == "expect_column_to_exist":
+            continue
         column = rule["kwargs"].get("column") if isinstance(rule.get("kwargs"), dict) else None
         rules.setdefault(column if column in terms.columns else None, []).append(_briefly(rule))
     described = []
@@ -80,7 +94,7 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
                     f"Values of {quoted(name)} are typically {figure(now[0].size)}, not {figure(then[0].size)}."
                 )
             elif now[0].shares:
-                changes.append(f"The categories of {quoted(name)} are {listed(now[0].shares)}.")
+                changes.append(f"The categories of {quoted(name)} are {listed(now[0].shares, spell=private)}.")
     if old.history.recent and new.history.recent:
         then, now = old.history.recent[-1], new.history.recent[-1]
         if now.rows < 0.6 * then.rows and now.whole == then.whole:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import bdtrc, chdtrc
 
-from ..errors import figure, quoted
+from ..errors import figure, private, quoted
 from ..tables.dates import MONTHS
 from .case import Case
 from .findings import Finding
@@ -65,7 +65,7 @@ def change_of(now: ColumnProfile, then: ColumnProfile) -> str:
     label = max(
         sorted(now.shares | then.shares), key=lambda label: abs(now.shares.get(label, 0) - then.shares.get(label, 0))
     )
-    return f"{quoted(label)} is {now.shares.get(label, 0):.0%} of its values, and was {then.shares.get(label, 0):.0%}"
+    return f"{private(label)} is {now.shares.get(label, 0):.0%} of its values, and was {then.shares.get(label, 0):.0%}"
 
 
 def _stuck(case: Case, name: str, now: ColumnProfile, past: list[ColumnProfile]) -> Finding | None:
@@ -84,7 +84,7 @@ def _stuck(case: Case, name: str, now: ColumnProfile, past: list[ColumnProfile])
     column = case.frame[name]
     value = column.mode().iloc[0]
     message = (
-        f"Column {quoted(name)} is stuck: {now.mode_share:.0%} of its values are {quoted(value)}; "
+        f"Column {quoted(name)} is stuck: {now.mode_share:.0%} of its values are {private(value)}; "
         f"its commonest value had {past[-1].mode_share:.0%}."
     )
     return Finding("block", "stuck", message, (name,), column.index[column == value].to_numpy())
@@ -113,8 +113,8 @@ def _recoded(case: Case, name: str, now: ColumnProfile, past: list[ColumnProfile
         return None
     old, new = (max(side, key=lambda label: side[label]) for side in (vanished, arrived))
     message = (
-        f"Column {quoted(name)}: {quoted(old)} had {vanished[old]:.0%} of the rows and is gone, "
-        f"and the new {quoted(new)} has {arrived[new]:.0%}."
+        f"Column {quoted(name)}: {private(old)} had {vanished[old]:.0%} of the rows and is gone, "
+        f"and the new {private(new)} has {arrived[new]:.0%}."
     )
     column = case.frame[name]
     labels = [float(label) for label in arrived] if now.quantiles else list(arrived)

@@ -21,7 +21,7 @@ from great_expectations.execution_engine.pandas_execution_engine import PandasEx
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 from great_expectations.validator.validator import Validator
 
-from ..errors import quoted
+from ..errors import private, quoted
 from ..numeric.shared_settings import no_warnings
 from ..tables.names import match_names
 from .contract import Rule
@@ -70,7 +70,7 @@ def run_rules(rules: list[Rule], frame: pd.DataFrame, with_rows: bool) -> list[R
     frame = frame.rename(columns=aliases) if aliases else frame
     for start in range(0, len(configurations), RULES_AT_ONCE):
         group = configurations[start : start + RULES_AT_ONCE]
-        narrow = all("column" in each.kwargs and not each.kwargs.get("row_condition") for each in group)
+        narrow = all(each.kwargs.get("column") in frame and not each.kwargs.get("row_condition") for each in group)
         data = frame[list(dict.fromkeys(each.kwargs["column"] for each in group))] if narrow else frame
         for answer in _validate(group, data, "COMPLETE" if with_rows else "BASIC"):
             number = answer.expectation_config.meta["number"]
@@ -91,9 +91,9 @@ def _configure(rule: Rule, number: int, frame: pd.DataFrame, aliases: dict[str, 
     ]:
         raise LookupError(f"the suite's suite_parameters give no value for {quoted(unset[0])}")
     kind, names = type_of(rule), match_names(columns_of(rule), frame.columns)
-    if absent := [name for name in columns_of(rule) if name not in names]:
+    if absent := [name for name in columns_of(rule) if name not in names and "to_exist" not in kind]:
         raise LookupError(f"there is no column {quoted(absent[0])}")
-    is_time = "column" in rule["kwargs"] and frame[names[str(rule["kwargs"]["column"])]].dtype.kind == "M"
+    is_time = (name := names.get(str(rule["kwargs"].get("column")))) is not None and frame[name].dtype.kind == "M"
     given = with_columns(rule, {name: aliases.get(found, found) for name, found in names.items()})["kwargs"]
     kwargs = {key: value for key, value in given.items() if key not in ("result_format", "batch_id")}
     if is_time and "lengths" not in kind and "count" not in kind:
@@ -117,7 +117,7 @@ def _crash(info: Any) -> str | None:
     if not info:
         return None
     if "raised_exception" in info:
-        return " ".join(str(info["exception_message"]).split())[:300] if info["raised_exception"] else None
+        return private(" ".join(str(info["exception_message"]).split()), 300) if info["raised_exception"] else None
     return next(
         filter(None, (_crash(item if isinstance(item, dict) else item.to_json_dict()) for item in info.values())), None
     )

@@ -35,7 +35,10 @@ class Finding:
         if self.effect != "block":
             return ""
         if self.check in WRITTEN:
-            return f"Fix the data, or change the rule in the file that `sluicegate contract show {name}` names."
+            return (
+                "Fix the data, or change the rule: in your rules file, or the one that `sluicegate contract show "
+                f"{name}` names."
+            )
         if self.check in ("empty", "unusable"):
             return "Fix the export, and run again."
         if self.check == "held":

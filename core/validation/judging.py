@@ -11,14 +11,14 @@ from ..ledger.absence import Absence, judge_absence
 from ..ledger.decisions import DecisionFile, apply_decisions
 from ..ledger.entries import Ledger, RowVerdict, unpack
 from ..ledger.reconciling import Identity, Reconciled, reconcile
-from ..ledger.rows import RowSource
+from ..ledger.rows import RowSource, slices
 from ..numeric.positions import rows_in, without
-from ..tables.names import find_column
+from ..tables.names import find_column, match_names
 from .batch import Reader
 from .batch_checks import Checks, Delivery, check_delivery
 from .case import Case
-from .contract import Contract, Observation
-from .findings import Finding, blocks_among, entered, most_telling
+from .contract import Contract, Observation, Suite
+from .findings import WRITTEN, Finding, blocks_among, entered, most_telling
 from .outcome import Outcome
 from .retrial import held_in, retry
 from .row_checks import Group, check_rows, check_table_rules
@@ -34,6 +34,8 @@ class Occasion:
     decisions: Sequence[DecisionFile] = ()
     # The flow's own options that decide which rows it can use.
     options: object = None
+    # Whether the source is in the order of a cursor.
+    is_ordered: bool = False
 
 
 def identity_of(contract: Contract, rows: RowSource) -> Identity:
@@ -46,11 +48,11 @@ def identity_of(contract: Contract, rows: RowSource) -> Identity:
 
 def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
     """The order matters: a source that is not whole is no ground for settling a block."""
-    now = reconcile(rows, contract.ledger, identity_of(contract, rows))
+    now = reconcile(rows, contract.ledger, replace(identity_of(contract, rows), is_ordered=occasion.is_ordered))
     decided = apply_decisions(now.ledger, now.rows, list(occasion.decisions))
     reader = Reader.of(now.rows, contract, decided.ledger)
     ledger, absence = (
-        _with_corrected_keys(_with_doubts_lifted(decided.ledger, contract), reader),
+        _with_corrected_keys(_with_references_renewed(_with_doubts_lifted(decided.ledger, contract), contract), reader),
         _absence(now, contract),
     )
     findings = [replace(finding, of_source=True) for finding in _check_source(now, reader, absence, occasion.now)]
@@ -118,6 +120,7 @@ def _absence(now: Reconciled, contract: Contract) -> Absence:
 def _with_doubts_lifted(ledger: Ledger, contract: Contract) -> Ledger:
     """Less those that came from a learned rule which a person deleted or edited, or from a key that is now declared."""
     lifted, doubts = set(lifted_rules(contract.terms, contract.history)), ledger.marks["doubted_by"]
+    lifted |= set(contract.history.learned) if contract.terms.rules_only else set()
     if not (lifted or contract.terms.key):
         return ledger
     gone = [
@@ -126,6 +129,16 @@ def _with_doubts_lifted(ledger: Ledger, contract: Contract) -> Ledger:
         if all(rule in lifted or (contract.terms.key and rule.startswith("key:")) for rule in unpack(rules))
     ]
     return ledger.amended(np.isin(doubts, gone), doubt="", doubted_by="", unchecked=True)
+
+
+def _with_references_renewed(ledger: Ledger, contract: Contract) -> Ledger:
+    """A row that broke a reference is checked again when the other source changes. One that passed stays published."""
+    if ledger.book.references == contract.references_digest:
+        return ledger
+    about = [each for each in set(ledger.marks["about"]) if not contract.references.keys().isdisjoint(unpack(each))]
+    return ledger.amended(
+        np.isin(ledger.marks["about"], about) & (ledger.marks["fault"] != ""), fault="", unchecked=True
+    )
 
 
 def _with_corrected_keys(ledger: Ledger, reader: Reader) -> Ledger:
@@ -139,19 +152,34 @@ def _check_source(now: Reconciled, reader: Reader, absence: Absence, time: datet
     if not now.n_source:
         yield Finding("block", "empty", "The batch has no rows; at least one is expected.")
         return
-    if (reader.contract.history.batches and not terms.suite.expectations) or (terms.own_suite and not terms.own_rules):
+    if (reader.contract.history.batches and not terms.suite.expectations) or (
+        terms.own_suite and not terms.own_suite.expectations
+    ):
         yield Finding("block", "suite", "The suite has no expectations, so it would pass anything.")
     if absence.is_unusual:
         lost = f"{len(absence.lost):,} of the {counted(now.turnover.published, 'row')} that were published"
         yield Finding("block", "lost", f"The source has lost {lost}; up to {absence.allowed:,.0f} would be usual.")
-    dates = [name for name, kind in now.ledger.book.columns.items() if kind == "date"]
-    if time and (allowed := terms.limits.max_age_days) and dates:
-        frame = reader.batch(np.arange(now.n_source), dates).frame
-        if latest := {name: frame[name].max() for name in dates if name in frame and frame[name].notna().any()}:
-            name = max(latest, key=lambda name: latest[name])
-            if (age := (time.astimezone(UTC).replace(tzinfo=None) - latest[name]).total_seconds() / 86_400) > allowed:
-                found = f"the newest date is {age:,.1f} days old; the contract allows {allowed:g}"
-                yield Finding("block", "age", f"Column {quoted(name)}: {found}.", (name,))
+    if time:
+        for dates, allowed in terms.freshness:
+            yield from _check_age(dates, allowed, now.n_source, reader, time)
+
+
+def _check_age(dates: list[str], allowed: float, n_source: int, reader: Reader, time: datetime) -> Iterator[Finding]:
+    """From the last rows back, as one that is fresh settles it."""
+    ages: dict[str, float] = {}
+    for rows in reversed(slices(np.arange(n_source), len(reader.rows.kinds))) if dates else ():
+        frame = reader.batch(rows, dates).frame
+        for name in (name for name in dates if name in frame and frame[name].notna().any()):
+            age = (time.astimezone(UTC).replace(tzinfo=None) - frame[name].max()).total_seconds() / 86_400
+            ages[name] = min(age, ages.get(name, age))
+        if min(ages.values(), default=np.inf) <= allowed:
+            return
+    if ages:
+        name = min(ages, key=ages.__getitem__)
+        found = f"the newest date is {ages[name]:,.1f} days old; the contract allows {allowed:g}"
+        yield Finding("block", "age", f"Column {quoted(name)}: {found}.", (name,))
+    elif dates:
+        yield Finding("block", "age", f"Column {quoted(dates[0])} has no date to show that it is fresh.", (dates[0],))
 
 
 def _check_old_rows(ledger: Ledger, now: Reconciled, reader: Reader) -> tuple[Ledger, list[Finding]]:
@@ -245,3 +273,16 @@ def judge_supplement(rows: RowSource, contract: Contract) -> Outcome:
         f for f in outcome.findings if f.check in ("empty", "columns", "suite", "rule", "unreadable", "ragged", "size")
     ]
     return replace(outcome, findings=tuple(kept), ledger=entered(outcome.reconciled.ledger, kept))
+
+
+def judge_by_rules(rows: RowSource, contract: Contract, now: datetime) -> list[Finding]:
+    """All that breaks the contract's rules file, however few rows do."""
+    rulebook = contract.terms.rulebook
+    own = Suite(expectations=rulebook.key_rules) if rulebook and rulebook.key else None
+    outcome = judge(rows, contract.with_terms(rules_only=True, own_suite=own), Occasion(now))
+    stated = match_names(rulebook.kinds if rulebook else {}, rows.kinds).values()
+    return [
+        each
+        for each in outcome.findings
+        if each.check in (*WRITTEN, "empty", "ragged") or (each.check == "unreadable" and each.columns[0] in stated)
+    ]

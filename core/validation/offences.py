@@ -1,21 +1,24 @@
 """The rows that break a rule, before it is known whether they are few. Those of several slices add up."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..errors import figure, listed, quoted
+from ..errors import figure, listed, private, quoted
 from ..tables.names import match_names
 from .batch import Batch
 from .contract import Contract, Rule
 from .descriptions import describe_rule
 from .expectations import RuleResult, run_rules, with_parameters
 from .rule_view import RuleView, for_gx
+from .rulebook import note_of
 from .rules import is_large
-from .suite import check_of, columns_of, is_untouched, usual_range
+from .suite import check_of, columns_of, is_untouched, type_of, usual_range
 
+AGGREGATE = re.compile("_(count|mean|stdev|sum|proportion|divergence)_")
 TEXTS = ("example", "error", "found")
 
 
@@ -63,7 +66,7 @@ def cell_offences(batch: Batch, contract: Contract) -> Iterator[Offence]:
         if len(rows) and (name in known or not known):
             cells = batch.source[name].iloc[rows]
             reasons = tuple(f"{name} {quoted(cell)} is not a {kind}" for cell in cells)
-            yield Offence("unreadable", (name,), rows, reasons, f"a {kind}, such as {quoted(cells.iloc[0])}")
+            yield Offence("unreadable", (name,), rows, reasons, f"a {kind}, such as {private(cells.iloc[0])}")
 
 
 def range_offences(batch: Batch, contract: Contract) -> Iterator[Offence]:
@@ -103,23 +106,29 @@ def _written(batch: Batch, rule: Rule, result: RuleResult) -> Offence:
     if result.error:
         return Offence("rule", (), rows[:0], (), rule=rule, error=result.error)
     names = tuple(match_names(columns_of(rule), batch.frame.columns).values())
-    cells = batch.source.loc[rows, list(names)].to_numpy(object) if len(rows) else ()
+    cells = batch.source.loc[rows, list(names)].astype(object).fillna("(missing)").to_numpy() if len(rows) else []
     values = [", ".join(f"{name} {value}" for name, value in zip(names, row)) for row in cells]
+    described = f"the rule: {note_of(rule, 'says')}" if note_of(rule, "says") else describe_rule(rule)
     return Offence(
         "rule",
         names,
         rows,
-        tuple(f"{value} fails {describe_rule(rule)}" for value in values),
-        values[0] if values else "",
+        tuple(f"{value} fails {described}" for value in values),
+        ", ".join(f"{name} {private(value)}" for name, value in zip(names, cells[0])) if values else "",
         rule,
         (details.get("element_count") or 0) - (details.get("missing_count") or 0),
-        found="" if result.success or len(rows) else _observed(details)[:200],
+        found="" if result.success or len(rows) else _observed(details, rule),
         filled=frozenset(name for name in names if batch.frame[name].notna().any()),
     )
 
 
-def _observed(details: dict[str, Any]) -> str:
+def _observed(details: dict[str, Any], rule: Rule) -> str:
+    if type_of(rule) == "expect_column_to_exist":
+        return "no such column"
     lists = {"no": details.get("partial_missing_list"), "also": details.get("partial_unexpected_list")}
     if (value := details.get("observed_value")) is not None:
-        return str(value)
-    return ", and ".join(f"{word} {listed(values, 5)}" for word, values in lists.items() if values) or "a mismatch"
+        return str(value)[:200] if AGGREGATE.search(type_of(rule)) else private(value, 200)
+    return (
+        ", and ".join(f"{word} {listed(values, 5, private)}" for word, values in lists.items() if values)
+        or "a mismatch"
+    )

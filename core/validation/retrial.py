@@ -41,6 +41,7 @@ def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np
     corrected, rows = corrected[new[corrected] & ~ledger.barred[corrected]], ledger.where(held)
     suspects = count_suspects(ledger, block)
     is_edited = block.terms != terms_digest(contract.terms, contract.history) and (is_written or not block.overtaken)
+    is_edited |= "rule" in block.checks and ledger.book.references != contract.references_digest
     is_mended = suspects < block.suspects / (2 if block.overtaken and not is_written else 1)
     rest = new & ~ledger.barred
     rest[corrected] = False

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import counted, listed, quoted
 from ..ledger.rows import slices
 from ..numeric.distributed import distributed_map
-from ..tables.names import fold
+from ..tables.names import fold, match_names
 from .batch import Batch, Reader
 from .case import Case
 from .contract import ColumnTerms, Contract, Rule
@@ -17,6 +17,7 @@ from .descriptions import describe_rule
 from .findings import Finding
 from .offences import Offence, cell_offences, merged, range_offences, written_offences
 from .rule_view import ABOUT_NAMES
+from .rulebook import note_of
 from .rules import broken, effect_of
 from .suite import check_of, type_of, written_rules
 
@@ -44,7 +45,7 @@ def is_row_wise(rule: Rule) -> bool:
 
 def check_rows(group: Group, reader: Reader, case: Case | None = None) -> list[Finding]:
     """A `case` of the same rows spares reading them again."""
-    contract, is_new = reader.contract, group.is_new
+    contract, is_new = reader.contract, group.is_new and not reader.contract.terms.rules_only
     rules = [rule for rule in written_rules(contract.terms) if is_row_wise(rule)]
 
     def offences(batch: Batch, positions: np.ndarray) -> list[Offence]:
@@ -97,6 +98,9 @@ def grade(offence: Offence, group: Group, contract: Contract) -> Finding | None:
         message = f"Column {quoted(name)}: {counted(len(rows), 'value')} cannot be read as {offence.example}."
         if_many = f"That is {len(rows) / group.among:.0%} of the batch; the contract allows {limit:.0%}."
     if group.are_few(rows, limit):
+        stated = contract.terms.rulebook.kinds if contract.terms.rulebook else {}
+        if contract.terms.rules_only and offence.check == "unreadable" and not match_names(stated, [name]):
+            return Finding("drift", offence.check, f"{message} No rule states its type, so they stay.", offence.columns)
         return Finding("quarantine", offence.check, message, offence.columns, rows, offence.reasons)
     return Finding("block", offence.check, f"{message} {if_many}", offence.columns, rows, offence.reasons)
 
@@ -109,7 +113,12 @@ def _written(offence: Offence, group: Group, contract: Contract) -> Finding | No
     empty = [
         name for name in names if name not in offence.filled and not (name in columns and columns[name].gaps_accepted)
     ]
-    if empty and not about_nulls and "exist" not in described and group.among == len(group.positions):
+    # A rules file has `required` to say that.
+    if (
+        empty
+        and not (about_nulls or "exist" in described or note_of(rule, "says"))
+        and group.among == len(group.positions)
+    ):
         return Finding(
             effect, "rule", f"Column {quoted(empty[0])} has no values, so {described} checks nothing.", names
         )

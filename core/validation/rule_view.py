@@ -7,13 +7,14 @@ fraction for a pattern, and dates as times for a range.
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from ..tables.arrow import as_cells, as_series, is_text
 from ..tables.booleans import TRUE_OR_FALSE
+from ..tables.keys import hash_column, is_among
 from ..tables.kinds import sample_of
 from ..tables.names import match_names
 from ..tables.numbers import cast_plain
@@ -22,9 +23,10 @@ from ..tables.values import to_booleans, to_numbers, to_times
 from ..tables.writing import DATE_FORMATS
 from .batch import Batch
 from .contract import Contract, Rule
+from .rulebook import note_of
 from .suite import columns_of, type_of, with_columns
 
-Form = Literal["plain", "checked", "whole", "times", "written", "numbers"]
+Form = Literal["plain", "checked", "whole", "times", "written", "numbers", "is whole", "is referenced"]
 ABOUT_NAMES = re.compile(r"table_column|column_to_exist")
 ABOUT_SPELLING = re.compile(r"regex|lengths|like_pattern|strftime|parseable|json")
 ABOUT_SETS = re.compile(r"_set$")
@@ -34,6 +36,7 @@ ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 class RuleView:
     def __init__(self, batch: Batch, contract: Contract) -> None:
         self.batch, self.table, self.orders = batch, batch.table, contract.date_orders
+        self.references = contract.references
 
     def groups(self, rules: list[Rule]) -> Iterator[tuple[list[int], list[Rule], pd.DataFrame]]:
         """The rules that can run on one frame: their places in `rules`, themselves as they are to run, and it."""
@@ -65,6 +68,10 @@ class RuleView:
         return with_columns(rule, names)
 
     def _in_form(self, name: str, form: Form) -> pd.Series:
+        if form in ("is whole", "is referenced"):
+            values = self.batch.frame[name]
+            holds = values % 1 == 0 if form == "is whole" else is_among(hash_column(values), self.references[name])
+            return pd.Series(holds, values.index, object).mask(values.isna())
         if form == "whole":
             return self._plain(name, False).astype("Int64")
         if form == "numbers":
@@ -89,6 +96,8 @@ class RuleView:
 
     def _form(self, rule: Rule, name: str) -> Form:
         kind, about = self.batch.columns[name].kind, type_of(rule)
+        if test := note_of(rule, "test"):
+            return cast("Form", test)
         wanted = str([rule["kwargs"].get(key) for key in ("type_", "type_list")]).lower()
         if "null" in about:
             return "checked"  # a missing-value code is a missing value

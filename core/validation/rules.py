@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from ..errors import counted, figure, listed, quoted
+from ..errors import counted, figure, listed, private, quoted
 from .case import Case
 from .contract import Rule
 from .descriptions import describe_rule
@@ -81,7 +81,7 @@ def _columns(case: Case, result: RuleResult) -> Finding:
     return Finding(
         "block",
         "columns",
-        f"{message}{f' ({listed(added)} is new)' if added else ''}; the contract expects every column.",
+        f"{message}{f' ({case.listed_new(added)} is new)' if added else ''}; the contract expects every column.",
         tuple(gone),
     )
 
@@ -127,8 +127,8 @@ def _categories(case: Case, result: RuleResult) -> Finding:
     column = case.frame[name].dropna()
     new = column[~column.isin(known)]
     message = (
-        f"Column {quoted(name)}: {counted(len(new), 'row')} with new values, {listed(new.unique(), 5)}; "
-        f"it had {listed(known, 5)}."
+        f"Column {quoted(name)}: {counted(len(new), 'row')} with new values, {listed(new.unique(), 5, private)}; "
+        f"it had {listed(known, 5, private)}."
     )
     return Finding("drift", "categories", message, (name,))
 

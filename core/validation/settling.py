@@ -73,6 +73,7 @@ def _published(contract: Contract, outcome: Outcome, options: object) -> Contrac
     book = ledger.book
     ledger = replace(ledger, losses=ledger.losses[:0]).with_book(
         rules=rules_digest(contract.terms, options),
+        references=contract.references_digest,
         passes=book.passes + 1,
         lessons=book.lessons + bool(seen.profile),
         losses=(*book.losses, seen.lost)[-RECENT_BATCHES:] if seen.profile or seen.lost else book.losses,

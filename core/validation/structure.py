@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, figure, listed, quoted
+from ..errors import counted, figure, quoted
 from ..numeric.positions import values_at
 from ..tables.keys import is_repeat
 from .case import Case
@@ -22,7 +22,8 @@ def check_columns(case: Case) -> Iterator[Finding]:
     known = case.contract.terms.columns
     if known and (added := [name for name in case.batch.columns if name not in known]):
         message = (
-            f"New columns: {listed(added)}. No check or model uses them until you run `sluicegate contract accept`."
+            f"New columns: {case.listed_new(added)}. No check or model uses them until you run `sluicegate "
+            "contract accept`."
         )
         yield Finding("drift", "new columns", message, tuple(added))
     for name, terms in case.batch.columns.items():

@@ -174,7 +174,7 @@ def digest_of(*parts: object) -> str:
 def rules_digest(terms: Terms, options: object = None) -> str:
     """Of all that people can change about the checks of single rows. `options` are a flow's own part in that."""
     kinds = {name: column.kind for name, column in terms.columns.items()}
-    return digest_of(written_rules(terms), terms.suite_parameters, kinds, terms.key, options)
+    return digest_of(written_rules(terms), terms.suite_parameters, kinds, terms.key, options, terms.rules_only)
 
 
 def terms_digest(terms: Terms, history: History) -> str:
@@ -183,4 +183,6 @@ def terms_digest(terms: Terms, history: History) -> str:
         name: each.model_dump(exclude={"missing_codes", "anomaly_label"}) for name, each in terms.columns.items()
     }
     edited = [rule for rule in terms.suite.expectations if not is_untouched(rule)]
-    return digest_of(rules_digest(terms), edited, lifted_rules(terms, history), terms.limits.model_dump(), columns)
+    return digest_of(
+        rules_digest(terms), edited, lifted_rules(terms, history), terms.limits.model_dump(), columns, terms.freshness
+    )

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..errors import counted, listed, quoted
+from ..errors import counted, listed, private
 from ..ledger.entries import Ledger
 from ..ledger.rows import values_of
-from ..tables.identity import hash_as
+from ..tables.identity import hash_as, key_kinds
 from ..tables.keys import has_twin, is_among, is_repeat
 from ..tables.names import match_names, sounds_like_key
 from .batch import Reader
@@ -41,7 +41,7 @@ def infer_key(case: Case, reader: Reader) -> str | None:
 
 def hashes_in(names: tuple[str, ...], ledger: Ledger, reader: Reader) -> np.ndarray:
     """Of every row, as people corrected it."""
-    kinds = {name: ledger.book.columns[name] for name in names}
+    kinds = key_kinds(names, ledger.book.columns)
     hashes = reader.rows.hashes(kinds)
     if len(
         edited := np.array(
@@ -77,12 +77,13 @@ def check_keys(
         book.key
         and not book.key_is_declared
         and with_inferred
+        and not reader.contract.terms.rules_only
         and len(rows := _repeats(keys, positions, ledger, others))
     ):
         cells = _cells(rows, book.key, reader)
         message = (
             f"Column {listed(book.key)}: {counted(len(rows), 'row')} with the key of an earlier row, such as "
-            f"{quoted(cells[0])}; keys were unique. If a later row replaces the earlier one, give --key {book.key[0]}."
+            f"{private(cells[0])}; keys were unique. If a later row replaces the earlier one, give --key {book.key[0]}."
         )
         reasons = tuple(f"{book.key[0]} {cell} repeats an earlier row's" for cell in cells)
         yield graded(Finding("block", "key", message, book.key, rows, reasons))
@@ -100,7 +101,8 @@ def check_keys(
         ):
             cells, described = _cells(rows, names, reader), describe_rule(rule)
             message = (
-                f"Column {listed(names)}: {counted(len(rows), 'row')} fail, such as {cells[0]}; expected {described}."
+                f"Column {listed(names)}: {counted(len(rows), 'row')} fail, such as {private(cells[0])}; expected "
+                f"{described}."
             )
             reasons = tuple(f"{', '.join(names)} {cell} fails {described}" for cell in cells)
             finding = Finding("block", "rule", message, names, rows, reasons)

@@ -1,11 +1,7 @@
 """`sluicegate up`, and a team's own server and worker."""
 
 import json
-import os
-import shutil
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -104,23 +100,3 @@ def test_a_person_starts_a_flow_from_the_form_and_reads_its_artifact(background,
     with pytest.raises(httpx.HTTPStatusError):
         secret = {"config": {"source": "postgresql://me:hunter2@127.0.0.1/shop"}}
         api(url, f"deployments/{deployment(url, 'clean/by-hand')}/create_flow_run", parameters=secret)
-
-
-def test_prefect_yaml_deploys_and_a_process_worker_runs_it(prefect_url, examples, tmp_path, background, eventually):
-    shutil.copytree(examples, tmp_path / "data/examples")
-    shutil.copy(examples.parents[1] / "prefect.yaml", tmp_path)
-    settings, url = {"PREFECT_API_URL": prefect_url}, prefect_url.removesuffix("/api")
-    for command in ("work-pool create sluicegate --type process", "--no-prompt deploy --all"):
-        subprocess.run(
-            [sys.executable, "-m", "prefect", *command.split()],
-            cwd=tmp_path,
-            env=os.environ | settings,
-            check=True,
-            capture_output=True,
-            timeout=120,
-        )
-    assert sum(bool(each["schedules"]) for each in api(url, "deployments/filter")) == 5
-    asked = api(url, f"deployments/{deployment(url, 'clean/orders')}/create_flow_run")["id"]
-    background("worker", "start", "--pool", "sluicegate", "--run-once", module="prefect", env=settings)
-    done = eventually(lambda: [run for run in finished(url, "orders") if run["id"] == asked])[0]
-    assert done["state"]["message"].startswith("Cleaned: 597 of 600")

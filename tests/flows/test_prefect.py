@@ -1,10 +1,7 @@
 """What a run leaves in Prefect, and whom it tells."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import httpx
 import pandas as pd
 import pytest
 from prefect import flow
@@ -17,29 +14,6 @@ from sluicegate.tasks.ingest import ingest
 from sluicegate.tasks.run import start_run
 from sluicegate.tasks.step import step
 from sluicegate.tasks.validate import gate, validate
-
-
-@pytest.fixture
-def api(prefect_url):
-    return lambda path, **body: (
-        httpx.post(f"{prefect_url}/{path}", json=body, trust_env=False, timeout=60).raise_for_status().json()
-    )
-
-
-@pytest.fixture
-def webhook():
-    received = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(500 if "broken" in self.path else 200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hook", received
-        server.shutdown()
 
 
 def test_a_blocked_run_fails_with_its_reason_and_is_counted_in_events_and_a_webhook(
@@ -65,7 +39,10 @@ def test_a_blocked_run_fails_with_its_reason_and_is_counted_in_events_and_a_webh
         for each in api("artifacts/filter", artifacts={"key": {"like_": "my-orders"}}, sort="CREATED_DESC")[::-1]
     }
     assert set(artifacts) == {f"my-orders-{topic}" for topic in ("gate", "quarantine", "metrics", "verdict")}
-    assert "data:image/png" in artifacts["my-orders-gate"] and "slipped decimal" in artifacts["my-orders-quarantine"]
+    assert (
+        "data:image/png" in artifacts["my-orders-gate"]
+        and "| outlier | price | 1 |" in artifacts["my-orders-quarantine"]
+    )
 
 
 def test_a_dead_column_and_a_missing_file_reach_a_block(run, saved, examples, webhook):

@@ -12,7 +12,11 @@ from sluicegate import flows
 from sluicegate.core.pipelines.recipes import predictor
 from sluicegate.core.pipelines.result import Blocked
 from sluicegate.core.validation import rules
+from sluicegate.storage.buckets import Bucket
+from sluicegate.storage.databases.database import Database
+from sluicegate.storage.store import Unreachable
 from sluicegate.tasks import cleaning, events, logs, report, retraining, run, step
+from sluicegate.tasks.privacy import in_full
 
 CHANGES = {"os.rename", "os.remove", "os.rmdir", "shutil.rmtree"}
 
@@ -36,10 +40,24 @@ class Disk:
             event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         )
         if (takes_room or (event in CHANGES and self.is_fatal)) and not str(arguments[0]).endswith("lock"):
-            self.writes -= 1
-            if self.writes < 0:
-                self.has_failed = True
-                raise Killed if self.is_fatal else OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            self.spend(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
+
+    def spend(self, error):
+        self.writes -= 1
+        if self.writes < 0:
+            self.has_failed = True
+            raise Killed if self.is_fatal else error
+
+    def counting(self, write):
+        """For a write to a server, which is gone just before it, or just after."""
+
+        def counted(*arguments, **options):
+            self.spend(Unreachable("The server is gone."))
+            result = write(*arguments, **options)
+            self.spend(Unreachable("The server's answer was lost."))
+            return result
+
+        return counted
 
 
 DISK = Disk()
@@ -76,6 +94,8 @@ def without_a_server(skip_plain_rules=False):
             (events, "emit_event", lambda **_: None),
             (run, "deliver_events", lambda _: True),
             (predictor, "diagnose", lambda *_: None),
+            *((Bucket, name, DISK.counting(getattr(Bucket, name))) for name in ("put", "replace", "rename", "delete")),
+            (Database, "commit", DISK.counting(Database.commit)),
             (os, "fsync", lambda _: None),
             (rules, "MANY_RULES", 0 if skip_plain_rules else rules.MANY_RULES),
             *((module, "drawn", lambda *_: []) for module in (cleaning, report, retraining)),
@@ -89,3 +109,5 @@ def run_flow(config):
         return getattr(flows, config.flow).fn.__wrapped__(config)
     except Blocked as blocked:
         return blocked.result
+    except Exception as error:
+        raise in_full(error) from None

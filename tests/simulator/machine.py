@@ -1,6 +1,7 @@
 """The things that can happen to a pipeline. Hypothesis picks their order, and each one's seed picks its details."""
 
 import csv
+import io
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -8,10 +9,12 @@ from random import Random
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
+from warehouses import write
 
 from .feed import COLUMNS, DEPOT, UNREADABLE, price
 from .model import Entry, ModelBlock
-from .world import World, rows_in, tally
+from .places import Files, rows_in
+from .world import World, tally
 
 SEEDS = st.integers(0, 2**32).map(Random)
 WINDOW_DAYS, LONGEST_RUN = 6, 90
@@ -33,7 +36,7 @@ def has_blocks(machine):
 
 
 class Nights(RuleBasedStateMachine):
-    world = None
+    world, place = None, Files
 
     @initialize(random=SEEDS)
     def start(self, random):
@@ -41,7 +44,13 @@ class Nights(RuleBasedStateMachine):
         source_is = random.choice(("growing", "growing", "window", "batches")) if flow == "clean" else "growing"
         key, suffix = random.choice(("declared", "inferred", "none")), random.choice(("csv", "csv", "parquet"))
         self.world = world = World(
-            flow, source_is, key, random.random() < 0.5, suffix, source_is == "window" or random.random() < 0.3
+            flow,
+            source_is,
+            key,
+            random.random() < 0.5,
+            suffix,
+            source_is == "window" or random.random() < 0.3,
+            self.place,
         )
         for _ in range(3):
             world.feed.add_day(random, 1)
@@ -205,7 +214,7 @@ class Nights(RuleBasedStateMachine):
     @precondition(lambda self: self.world.last.rows_quarantined and self.world.last.status != "unchanged")
     @rule(random=SEEDS)
     def decisions_on_rows(self, random):
-        world, model, path = self.world, self.world.model, Path(self.world.last.quarantine)
+        world, model, path = self.world, self.world.model, self.world.last.quarantine
         verdicts, lines = model.verdicts(world.feed.rows), rows_in(path)
         by_cells = {
             row.cells: row
@@ -224,17 +233,17 @@ class Nights(RuleBasedStateMachine):
             if entry.decision == "keep" and random.random() < 0.4:
                 entry.corrected_price = line["price"] = price(random, world.unit)
             refused |= entry.decision == "keep" and model.is_faulty(row)
-        name = f"{path.parent.name}.csv"
+        name = f"{world.last.run}.csv"
         target = random.choice(
-            (path, path.with_name("quarantine (1).csv"), world.pipeline.folder / name, world.root / name)
+            (path, path.replace(".csv", " (1).csv"), world.pipeline.store.locate(name), world.root / name)
         )
-        with target.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(lines[0]))
-            writer.writeheader()
-            writer.writerows(lines)
+        writer = csv.DictWriter(file := io.StringIO(newline=""), list(lines[0]))
+        writer.writeheader()
+        writer.writerows(lines)
+        write(target, file.getvalue().encode())
         if random.random() < 0.3:
             self._ship(random, 0)
-        result = world.night(decisions=target if target.parent == world.root else None)
+        result = world.night(decisions=target if isinstance(target, Path) else None)
         assert refused == any("cannot be kept" in finding.message for finding in result.findings), (
             "a refusal was silent"
         )
@@ -270,14 +279,14 @@ class Nights(RuleBasedStateMachine):
         world = self.world
         world.partition_mb = random.choice(PARTITION_SIZES)
         world.as_folder ^= random.random() < 0.3
-        if world.out.exists() and world.last.status != "blocked" and random.random() < 0.3:
+        if world.place.stored_output() and world.last.status != "blocked" and random.random() < 0.3:
             world.night()
-            world.out.write_bytes(world.out.read_bytes()[: world.out.stat().st_size // 2])
+            world.place.damage_output()
         elif random.random() < 0.3:
-            (world.pipeline.folder / "state.json").write_text("{")
+            write(world.pipeline.store.locate("state.json"), b"{")
         world.night(force=random.random() < 0.3)
 
-    @precondition(lambda self: self.world.flow == "clean")
+    @precondition(lambda self: self.world.flow == "clean" and self.place.is_local)
     @rule(random=SEEDS)
     def a_rehearsal(self, random):
         rows = self._deliver(random)
@@ -285,7 +294,7 @@ class Nights(RuleBasedStateMachine):
         self.world.rehearse(not self.world.as_folder, random.choice(PARTITION_SIZES))
 
 
-def play(number, pipelines, steps=20):
+def play(number, pipelines, steps=20, place=Files):
     """Play so many pipelines from this seed. Returns the counts of what has happened in this process."""
     options = settings(
         max_examples=pipelines,
@@ -296,5 +305,5 @@ def play(number, pipelines, steps=20):
         database=None,
         deadline=None,
     )
-    run_state_machine_as_test(seed(number)(Nights), settings=options)
+    run_state_machine_as_test(seed(number)(type("Nights", (Nights,), {"place": place})), settings=options)
     return tally

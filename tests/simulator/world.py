@@ -1,21 +1,21 @@
 """One pipeline and its feed. After each thing that happens, it holds the product to the model."""
 
-import csv
 import json
 import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-import pandas as pd
 from sluicegate.core.config.pipelines import CleanConfig, PredictorConfig
 from sluicegate.core.errors import InputError
 from sluicegate.storage.state import Pointer
 from sluicegate.storage.workspace import Workspace
+from warehouses import read, write
 
 from . import harness
 from .feed import COLUMNS, DEPOT, Feed
 from .model import Entry, Model, ModelBlock
+from .places import rows_in
 
 RULE = {"type": "expect_column_values_to_not_be_in_set", "kwargs": {"column": "store", "value_set": [DEPOT]}}
 # Good prices span two thirds of their top, and a learned range is padded by at most 13 spans.
@@ -23,17 +23,12 @@ WIDEST_RANGE = 11
 tally = Counter()
 
 
-def rows_in(path):
-    with Path(path).open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def as_numbers(cells):
     return *cells[:4], *(float(cell) if cell not in ("", None) and cell == cell else None for cell in cells[4:])
 
 
 class World:
-    def __init__(self, flow, source_is, key, as_folder, suffix, is_declared):
+    def __init__(self, flow, source_is, key, as_folder, suffix, is_declared, place):
         self.root = Path(tempfile.mkdtemp(prefix="simulator-"))
         self.flow, self.source_is, self.key, self.as_folder = flow, source_is, key, as_folder
         self.id_column = "ref" if key == "none" else "order_id"
@@ -42,42 +37,40 @@ class World:
             Model(key == "declared" and source_is != "batches"),
         )
         self.options = {"key": [self.id_column] * (key == "declared"), "source_is": source_is if is_declared else None}
-        self.pipeline, self.out = (
-            Workspace.at(self.root / "workspace").pipeline("orders"),
-            self.root / f"clean.{suffix}",
-        )
+        self.place = place(self.root, suffix)
+        self.pipeline = Workspace.at(self.place.workspace).pipeline("orders")
         self.partition_mb, self.unit, self.takes_outages, self.before_accept = 48, 1, False, None
         # Rows of another unit are among the published ones, so any row may be taken for an outlier.
         self.is_mixed, self.top_price = False, 30.0
         self.last, self.has_lost_history, self.absent_rows, self.seen = None, False, Counter(), set()
 
     def close(self):
+        self.place.close()
         shutil.rmtree(self.root)
 
     def config(self, **options):
         options = {"source": self.feed.export(options.pop("as_folder", self.as_folder)), "name": "orders"} | options
-        options = {"workspace": self.root / "workspace", "keep_runs": 3} | self.options | options
+        options = {"workspace": self.place.workspace, "keep_runs": 3} | self.options | options
         if self.flow == "clean":
-            return CleanConfig(**{"out": self.out, "partition_mb": self.partition_mb} | options)
+            return CleanConfig(**{"out": self.place.out, "partition_mb": self.partition_mb} | options)
         return PredictorConfig(target="weight", method="linear", selection="none", keep_versions=2, **options)
 
     @property
     def contract_file(self):
-        return self.pipeline.folder / "contracts" / self.flow / "contract.json"
+        return self.pipeline.store.locate(f"contracts/{self.flow}/contract.json")
 
     def toggle_rule(self):
-        terms = json.loads(self.contract_file.read_text())
+        terms = json.loads(read(self.contract_file))
         self.model.has_rule = not self.model.has_rule
         terms["suite"]["expectations"] = [r for r in terms["suite"]["expectations"] if r != RULE] + [
             RULE
         ] * self.model.has_rule
-        self.contract_file.write_text(json.dumps(terms))
+        write(self.contract_file, json.dumps(terms).encode())
 
     def committed(self):
         """All that a run which does not commit must leave as it is."""
-        state, files = Pointer(self.pipeline).read(), (self.out, self.contract_file)
-        versions = list(self.pipeline.registry.versions())
-        return state, versions, [path.exists() and path.read_bytes() for path in files]
+        state, versions = Pointer(self.pipeline).read().with_(takeovers=0), list(self.pipeline.registry.versions())
+        return state, versions, read(self.contract_file), self.place.stored_output()
 
     def interrupted(self, work, crash):
         """Whether `work` committed before the crash. If it did not, it has changed nothing (invariant 7)."""
@@ -91,6 +84,7 @@ class World:
             said = str(error)
             assert harness.DISK.has_failed, said
         tally["crashes"] += harness.DISK.has_failed
+        self.place.let_time_pass()
         if (after := self.committed())[0] == before[0]:
             assert after == before, "a run that did not commit changed something"
             return False
@@ -105,14 +99,14 @@ class World:
             if self.interrupted(lambda: harness.run_flow(config), crash):
                 self.check(self.pipeline.runs.last(self.flow).result, fault, is_complete=False)
                 fault = ""
-            elif self.last and crash[0] > 3:
+            elif self.last and crash[0] > (3 if self.place.is_local else 24):
                 assert self.pipeline.status()["attention"], "a run failed, and nothing says so"
         self.check(result := harness.run_flow(config), fault)
         return result
 
     def rehearse(self, as_folder, partition_mb):
         """The same night in a copy of the workspace, with the source in another form, gives the same (invariant 6)."""
-        copy, out = shutil.copytree(self.root / "workspace", self.root / "copy"), self.out.with_stem("rehearsal")
+        copy, out = shutil.copytree(self.root / "workspace", self.root / "copy"), self.place.out.with_stem("rehearsal")
         other = harness.run_flow(
             self.config(workspace=copy, out=out, as_folder=as_folder, partition_mb=partition_mb, force=True)
         )
@@ -125,11 +119,15 @@ class World:
         assert ours == theirs and (result.status == "blocked" or self.output() == self.output(out))
         shutil.rmtree(copy)
 
+    @property
+    def is_verbatim(self):
+        return self.flow == "clean" and self.place.is_verbatim
+
     def output(self, path=None):
         """The published rows: as text from a CSV file, and else as numbers."""
-        if self.flow == "clean" and self.out.suffix == ".csv":
-            return [tuple(row.values()) for row in rows_in(path or self.out)]
-        frame = pd.read_parquet(path or self.out) if self.flow == "clean" else harness.fitted_rows[0]
+        frame = self.place.output(*filter(None, [path])) if self.flow == "clean" else harness.fitted_rows[0]
+        if self.is_verbatim:
+            return [tuple(row.values()) for row in frame]
         assert not len(frame) or frame["price"].dtype.kind in "if", "a type was lost"
         frame = frame.assign(day=frame["day"].astype(str)).astype(object)
         return [as_numbers(cells) for cells in frame.where(frame.notna(), None).itertuples(index=False)]
@@ -209,12 +207,11 @@ class World:
         expected = [model.as_published(row).cells for row in published]
         if is_complete or self.flow != "clean":
             found = self.output()
-            expected = (
-                expected if self.flow == "clean" and self.out.suffix == ".csv" else list(map(as_numbers, expected))
-            )
+            expected = expected if self.is_verbatim else list(map(as_numbers, expected))
             extra, lacking = Counter(found) - Counter(expected), Counter(expected) - Counter(found)
             assert not (extra or lacking), f"wrongly published: {list(extra)[:3]}; not published: {list(lacking)[:3]}"
-            assert found[: len(found) - result.rows_retained] == expected[: len(found) - result.rows_retained]
+            ordered = len(found) - result.rows_retained if self.place.is_ordered else 0
+            assert found[:ordered] == expected[:ordered]
         aside = [model.as_published(row).cells for row in rows if verdicts[row] not in ("published", "replaced")]
         if result.status != "unchanged":
             listed = rows_in(result.quarantine)
@@ -225,7 +222,7 @@ class World:
             and any(model.as_published(row) != row for row in published)
             and self.flow == "clean"
         ):
-            logged = [row["new"] for row in rows_in(Path(result.quarantine).with_name("changes.csv"))]
+            logged = [row["new"] for row in rows_in(result.quarantine.replace("quarantine.csv", "changes.csv"))]
             assert sorted(logged) == sorted(filter(None, (model.entry(row).corrected_price for row in published)))
         assert (result.rows_in, result.rows_out, result.rows_quarantined) == (len(rows), len(published), len(aside))
         assert (result.rows_held, result.rows_replaced) == (counts["held"], counts["replaced"])
@@ -252,7 +249,7 @@ class World:
         assert found == {block["id"]: block["rows"] for block in status["open_blocks"]}
         if not self.has_lost_history:
             assert found == self.open_blocks(), (found, self.open_blocks())
-        assert bool(result.attention) == bool(found) == ("Needs attention" in Path(result.report).read_text())
+        assert bool(result.attention) == bool(found) == ("Needs attention" in read(result.report).decode())
         assert not is_complete or bool(status["attention"]) == bool(found)
         assert status["live_version"] == result.live_version
         assert not is_complete or not list(self.root.glob(".draft-*"))

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -44,9 +45,9 @@ def arrives(store, frame):
 
 
 def edit(store, change):
-    terms = json.loads(store.path.read_text())
+    terms = json.loads(Path(store.path).read_text())
     change(terms)
-    store.path.write_text(json.dumps(terms))
+    Path(store.path).write_text(json.dumps(terms))
 
 
 def test_a_contract_loads_as_it_was_saved(store):
@@ -61,7 +62,7 @@ def test_a_contract_loads_as_it_was_saved(store):
 def test_the_suite_is_one_that_great_expectations_loads(store):
     from great_expectations import ExpectationSuite
 
-    suite = json.loads(store.path.read_text())["suite"]
+    suite = json.loads(Path(store.path).read_text())["suite"]
     assert len(ExpectationSuite(**suite).expectations) == len(suite["expectations"]) == 6
 
 
@@ -92,11 +93,11 @@ def test_accept_refuses_what_it_did_not_show(store):
 
 
 def test_an_edit_of_a_file_that_was_opened_before_a_run_is_merged_with_what_that_learned(store):
-    opened = store.path.read_text()
+    opened = Path(store.path).read_text()
     for seed in (1, 2):
         arrives(store, batch(seed, 1.2 * seed))
     learned = store.load().contract.terms
-    store.path.write_text(opened)
+    Path(store.path).write_text(opened)
     edit(store, lambda terms: (terms["limits"].update(size_factor=9), terms["suite"]["expectations"].pop()))
     terms = store.load().contract.terms
     assert terms.limits.size_factor == 9 and terms.suite.expectations == learned.suite.expectations[:-1]
@@ -146,9 +147,9 @@ def test_a_mistaken_edit_is_named(store, change, message):
 
 
 def test_damaged_files_fail_closed(store):
-    (store.path.with_name("ledger") / store.state().memory).write_bytes(b"cut")
+    (Path(store.path).with_name("ledger") / store.state().memory).write_bytes(b"cut")
     with pytest.raises(InputError, match="is damaged"):
         store.load()
-    store.path.write_text("{")
+    Path(store.path).write_text("{")
     with pytest.raises(InputError, match="cannot be read"):
         store.load()

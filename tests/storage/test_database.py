@@ -1,8 +1,9 @@
-"""SQLite, and the PostgreSQL whose URL is in SLUICEGATE_TEST_POSTGRES."""
+"""Reading from, and writing to, each kind of database."""
 
 import sqlite3
 import threading
 from contextlib import closing
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -10,13 +11,26 @@ import sqlalchemy as sql
 from sluicegate.core.errors import InputError
 from sluicegate.storage import read_table
 from sluicegate.storage.outputs import write_parts, write_rows
+from warehouses import warehouse
 
 VALUES = {"id": [1, 2**53 + 1], "zip": ["007", "120"], "land": ["DE", "NA"], "price": [1.125, 2.375]}
+ORDERS = (
+    "CREATE TABLE orders (id bigint PRIMARY KEY, zip text, land text, price numeric(9, 3))",
+    f"INSERT INTO orders VALUES ({2**53 + 1}, '120', 'NA', 2.375), (1, '007', 'DE', 1.125)",
+)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def url(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture
+def url(db):
+    db(*ORDERS)
+    return db.url
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with warehouse("sqlite", tmp_path) as db:
+        db(*ORDERS)
+        yield db.url
 
 
 def test_a_table_is_read_in_key_order_with_its_values_whole(url):
@@ -31,13 +45,38 @@ def test_a_query(url):
     assert read_table(url, query="SELECT id, zip FROM orders WHERE id < 0").shape == (0, 2)
 
 
-@pytest.mark.parametrize(
-    "query", ["DELETE FROM orders", "DROP TABLE orders", "DELETE FROM orders RETURNING id; COMMIT"]
-)
-def test_a_query_cannot_change_the_source(url, query):
-    with pytest.raises(InputError, match="The database said"):
-        read_table(url, query=query)
-    assert len(read_table(url)) == 2
+def test_a_query_cannot_change_the_source(url, db):
+    for query in (
+        "DELETE FROM orders",
+        "DROP TABLE orders",
+        "DELETE FROM orders RETURNING id",
+        "commit; delete from orders; commit; select * from orders",
+        "SELECT 1; SET TRANSACTION READ WRITE; DELETE FROM orders",
+        "SELECT 1) AS q; COMMIT; DELETE FROM orders; COMMIT; SELECT * FROM (SELECT 1",
+        "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone",
+        "SELECT * INTO copied FROM orders",
+    ):
+        with pytest.raises(InputError, match=r"one SELECT|The database said"):
+            read_table(url, query=query)
+    assert db("SELECT count(*) FROM orders") == [(2,)] and len(read_table(url)) == 2
+
+
+def test_a_query_may_have_comments_semicolons_and_its_own_order(url):
+    query = (
+        "-- newest first; please\nWITH o AS (SELECT * FROM orders WHERE land <> ';') SELECT zip FROM o ORDER BY "
+        "id DESC; -- end"
+    )
+    assert read_table(url, query=query)["zip"].tolist() == ["120", "007"]
+
+
+def test_postgres_values_that_arrow_lacks_are_read_as_it_spells_them(pg):
+    query = (
+        "SELECT '10.0.0.1'::inet a, '{{1},{2}}'::int[] b, '[1,3)'::int4range c, 1.50::numeric d, '01:00+02'::timetz e"
+    )
+    row = read_table(pg.url, query=query).iloc[0].tolist()
+    assert row == ["10.0.0.1", "[[1], [2]]", "[1,3)", Decimal("1.50"), "01:00:00+02"]
+    with pytest.raises(InputError, match="infinity"):
+        read_table(pg.url, query="SELECT 'infinity'::timestamptz AS until")
 
 
 def test_a_wrong_table_name_gets_a_suggestion(url):

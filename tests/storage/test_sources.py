@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import re
 import threading
 import zipfile
 from decimal import Decimal
@@ -11,9 +12,13 @@ import fsspec
 import pandas as pd
 import pytest
 import xlsxwriter
+from sluicegate.app.flags import by_reference
+from sluicegate.core.config.addresses import redacted
+from sluicegate.core.config.pipelines import NO_PASSWORD, CleanConfig
 from sluicegate.core.errors import InputError
 from sluicegate.core.tables.options import ReadOptions
 from sluicegate.storage import fetching, read_table, sources
+from sluicegate.storage.secrets import revealed
 
 TEXT = "name,zip,price\nZoë Müller,01234,1.5\nAndré,56789,2.25\n"
 VALUES = {"name": ["Zoë Müller", "André"], "zip": ["01234", "56789"], "price": [1.5, 2.25]}
@@ -226,14 +231,17 @@ def server(monkeypatch):
             answer, body = http.answers.pop(0) if http.answers else 200, TEXT.encode()
             self.send_response(answer if isinstance(answer, int) else 200)
             self.send_header("Content-Length", str(2**40 if answer == "huge" else len(body)))
+            if answer == 429:
+                self.send_header("Retry-After", http.retry_after)
             self.end_headers()
             self.wfile.write(body[:-18] if answer == "cut" else body)
 
         def log_message(self, *arguments):
             pass
 
-    monkeypatch.setattr(sources, "RETRY_SECONDS", (0, 0, 0))
+    monkeypatch.setattr(fetching, "RETRY_SECONDS", (0, 0, 0))
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        http.retry_after = "0"
         http.answers, http.requests, http.url = [], [], f"http://127.0.0.1:{http.server_port}/t.csv"
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         yield http
@@ -255,6 +263,51 @@ def test_other_faults_are_not_retried_and_retries_end(server, answers, message):
     with pytest.raises(InputError, match=message):
         read_table(server.url)
     assert len(server.requests) == len(answers)
+
+
+def test_a_server_is_asked_again_when_it_says(server, monkeypatch):
+    monkeypatch.setattr(fetching.time, "sleep", (waits := []).append)
+    server.answers, server.retry_after = [429], "7"
+    assert len(read_table(server.url)) and waits == [7]
+    server.answers, server.retry_after = [429], "Fri, 01 Jan 2100 00:00:00 GMT"
+    with pytest.raises(InputError, match="asks us to come back"):
+        read_table(server.url)
+
+
+def test_a_signed_address_is_sent_as_it_is_and_through_the_proxy(server, monkeypatch):
+    signed = "?X-Amz-Credential=A%2F2026%2Fs3&X-Amz-Signature=a%2Bb%3D%7E&name=a%20b%3Ac"
+    read_table(server.url + signed)
+    read_table(server.url + "?name=a b")
+    monkeypatch.setenv("http_proxy", server.url.removesuffix("/t.csv"))
+    monkeypatch.delenv("no_proxy", False), monkeypatch.delenv("NO_PROXY", False)
+    read_table("http://127.0.0.1:9/t.csv")
+    assert server.requests == [f"/t.csv{signed}", "/t.csv?name=a%20b", "http://127.0.0.1:9/t.csv"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://x.test/api?code=hunter2",
+        "https://x.test/t.csv?a=1&jwt=hunter2",
+        "https://x.test/t.csv?t=eyJhunter2.e30.abc",
+        "https://hunter2@x.test/t.csv",
+        "https://hunter2:x-oauth-basic@x.test/t.csv",
+        "mssql+pyodbc:///?odbc_connect=DRIVER%3Dx%3BUID%3Dme%3BPWD%3Dhunter2",
+        "mssql+pyodbc:///?odbc_connect=DRIVER={x};UID=me;PWD=hunter2;APP=a",
+    ],
+)
+def test_each_kind_of_secret_is_known(address):
+    assert not re.match(NO_PASSWORD, address)
+    reference = by_reference(address)
+    assert "hunter2" not in redacted(address) + reference
+    assert re.match(NO_PASSWORD, CleanConfig(source=reference).source)
+    with revealed(reference) as filled:
+        assert filled == address
+
+
+def test_what_is_no_secret_stays():
+    for address in ("postgresql://me@db/shop", "https://me:${WORD}@x.test/a?zipcode=75001", "https://x.test/@me/t.csv"):
+        assert redacted(address) == address and re.match(NO_PASSWORD, address)
 
 
 def test_a_secret_reaches_the_server_and_no_error(server, monkeypatch):

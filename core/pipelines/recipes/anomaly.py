@@ -10,7 +10,7 @@ from ...anomaly.features import Features
 from ...anomaly.model import FittedAnomalyModel
 from ...anomaly.training import AnomalyData, ThresholdTarget, learn_features, train
 from ...config.pipelines import AnomalyConfig
-from ...errors import InputError, counted, listed
+from ...errors import InputError, counted, listed, private
 from ...metrics.comparison import STANDARD_ERRORS
 from ...metrics.measures import chance_level, f1, mean_of, roc_auc
 from ...metrics.thresholds import flag_metrics, sweep
@@ -117,7 +117,7 @@ class AnomalyRecipe(Recipe[AnomalyConfig, FittedAnomalyModel, Split, AnomalySele
         if len(parts.frame) > 3 * ENOUGH_ROWS:
             notes.append(f"A part of over {ENOUGH_ROWS:,} rows is sampled, unless it has few labelled anomalies.")
         if self.roles.label and len(kinds := parts.frame[self.roles.label][self.labels(parts.frame) == 1].unique()) > 1:
-            notes.append(f"These labels are taken as anomalies: {listed(kinds)}.")
+            notes.append(f"These labels are taken as anomalies: {listed(kinds, spell=private)}.")
         rows = parts.mask(TRAIN, VALIDATION)
         known = fingerprint_rows(parts, rows, model.input_columns)
         return Fitted(model, model, parts.keys[rows], tuple(notes), learned_rows=known)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...config.pipelines import PredictorConfig
-from ...errors import InputError, counted, quoted
+from ...errors import InputError, counted, private, quoted
 from ...metrics.measures import Measure, mean_of, rmse, roc_auc
 from ...metrics.thresholds import flag_metrics
 from ...outliers.training_rows import outliers_among
@@ -143,7 +143,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         final = train(self._dataset(parts, selection, parts.kept), *options)[0] if self.roles.time else tested
         settings = ", ".join(f"{name} {value:g}" for name, value in trained.settings.items())
         settled = {"positive": classes[tested.positive]} if len(classes) == 2 else {}
-        about = [f"Precision and recall are about the class {quoted(label)}." for label in settled.values()]
+        about = [f"Precision and recall are about the class {private(label)}." for label in settled.values()]
         return Fitted(
             tested,
             final,

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from ...errors import counted, quoted
+from ...errors import counted, private, quoted
 from ..arrow import Cells, flags, matches, pc
 from ..names import distinct_names, tidy
 from ..sheet import Sheet
@@ -36,7 +36,7 @@ def body_sheet(grid: Grid, header: Header, keep_footer: bool, is_chosen: bool) -
     if header.records and len(repeats := _repeats_of(header.records[0], grid, keep)):
         notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
         titles = [title for row in repeats.tolist() for title in _drop_repeat(grid, header, kinds, keep, row)]
-        notes += [f"{SKIPPED} {first_row + row}, a title: {quoted(text)}." for row, text in titles[:SHOWN_TITLES]]
+        notes += [f"{SKIPPED} {first_row + row}, a title: {private(text)}." for row, text in titles[:SHOWN_TITLES]]
     others = (_next_table(grid, kinds, keep, filled), _reordered_header(grid, header.names, keep))
     if (other := min((row for row in others if row is not None), default=None)) is not None:
         if not is_chosen:
@@ -45,7 +45,7 @@ def body_sheet(grid: Grid, header: Header, keep_footer: bool, is_chosen: bool) -
         notes.append(f"{SKIPPED} {first_row + other} and all below it, which are another table.")
     for position, text in [] if keep_footer else _footer(grid, keep, header.filled, kinds):
         keep[position] = False
-        notes.append(f"{SKIPPED} {first_row + position}, a total or footnote: {quoted(text)}.")
+        notes.append(f"{SKIPPED} {first_row + position}, a total or footnote: {private(text)}.")
     if blank:
         notes.append(f"Skipped {counted(blank, 'empty row')}.")
 

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
-from ...errors import InputError, counted, quoted
+from ...errors import InputError, counted, private
 from ..names import sounds_like_date
 from .cell_kinds import DATE, EMPTY, NUMBER, TEXT
 from .facts import below_the_facts, refuse_a_table_above
@@ -67,7 +67,7 @@ def find_header(records: Sequence[Sequence[str]], header_row: int | None, commen
         notes.append(f"Skipped {counted(above, 'row')} of titles above the data.")
     for row in range(rows[-1] + 1 if rows else start, start):
         if text := " ".join(filter(None, head.records[row])):
-            notes.append(f"{SKIPPED} {offset + row + 1}, a row of units or more names: {quoted(text)}.")
+            notes.append(f"{SKIPPED} {offset + row + 1}, a row of units or more names: {private(text)}.")
     own = tuple(tuple(record) for record in head.records[rows[0] : start] if any(record)) if rows else ()
     width = max(head.width or len(head.records[min(start, len(head.records) - 1)]), len(names))
     number = offset + rows[-1] + 1 if rows else 0

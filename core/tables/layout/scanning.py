@@ -5,13 +5,12 @@ It decides nothing. Wherever a record or a number is not plain, it gives up, and
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numba
 import numpy as np
 import pyarrow as pa
 
-from ...numeric.threads import each_in_parallel
+from ...numeric.threads import compiled, each_in_parallel
 from ..arrow import Cells, matches
 from ..missing import blank_missing_words
 from ..numbers import parse_numbers
@@ -24,7 +23,6 @@ POWERS = 10.0 ** np.arange(22)
 ONE, TEN = np.uint64(1), np.uint64(10)
 
 # With no `fastmath`, which would change the last bit of a quotient.
-exact: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def scan(data: bytes, start: int, separator: str, is_number: Sequence[bool]) -> list[Cells] | None:
@@ -78,7 +76,7 @@ def _copied(text: np.ndarray, spans: np.ndarray) -> Cells:
     )  # pyright: ignore
 
 
-@exact
+@compiled
 def _count_lines(text: np.ndarray) -> int:
     lines = np.int32(0)
     for at in range(len(text)):
@@ -86,7 +84,7 @@ def _count_lines(text: np.ndarray) -> int:
     return int(lines)
 
 
-@exact
+@compiled
 def _copy(text: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     offsets = np.zeros(len(spans) + 1, np.int64)
     for row in range(len(spans)):
@@ -108,7 +106,7 @@ def _digits(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.uint
     return digits, at
 
 
-@exact
+@compiled
 def _quotient(digits: int, power: float) -> float:
     """Correctly rounded, although the digits have more bits than a float. The product is Dekker's exact one."""
     high = float(digits)
@@ -120,7 +118,7 @@ def _quotient(digits: int, power: float) -> float:
     return quotient + (((high - product) - error) + float(digits - int(high))) / power
 
 
-@exact
+@compiled
 def _scan(
     text: np.ndarray,
     separator: int,

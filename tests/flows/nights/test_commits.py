@@ -139,7 +139,7 @@ def test_partitions_follow_a_keep_on_a_held_row_and_an_edited_contract(shop):
     shop.night(*days[:5], **SMALL), shop.night(*days[:6], **SMALL)
     shop.mark(shop.night(*days, **SMALL), ["keep"] + [""] * 119)
     assert shop.night(*days, **SMALL).rows_held == 119 and (shop.published["price"] > 30).sum() == 1
-    terms = json.loads((path := shop.pipeline.contracts()[0].path).read_text())
+    terms = json.loads((path := Path(shop.pipeline.contracts()[0].path)).read_text())
     rule = {"type": "expect_column_values_to_be_between", "kwargs": {"column": "price", "min_value": 10.3}}
     terms["suite"]["expectations"].append(rule)
     path.write_text(json.dumps(terms))
