@@ -12,6 +12,7 @@ for name in (
     "detection",
     "pipeline",
     "nights",
+    "warehouse",
     "simulate",
     "serving",
     "gate",

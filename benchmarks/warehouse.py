@@ -24,7 +24,8 @@ import sys, dlt
 from dlt.sources.sql_database import sql_table
 url, backend, form = sys.argv[1:]
 rows = sql_table(url, table="orders", schema="bench", backend=backend, chunk_size=100_000)
-pipeline = dlt.pipeline("copy", destination=dlt.destinations.postgres(url), dataset_name="bench_dlt", pipelines_dir="dlt")
+database = dlt.destinations.postgres(url if url.count(":") > 2 else url.replace("@", ":none@"))  # it wants a password
+pipeline = dlt.pipeline("copy", destination=database, dataset_name="bench_dlt", pipelines_dir="dlt")
 pipeline.run(rows, write_disposition="replace", loader_file_format=form)
 """
 
@@ -60,7 +61,7 @@ def create(table, count):
 def copying(folder):
     with schema():
         create("orders", 1_000_000)
-        peers, quiet = {}, {"RUNTIME__DLTHUB_TELEMETRY": "false"}
+        peers, quiet = {}, {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": str(folder)}
         for backend, form in (("pyarrow", "csv"), ("connectorx", "csv"), ("connectorx", "parquet")):
             peers[f"dlt, {backend} to {form}"] = measured(
                 "-c", DLT, URL, backend, form, cwd=folder, env=quiet, python=os.environ.get("DLT_PYTHON")

@@ -145,6 +145,10 @@ class SourceRows:
         found = np.searchsorted(excerpt, part.earlier[rows]).clip(max=len(excerpt) - 1)
         return found if (excerpt[found] == part.earlier[rows]).all() else None
 
+    def earlier_positions(self) -> np.ndarray | None:
+        copied = [part.earlier for part in self.partitions.parts[: self._nearest] if isinstance(part, Copied)]
+        return np.concatenate(copied) if copied else None
+
     def earlier(self, positions: np.ndarray) -> list[Copied] | None:
         """The rows that had these positions in the last run that passed, if it has copies of them."""
         if not (self.replica and self.replica.is_complete):

@@ -112,7 +112,7 @@ class StagedTable:
             return False
         with suppress(InputError), connected(address) as database:
             if database.can_merge and database.columns(self.output.table):
-                state = state_of(database, self.output.table)
+                state = state_of(database, self.output.table, claim)
                 is_the_same = state.rows > 0 and (is_ours(claim, state) or state.identity == claim.last.identity)
                 return is_the_same if claim.load == "accumulate" else is_as_left(database, claim, state)
         return False

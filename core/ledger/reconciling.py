@@ -67,7 +67,7 @@ def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled
     hashes, keys, n_source = rows.hashes(identity.kinds), identity.keys_of(rows), len(rows)
     ids, is_rekeyed = number_repeats(hashes), ledger.book.key != identity.key or not keys.any()
     earlier = _in_terms_of(identity, ledger, rows, ids, keys)
-    at = positions_of(ids, earlier.rows["id"])
+    at = positions_of(ids, earlier.rows["id"], rows.earlier_positions() if len(earlier) else None)
     shared = at >= 0
     if identity.key_is_declared and identity.source_is in (None, "batches"):
         shared[~shared] = is_among(keys[~shared], earlier.rows["key"])

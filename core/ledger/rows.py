@@ -26,6 +26,10 @@ class RowSource(Protocol):
         """Of every row, in these columns."""
         ...
 
+    def earlier_positions(self) -> np.ndarray | None:
+        """Where its first rows stood in the last run that passed, if it knows."""
+        ...
+
     def take(self, positions: np.ndarray, columns: Sequence[str] | None = None) -> Table | pd.DataFrame:
         """The rows at these sorted positions."""
         ...
@@ -64,6 +68,9 @@ class FrameRows:
 
     def hashes(self, kinds: Mapping[str, str]) -> np.ndarray:
         return hash_as(self.frame, kinds, self.reading)
+
+    def earlier_positions(self) -> np.ndarray | None:
+        return None
 
     def take(self, positions: np.ndarray, columns: Sequence[str] | None = None) -> Table | pd.DataFrame:
         if self.table:

@@ -102,14 +102,16 @@ def has_twin(keys: np.ndarray) -> np.ndarray:
     return is_among(keys, ordered[1:][ordered[1:] == ordered[:-1]])
 
 
-def positions_of(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+def positions_of(keys: np.ndarray, known: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
     """Where each key stands among the `known` ones, which are distinct; -1 if it is not there.
 
-    A source that grew starts as it did before, and that part needs no search.
+    The first keys need no search while they stand where they are guessed to: by default, as in a source that grew.
     """
-    shared = min(len(keys), len(known))
-    start = int(np.append(keys[:shared] != known[:shared], True).argmax())
-    positions, rest = np.arange(len(keys)), np.flatnonzero(is_among(known, keys[start:]) if shared else [])
+    shared = min(len(keys), len(known)) if guess is None else len(guess)
+    start = int(np.append(keys[:shared] != (known[:shared] if guess is None else known[guess]), True).argmax())
+    positions, rest = np.arange(len(keys)), np.flatnonzero(is_among(known, keys[start:]) if len(known) else [])
+    if guess is not None:
+        positions[:start] = guess[:start]
     index, rest = pd.Index(known[rest]), np.append(rest, -1)
     for at in range(start, len(keys), BUCKET_KEYS):
         positions[at : at + BUCKET_KEYS] = rest[index.get_indexer(pd.Index(keys[at : at + BUCKET_KEYS]))]

@@ -55,7 +55,7 @@ def apply(database: Database, table: TableName, load: Load, claim: Claim) -> Tab
             database.index(table, terms.key)
     else:
         take_over_from_format_1(database, table, claim, list(wanted))
-    check_may_load(database, table, claim, before := state_of(database, table))
+    check_may_load(database, table, claim, before := state_of(database, table, claim))
     names = adapt(database, table, wanted, load, is_ours(claim, before))
     types = database.columns(table)
     target = Target(database, table, names, {name: database.arrow_type(types[own]) for name, own in names.items()})

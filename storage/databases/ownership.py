@@ -37,9 +37,15 @@ class Claim:
         return f"Loaded by sluicegate for {self.name} ({self.token})"
 
 
-def state_of(database: Database, table: TableName) -> TableState:
+def state_of(database: Database, table: TableName, claim: Claim | None = None) -> TableState:
+    """Counting takes long, so the `claim`'s own table is taken to have the rows that it was left, if it has any."""
     found = MARK.search(database.mark(table))
-    return TableState(owner=found[2] if found else "", identity=database.identity(table), rows=database.count(table))
+    state = TableState(owner=found[2] if found else "", identity=database.identity(table))
+    if claim and claim.last and claim.last.rows and is_ours(claim, state) and database.can_merge:
+        return state.model_copy(
+            update={"rows": claim.last.rows * len(database.run(f"SELECT 1 FROM {database.spell(table)} LIMIT 1"))}
+        )
+    return state.model_copy(update={"rows": database.count(table)})
 
 
 def is_ours(claim: Claim, state: TableState) -> bool:

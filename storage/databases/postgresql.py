@@ -199,7 +199,10 @@ class PostgreSql(Database):
                 copy.write(text.getvalue())
 
     def staged(self, stage: TableName, key: Sequence[str]) -> None:
-        self.run(f"ANALYZE {self.spell(stage)} ({self.names(key)})")
+        """With the default costs, a few rows are merged into a large table by scanning it, after compiling the plan."""
+        self.run(
+            f"ANALYZE {self.spell(stage)} ({self.names(key)}); SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1"
+        )
 
 
 def _as_text(alias: str, spelt: str) -> str:
