@@ -12,7 +12,7 @@ from ..core.tables.options import ReadOptions
 from ..core.validation.judging import judge_by_rules
 from ..core.validation.learn import blank_contract
 from ..core.validation.rulebook import Rulebook
-from .opening import Request, open_source
+from .opening import SourceRequest, open_source
 from .partition_cache import PartitionCache
 from .rule_files import with_references
 from .source_rows import SourceRows
@@ -40,7 +40,7 @@ def check_source(source: str, options: ReadOptions, rulebook: Rulebook, shown_ro
     contract = blank_contract().with_rulebook(rulebook)
     with tempfile.TemporaryDirectory(prefix="sluicegate-") as folder:
         cache = PartitionCache(Path(folder, "partitions"))
-        opened = open_source(Request(source, options, contract, PARTITION_MB, Path(folder), cache))
+        opened = open_source(SourceRequest(source, options, contract, PARTITION_MB, Path(folder), cache))
         rows, broken = SourceRows(opened.partitions, opened.kinds, cache), []
         contract = with_references(contract.read_as(opened.partitions.reading), opened.kinds)
         for each in (findings := judge_by_rules(rows, contract, datetime.now(UTC))):

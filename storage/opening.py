@@ -28,7 +28,7 @@ LEAST_MB_IN_MEMORY = 8
 
 
 @dataclass(frozen=True)
-class Request:
+class SourceRequest:
     source: str
     options: ReadOptions
     contract: Contract
@@ -69,7 +69,7 @@ class Opened:
         return {name: reading.columns[name].kind if kind == "empty" else kind for name, kind in found.items()}
 
 
-def open_source(request: Request) -> Opened:
+def open_source(request: SourceRequest) -> Opened:
     source, digest = request.source, hashlib.sha256()
     try:
         with revealed(source, request.load_block) as address:
@@ -87,7 +87,7 @@ def open_source(request: Request) -> Opened:
     return Opened.whole(table, digest.hexdigest(), request.options, said)
 
 
-def _from_database(address: str, request: Request) -> Opened:
+def _from_database(address: str, request: SourceRequest) -> Opened:
     from .databases import connected
     from .databases.reading import Relation
 
@@ -102,7 +102,7 @@ def _from_database(address: str, request: Request) -> Opened:
     return Opened(partitions, found.first, f"{found.said} from {redacted(request.source)}.", found.types, found.cursor)
 
 
-def _in_partitions(request: Request, megabytes: float) -> Opened | None:
+def _in_partitions(request: SourceRequest, megabytes: float) -> Opened | None:
     """Only the partitions that have changed are read."""
     source, contract, known = request.source, request.contract, request.contract.reading
     options = request.options.over(known.options)

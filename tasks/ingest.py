@@ -21,7 +21,7 @@ from ..core.validation.suite import digest_of
 from ..storage.contracts import read_suite
 from ..storage.decision_files import read_edited
 from ..storage.load_files import SourceTypes
-from ..storage.opening import Opened, Request, open_source
+from ..storage.opening import Opened, SourceRequest, open_source
 from ..storage.outputs import check_destination
 from ..storage.proposals import numbering_after
 from ..storage.replica import Cursor, Replica
@@ -113,7 +113,9 @@ def _opened(run: Run[PipelineConfig], contract: Contract, replica: Replica) -> O
         following = Following(config.cursor, config.cursor_overlap, key, replica, scans, config.force)
     megabytes = config.partition_mb if isinstance(config, CleanConfig) else None
     opened = open_source(
-        Request(config.source, config.read, contract, megabytes, run.scratch, run.commit.cache, load_secret, following)
+        SourceRequest(
+            config.source, config.read, contract, megabytes, run.scratch, run.commit.cache, load_secret, following
+        )
     )
     if isinstance(config, RecommenderConfig) and config.matrix and not opened.first.supplement:
         if following:

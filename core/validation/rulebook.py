@@ -19,13 +19,13 @@ DAYS = {"m": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7}
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-class Written(BaseModel):
+class Typed(BaseModel):
     """Its values are text, as they were typed, so that NO stays a country and 007 a code."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
 
 
-class Reference(Written):
+class Reference(Typed):
     source: str
     # Default: the name of the column that refers to it.
     column: str | None = None
@@ -34,7 +34,7 @@ class Reference(Written):
     sheet: str | None = None
 
 
-class ColumnRules(Written):
+class ColumnRules(Typed):
     type: Literal["number", "integer", "date", "boolean", "text"] | None = None
     required: bool = False
     unique: bool = False
@@ -66,7 +66,7 @@ class ColumnRules(Written):
         return "number" if isinstance(_bound(end), int | float) else "date"
 
 
-class Freshness(Written):
+class Freshness(Typed):
     column: str
     max_age: str
 
@@ -83,7 +83,7 @@ class Freshness(Written):
         return float(number) * DAYS[unit[0]]
 
 
-class Rulebook(Written):
+class Rulebook(Typed):
     key: Names = []
     # A later row with the same key is a new version, so `check` lets a key repeat.
     versions: bool = False

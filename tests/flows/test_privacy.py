@@ -107,7 +107,7 @@ def test_no_cell_leaves_from_any_fault(run, saved, tmp_path, webhook, what_left,
 def test_the_text_of_a_bug_or_of_a_database_error_stays_home(run, saved, webhook, what_left, workspace, pg):
     options = {"name": "buggy", "notify": webhook[0], "method": "none"}
     run("clean", source := saved(people(0)), **options)
-    with patch.object(cleaning, "clean_table", lambda *_: float(MARKS[0])), pytest.raises(ValueError, match="zqx"):
+    with patch.object(cleaning, "clean_table", lambda *_: float(MARKS[0])), pytest.raises(ValueError, match=MARKS[0]):
         run("clean", source, force=True, **options)
     assert "zqx" in Workspace.at(workspace).pipeline("buggy").status()["failures"][0]["message"]
     pg("CREATE TABLE mine (person_id text, email text, plan text UNIQUE, amount float8, joined date)")

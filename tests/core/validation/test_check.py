@@ -16,7 +16,7 @@ FAULTS = {
     "code": (lambda b: b.assign(price=b.price.mask(b.index < 100, -999)), "gaps", 'written as "-999"'),
     "stuck": (lambda b: b.assign(weight=900.0), "stuck", '"weight" is stuck'),
     "text": (lambda b: b.assign(price=b.price.astype(object).mask(b.index < 20, "err")), "unreadable", "allows 5%"),
-    "recoded": (lambda b: b.replace({"north": "N"}), "recoded", '"north" had'),
+    "recoded": (lambda b: b.replace({"north": "N"}), "recoded", "“north” had"),
     "truncated": (lambda b: b.head(4), "volume", "has 4 rows"),
     "doubled": (lambda b: pd.concat([b, b]), "duplicates", "50% of the rows are duplicates"),
     "keys": (lambda b: b.assign(order_id=b.order_id // 2 * 2), "key", "keys were unique"),
