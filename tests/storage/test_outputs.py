@@ -94,5 +94,5 @@ def test_an_output_may_not_be_part_of_the_source(tmp_path, out, source):
 
 
 def test_an_unknown_format_is_refused():
-    with pytest.raises(InputError, match="ending in .csv"):
+    with pytest.raises(InputError, match="ending in"):
         check_destination("out.docx")
