@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.errors import InputError, listed
 from ..core.tables.arrow import as_cells
-from ..core.tables.identity import hash_as, key_kinds
+from ..core.tables.identity import LITERAL, hash_table, key_kinds
 from ..core.tables.names import match_names
 from ..core.tables.options import ReadOptions
 from ..core.tables.reading import type_sheet
@@ -39,6 +39,8 @@ class Erasure:
     versions: list[int]
     # Tables that people saved in the workspace in a form that is not rewritten.
     left: list[str]
+    # Whether an output table keeps rows that have left the source.
+    accumulates: bool
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,11 @@ class Key:
             name: unguard_formulas(as_cells(text[spelled]))
             for name, spelled in match_names(self.kinds, text.columns).items()
         }
-        table = type_sheet(Sheet(cells, np.arange(len(text))), ReadOptions(), in_standard_style(self.reading))
-        return hash_as(table.values, self.kinds, table.reading)
+        sheet = Sheet(
+            cells, np.arange(len(text)), origins={name: "declared" for name in cells if self.kinds[name] == LITERAL}
+        )
+        table = type_sheet(sheet, ReadOptions(), in_standard_style(self.reading))
+        return hash_table(table, self.kinds, table.reading)
 
     @property
     def hash(self) -> int:
@@ -96,7 +101,13 @@ def forget(pipeline: PipelineFolder, stores: list[ContractStore], values: Sequen
         names = {folder: list(pipeline.store.files(folder)) for folder in folders}
         files = sum(_purge(pipeline.store, folder, names[folder], keys) for folder in folders)
         left = [pipeline.store.locate(f + name) for f in folders for name in names[f] if name.endswith(WORKBOOKS)]
-    return Erasure(is_known, files, list(Registry(pipeline).versions()), left)
+    return Erasure(
+        is_known,
+        files,
+        list(Registry(pipeline).versions()),
+        left,
+        any(each.accumulates for each in pointer.read().loads.values()),
+    )
 
 
 def _read(content: bytes) -> pd.DataFrame:

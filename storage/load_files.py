@@ -33,6 +33,8 @@ class LoadTerms(BaseModel):
     is_whole: bool = True
     count: int | None = None
     source: SourceTypes | None = None
+    # The columns that the last load had and this one lacks, which a mirror empties.
+    lapsed: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,10 @@ class Load:
     def removed(self) -> pa.Table | None:
         return from_bytes(base64.b64decode(content)) if (content := self.schema.metadata[b"removed"]) else None
 
-    @property
-    def nullable(self) -> set[str]:
-        """The columns of its key that have nulls."""
-        parts = chain(self.parts(self.terms.key), filter(None, [self.removed]))
-        return {name for rows in parts for name in self.terms.key if rows[name].null_count}
+    def nullable(self, key: Sequence[str]) -> set[str]:
+        """Those of these columns that have nulls."""
+        parts = chain(self.parts(key), filter(None, [self.removed]))
+        return {name for rows in parts for name in key if rows[name].null_count}
 
     def parts(self, columns: Sequence[str] = ()) -> Iterator[pa.Table]:
         options = pa.ipc.IpcReadOptions(included_fields=[self.schema.names.index(name) for name in columns])

@@ -13,7 +13,10 @@ from ..core.tables.stacking import with_absent_columns
 from ..core.tables.table import Table
 from ..core.validation.contract import Contract
 from ..core.validation.suite import written_rules
+from .databases import connected
+from .databases.reading import Relation
 from .fetching import with_retries
+from .following import Follower, Following
 from .listing import wait_until_still
 from .load_files import SourceTypes
 from .partition_cache import PartitionCache
@@ -22,7 +25,7 @@ from .partitions import LARGE, partitions_of, read_first, read_layout, write_lay
 from .replica import Cursor
 from .secrets import BlockLoader, revealed
 from .sources import read_source
-from .sql_source import Following, Paging, fetch_source
+from .sql_source import Paging, as_parts
 
 LEAST_MB_IN_MEMORY = 8
 
@@ -88,14 +91,16 @@ def open_source(request: SourceRequest) -> Opened:
 
 
 def _from_database(address: str, request: SourceRequest) -> Opened:
-    from .databases import connected
-    from .databases.reading import Relation
-
     size = request.partition_mb * 2**20 if request.partition_mb else math.inf
     paging = Paging(LARGE * size, size, request.scratch)
     with connected(address) as database:
         relation = Relation.of(database, request.options)
-        found = fetch_source(relation, request.options, request.contract.reading, paging, request.following)
+        how = request.options, request.contract.reading, paging
+        found = (
+            Follower(relation, *how, request.following).fetch()
+            if request.following
+            else as_parts(relation, relation.sheets(), *how)
+        )
     partitions = Partitions(found.parts, request.options, found.first.reading, request.budget / LARGE)
     partitions.remembered[found.place] = found.first
     partitions = _with_every_kind(partitions, list(range(found.place + 1, len(found.parts))), False)

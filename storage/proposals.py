@@ -15,6 +15,7 @@ from .state import Pointer
 Action = Literal["accept", "reject", "undo"]
 EVENTS = {"accept": "accepted", "reject": "block-rejected", "undo": "accept-undone"}
 IN_HISTORY = {"accept": "accepted", "reject": "rejected", "undo": "accept undone"}
+ACCUMULATED = "The table accumulates: rows that had left the source by its last load stay there, until you delete them."
 NOTHING_TO = {
     "accept": "has no blocked batch or new column to accept.",
     "reject": "has no open block to reject. To withdraw a batch that passed, give --batch.",
@@ -88,6 +89,12 @@ def propose(
     for flow, (_, ruling) in chosen.items():
         if flow.startswith("retrain") and (batch is not None or action == "undo"):
             ruling.changes.append("The live model stays, and may have learned from these rows: retrain, or roll back.")
+        if (
+            (last := Pointer(pipeline).read().loads.get(flow))
+            and last.accumulates
+            and (batch is not None or action == "undo")
+        ):
+            ruling.changes.append(ACCUMULATED)
     if block is not None and len(chosen) > 1:
         raise InputError(f"Several flows have a block {block}, so give --flow: {listed(chosen)}.")
     return Proposal(pipeline.name, action, chosen)

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.ledger.book import Book
 from ..core.ledger.rows import slice_rows
 from ..core.numeric.distributed import distributed_map
-from ..core.tables.identity import exact_hashes, hash_as, key_kinds
+from ..core.tables.identity import exact_hashes, hash_table, key_kinds
 from ..core.tables.stacking import stack_tables
 from ..core.tables.table import Table
 from .copies import Copied, Copy, parts_of, read_copy, write_copy
@@ -58,19 +59,12 @@ class SourceRows:
         return whole
 
     def _hashes(self, kinds: Mapping[str, str]) -> list[np.ndarray]:
-        partitions, book = self.partitions, self.replica and self.replica.ledger.book
-        kept = (
-            ""
-            if not book
-            else "id"
-            if kinds == book.columns
-            else "key"
-            if kinds == key_kinds(book.key, book.columns)
-            else ""
+        partitions, book = self.partitions, self.replica.ledger.book if self.replica else Book()
+        kept = next(
+            (name for name, own in (("id", book.columns), ("key", key_kinds(book.key, book.columns))) if own == kinds),
+            "",
         )
-        return self._each(
-            dict(kinds), lambda at: hash_as(partitions.values(at).values, kinds, partitions.reading), kept
-        )
+        return self._each(dict(kinds), lambda at: hash_table(partitions.values(at), kinds, partitions.reading), kept)
 
     def exact_hashes(self) -> np.ndarray:
         """Of every cell. A row that comes from a copy has not changed, and has that which it was loaded with."""

@@ -94,7 +94,7 @@ class StagedTable:
                     with suppress(*[OutOfStep] * only_changes), connected(address, writing=True) as database:
                         after = apply(database, self.output.table, load, claim)
                         facts = {"before": last and last.after, "after": after.model_dump()}
-                        facts |= load.terms.model_dump(include={"key", "accumulates"})
+                        facts |= load.terms.model_dump(include={"key", "accumulates"}) | {"columns": load.schema.names}
                         self._noted = LastLoad(run=self.run, target=self.output.target, **facts)
                         commit()
                         is_committed = True

@@ -49,6 +49,7 @@ class LastLoad(BaseModel):
     after: dict[str, Any]
     key: list[str] = []
     accumulates: bool = False
+    columns: list[str] = []
 
 
 class State(BaseModel):

@@ -20,6 +20,7 @@ from ..core.validation.contract import ColumnTerms
 from ..core.validation.suite import digest_of
 from ..storage.contracts import read_suite
 from ..storage.decision_files import read_edited
+from ..storage.following import Following
 from ..storage.load_files import SourceTypes
 from ..storage.opening import Opened, SourceRequest, open_source
 from ..storage.outputs import check_destination
@@ -28,7 +29,6 @@ from ..storage.replica import Cursor, Replica
 from ..storage.rule_files import read_rulebook, with_references
 from ..storage.source_rows import SourceRows
 from ..storage.sources import read_source
-from ..storage.sql_source import Following
 from ..storage.staged_output import prepare_output, stamp_of
 from .logs import say
 from .run import Run
@@ -79,11 +79,16 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     }
     is_supplement = opened.first.supplement
     contract = _with_key(contract if is_supplement else contract.read_as(opened.partitions.reading), config)
+    if config.flow == "monitor" and (rulebook := contract.terms.rulebook):  # a batch to score may well lack its labels
+        contract = contract.with_terms(rulebook=rulebook.about([*opened.kinds, *contract.terms.columns]))
     kinds = {name: terms.kind for name, terms in contract.terms.columns.items()} or opened.kinds
     contract = with_references(contract, opened.kinds | kinds, load_secret, digest.update)
     rows = SourceRows(opened.partitions, kinds, run.commit.cache, replica)
     if not contract.history.batches and not len(rows):
-        raise InputError(f"{redacted(config.source)}: It has a header and no rows. Check the export that wrote it.")
+        raise InputError(
+            f"{redacted(config.source)}: It has "
+            f"{'no rows' if opened.types else 'a header and no rows. Check the export that wrote it'}."
+        )
     # What a cursor reads again differs from night to night, though the rows that it leaves do not.
     digest.update(
         (f"{rows.hashes(kinds).sum()} {opened.cursor.signature}" if opened.cursor else opened.digest).encode()

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..core.config.pipelines import CleanConfig
-from ..core.errors import InputError
+from ..core.errors import InputError, listed
 from ..core.parameters import SourceIs
+from ..core.pipelines.clean_output import FLAGS
 from ..core.pipelines.loads import SURROGATE, difference, stamps_of, superseded, surrogates_of
 from ..core.tables.arrow import arrow_table
 from ..core.tables.stacking import stack_tables
@@ -33,6 +34,11 @@ class Loader:
         self.terms = LoadTerms(key=key, accumulates=accumulates, count=count, source=approved.ingested.types)
         if last := run.table.last_load(run.pipeline):
             self._check_follows(last)
+            present = [*sorter.rows.partitions.reading.columns, *FLAGS * sorter.flags]
+            self.terms.lapsed = [name for name in last.columns if name not in present and not accumulates]
+        # The rows that were loaded, have left the source, and were since withdrawn by a person.
+        stored, gone = approved.ingested.contract.ledger, self.difference.gone
+        self.recalled = gone[stored.barred[gone]] if accumulates and len(gone) else gone[:0]
         # Whether the ledger's stamps can be of a load that knew its rows as this one does.
         self.carries_on = self.now.carries_on and last is not None and last.key == key and not run.config.force
 
@@ -41,6 +47,16 @@ class Loader:
             raise InputError(
                 "The table has accumulated earlier batches, which a mirror would delete. "
                 "Give --load accumulate, or --load mirror if that is meant."
+            )
+        if (
+            self.terms.accumulates
+            and last.after["rows"]
+            and not set(last.key) <= set(self.terms.key)
+            and SURROGATE not in last.key + self.terms.key
+        ):
+            raise InputError(
+                f"The table's rows have the key {listed(last.key)}, and may repeat a narrower one. Give a new "
+                "--out-table."
             )
         is_forgotten = not len(self.now.before) and self.source_is != "batches"
         if self.terms.key == [SURROGATE] and last.after["rows"] and (last.key != self.terms.key or is_forgotten):
@@ -73,11 +89,14 @@ class Loader:
         """The keys of the rows to delete. None if there is no copy to find them in."""
         source, found = self.sorter.rows, self.difference
         if self.terms.key == [SURROGATE]:
-            corrected = self.now.before["surrogate"][superseded(self.now, found.gone, self.source_is)]
+            corrected = self.now.before["surrogate"][
+                np.union1d(superseded(self.now, found.gone, self.source_is), self.recalled)
+            ]
             return pa.table({SURROGATE: np.append(self.surrogates[found.withdrawn], corrected).view(np.int64)})
-        if (gone := [] if self.terms.accumulates or not len(found.gone) else source.earlier(found.gone)) is None:
+        wanted = self.recalled if self.terms.accumulates else found.gone
+        if (gone := source.earlier(wanted) if len(wanted) else []) is None and not self.terms.accumulates:
             return None
-        tables = [part.read(source.partitions.options, source.partitions.reading) for part in gone]
+        tables = [part.read(source.partitions.options, source.partitions.reading) for part in gone or ()]
         tables += [source.take(found.withdrawn)] if len(found.withdrawn) else []
         if not tables:
             return pa.table({})

@@ -96,7 +96,8 @@ def _stage(run: Run[PipelineConfig], checked: Checked[object], outcome: Outcome)
         commit.contract = settle(contract, outcome, checked.row_options)
         commit.event = commit.event if contract.history.batches else "learned"
         rows, n_source, cursor = rows_of(outcome), outcome.reconciled.n_source, checked.ingested.cursor
-        needs_copies = cursor or (commit.contract.terms.key and commit.contract.terms.source_is != "batches")
+        terms, accumulates = commit.contract.terms, getattr(run.config, "load", None) == "accumulate"
+        needs_copies = cursor or (terms.key and (terms.source_is != "batches" or accumulates))
         kept = kept_rows(outcome.ledger, n_source)
         commit.copies = rows.copied(kept) if needs_copies else []
         if cursor:

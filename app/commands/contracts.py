@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ...core.config.addresses import is_local
 from ...core.errors import InputError, counted
 from .. import printing
 from ..flags import Json, PipelineName, WorkspaceFolder
@@ -150,7 +151,10 @@ def forget(
     found = f"Purged the ledger's copies, and {counted(erasure.files, 'file')} of earlier runs."
     lines = [
         found if erasure.is_known or erasure.files else "Nothing that is stored has that key. Check its spelling.",
-        "Delete the rows from the source too, or the next run reads them again. That run then rewrites the output.",
+        "Delete the rows from the source too, or the next run reads them again.",
+        "The output table accumulates, so delete them there as well."
+        if erasure.accumulates
+        else "That run then rewrites the output.",
         *[f"These versions may have learned from them; retrain, and delete them: {versions}."] * bool(versions),
         *(f"Not searched: {path}" for path in erasure.left),
     ]
@@ -169,7 +173,7 @@ def forget(
 
 def export(
     name: PipelineName,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: print it.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Default: print it.")] = None,
     flow: Flow = None,
     workspace: WorkspaceFolder = None,
     as_json: Json = False,
@@ -180,13 +184,20 @@ def export(
     from ...storage.rule_files import rulebook_text
     from ...storage.workspace import Workspace
 
-    contract = Workspace.at(workspace).existing(name).contracts(flow)[0].load().contract
+    if out and not is_local(out):
+        raise InputError("A rules file belongs in your repository, so --out must be a local file.")
+    # That of `monitor` has only the columns that its model reads.
+    contract = (
+        min(Workspace.at(workspace).existing(name).contracts(flow), key=lambda each: each.flow == "monitor")
+        .load()
+        .contract
+    )
     if not contract.terms.columns:
         raise InputError(f"No batch of {name} has passed, so there is nothing to draft rules from.")
     text = rulebook_text(draft_rules(contract), name)
-    if out and out.exists():
+    if out and Path(out).exists():
         raise InputError(f"{out} already exists. Choose another --out.")
     if out:
-        write_text(out, text)
+        write_text(Path(out), text)
     said = f"Wrote {out}. Edit it, then give --rules {out}." if out else text.rstrip()
     printing.answer(as_json, {"name": name, "rules": text, "path": out}, said)

@@ -23,7 +23,7 @@ def validated[Model: BaseModel](model: type[Model], data: Any, where: str = "") 
         for problem in error.errors():
             path = ".".join(str(part) for part in problem["loc"])
             if problem["type"] == "extra_forbidden":
-                known = _fields_in(model) if len(problem["loc"]) > 1 else list(model.model_fields)
+                known = _fields_in(model) if "." in path else list(model.model_fields)
                 is_for_reading = path in ReadOptions.model_fields and "read" in known
                 hint = " Put it under `read:`." if is_for_reading else suggestion(str(problem["loc"][-1]), known)
                 problems.append(f"There is no option {quoted(path)}.{hint}")

@@ -100,7 +100,7 @@ def reconcile(rows: RowSource, ledger: Ledger, identity: Identity) -> Reconciled
         revised, turnover = _turnover(earlier, ledger, at, new, revised, successors, is_rekeyed)
     left, is_new = ledger.marks["block"][successors.marks], new[successors.rows]
     corrected = {block: successors.rows[(left == block) & is_new] for block, _ in lots}
-    departed = np.flatnonzero(~_survivors(earlier, at)) if continues else at[:0].copy()
+    departed = np.flatnonzero(~_survivors(earlier, at)) if continues else np.arange(len(earlier))
     return Reconciled(
         rows,
         n_source,

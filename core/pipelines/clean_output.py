@@ -13,6 +13,8 @@ from ..tables.review import with_rows_edited
 from ..tables.sheet import cell_text
 from ..tables.table import Table
 
+FLAGS = ("is_outlier", "outlier_reason")
+
 
 @dataclass(frozen=True)
 class Orders:
@@ -66,7 +68,7 @@ class Orders:
     def with_flags(self, rows: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
         reasons = pd.Series({row: reason for row, (reason, _) in self.remedies.items()}, dtype="str")
         reasons = reasons.reindex(positions).reset_index(drop=True)
-        return beside(rows, {}, {"is_outlier": reasons.notna(), "outlier_reason": reasons})
+        return beside(rows, {}, dict(zip(FLAGS, (reasons.notna(), reasons))))
 
     def change_log(self, table: Table) -> pd.DataFrame:
         """Of the table as the source has it: what people corrected, and what was clipped or imputed."""

@@ -6,20 +6,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .arrow import Cells, flags
+from .arrow import Cells, as_series, flags
 from .column_types import Kind
 from .keys import hash_column, hash_texts, mix, salts_of
 from .names import match_names
 from .sheet import as_text
-from .table import Reading
+from .table import Reading, Table
 from .values import kind_of, to_booleans, to_numbers, to_text, to_times
 
-# A date in a key, where every microsecond counts. In a row's id, only about thirty milliseconds do.
-INSTANT = "instant"
+# In a key, every microsecond of a date counts, and every space of declared text. In a row's id they do not.
+INSTANT, LITERAL = "instant", "literal"
 
 
 def key_kinds(key: Sequence[str], kinds: Mapping[str, str]) -> dict[str, str]:
-    return {name: INSTANT if kinds[name] == "date" else kinds[name] for name in key}
+    return {name: {"date": INSTANT, "text": LITERAL}.get(kinds[name], kinds[name]) for name in key}
 
 
 def kind_as_read(name: str, column: pd.Series, reading: Reading) -> Kind:
@@ -57,6 +57,10 @@ def _cell_hashes(frame: pd.DataFrame, kinds: Mapping[str, str], reading: Reading
     for name, spelled in match_names(kinds, frame.columns).items():
         column, read = frame[spelled], reading.columns.get(name)
         kind = kind_as_read(name, column, reading) if kinds[name] == "empty" else kinds[name]
+        if kind == LITERAL:
+            codes, labels = pd.factorize(column if column.dtype == "str" else to_text(column))
+            yield name, np.append(hash_texts(labels.to_numpy(object)) * (labels != ""), np.uint64(0))[codes]
+            continue
         typed, unreadable = as_kind(column, "date" if kind == INSTANT else kind, read and read.style)
         hashes = (
             hash_column(typed)
@@ -76,6 +80,18 @@ def hash_as(frame: pd.DataFrame, kinds: Mapping[str, str], reading: Reading) -> 
         total += mix(hashes, salts[name])
         filled |= hashes != 0
     return total * filled
+
+
+def hash_table(rows: Table | pd.DataFrame, kinds: Mapping[str, str], reading: Reading) -> np.ndarray:
+    """As `hash_as`, with the text of a key as its source declared it."""
+    if not isinstance(rows, Table):
+        return hash_as(rows, kinds, reading)
+    literal = {
+        name: as_series(rows.cells[name])
+        for name in rows.verbatim
+        if kinds.get(name) == LITERAL and name in rows.values
+    }
+    return hash_as(rows.values.assign(**literal) if literal else rows.values, kinds, reading)
 
 
 def hash_cells(frame: pd.DataFrame, kinds: Mapping[str, str], reading: Reading, order: Sequence[str]) -> np.ndarray:

@@ -96,7 +96,7 @@ def grade(offence: Offence, group: Group, contract: Contract) -> Finding | None:
     else:
         limit = contract.terms.columns.get(name, ColumnTerms(kind="empty")).max_unreadable
         message = f"Column {quoted(name)}: {counted(len(rows), 'value')} cannot be read as {offence.example}."
-        if_many = f"That is {len(rows) / group.among:.0%} of the batch; the contract allows {limit:.0%}."
+        if_many = f"That is {len(rows) / group.among:.0%} of the batch; over {limit:.0%} blocks a run."
     if group.are_few(rows, limit):
         stated = contract.terms.rulebook.kinds if contract.terms.rulebook else {}
         if contract.terms.rules_only and offence.check == "unreadable" and not match_names(stated, [name]):

@@ -18,6 +18,7 @@ from ..tables.keys import hash_column, is_among
 from ..tables.kinds import sample_of
 from ..tables.names import match_names
 from ..tables.numbers import cast_plain
+from ..tables.sheet import as_text
 from ..tables.table import Table
 from ..tables.values import to_booleans, to_numbers, to_times
 from ..tables.writing import DATE_FORMATS
@@ -62,6 +63,9 @@ class RuleView:
             names[given] = name if form == "plain" else f"{name} ({form})"
             if form != "plain":
                 columns[names[given]] = self._in_form(name, form)
+            if (words := note_of(rule, "says") and rule["meta"].get("values")) and self.table and form == "checked":
+                written = as_series(as_text(self.table.cells[name]))
+                columns[names[given]] = columns[names[given]].mask(written.isin(words), written)
             if form == "times" and isinstance(members := rule["kwargs"].get("value_set"), list):
                 times = to_times(pd.Series(members, dtype=object), self.orders.get(name))[0]
                 rule = rule | {"kwargs": rule["kwargs"] | {"value_set": times[~np.isnat(times)].tolist()}}

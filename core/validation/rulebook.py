@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -12,11 +13,25 @@ from ..tables.column_types import Kind
 from ..tables.names import match_names
 
 Rule = dict[str, Any]
-Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 COMPARISON = re.compile(r"\s*(.+?)\s*(<=|>=|==?|<|>)\s*([^<>=]+?)\s*\Z")
+NUMBER = re.compile(r"-?[\d.]+")
 AGE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(m|h|d|w|minutes?|hours?|days?|weeks?)\s*")
 DAYS = {"m": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7}
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def _as_list(values: Any) -> Any:
+    if isinstance(values, str) and "," in values:
+        raise ValueError(f"write a list in brackets, as in [{values}]")
+    return [values] if isinstance(values, str) else values
+
+
+def _or_else(field: str) -> BeforeValidator:
+    """`price: number` stands for `price: {type: number}`."""
+    return BeforeValidator(lambda value: {field: value} if value and isinstance(value, str) else value or {})
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class Typed(BaseModel):
@@ -42,7 +57,7 @@ class ColumnRules(Typed):
     max: str | None = None
     allowed: Names | None = None
     pattern: str | None = None
-    references: Reference | None = None
+    references: Annotated[Reference, _or_else("source")] | None = None
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
@@ -50,13 +65,19 @@ class ColumnRules(Typed):
         kinds = {"number" if isinstance(end, int | float) else "date" for end in ends}
         if len(kinds | ({self.kind} if ends else set())) > 1:
             raise ValueError("min and max must be numbers for a number, and dates such as 2026-01-31 for a date")
-        if len(ends) == 2 and ends[0] > ends[1]:
+        if len(ends) == 2 and ends[0] > (self.upper or 0):
             raise ValueError("min is above max")
         try:
             re.compile(_whole(self.pattern or ""))
         except re.error as error:
             raise ValueError(f"pattern is no regular expression: {error.msg}") from None
         return self
+
+    @property
+    def upper(self) -> Any:
+        """A date includes its whole day."""
+        is_a_day = self.kind == "date" and len(self.max or "") == len("2026-01-31")
+        return f"{self.max} 23:59:59.999999" if is_a_day else self.max and _bound(self.max)
 
     @property
     def kind(self) -> Kind | None:
@@ -87,7 +108,7 @@ class Rulebook(Typed):
     key: Names = []
     # A later row with the same key is a new version, so `check` lets a key repeat.
     versions: bool = False
-    columns: dict[str, Annotated[ColumnRules, BeforeValidator(lambda rules: rules or {})]] = {}
+    columns: dict[str, Annotated[ColumnRules, _or_else("type")]] = {}
     compare: Names = []
     freshness: Freshness | None = None
 
@@ -96,6 +117,8 @@ class Rulebook(Typed):
     def _two_columns_each(cls, comparisons: list[str]) -> list[str]:
         if odd := [each for each in comparisons if not COMPARISON.fullmatch(each) or "!=" in each]:
             raise ValueError(f"{quoted(odd[0])} must be two columns with <, <=, =, >= or > between them")
+        if odd := [each for each in comparisons if any(NUMBER.fullmatch(side) for side in COMPARISON.findall(each)[0])]:
+            raise ValueError(f"{quoted(odd[0])} has a number. Give the column a `min` or a `max`")
         return comparisons
 
     @property
@@ -107,6 +130,12 @@ class Rulebook(Typed):
     @property
     def references(self) -> dict[str, Reference]:
         return {name: rules.references for name, rules in self.columns.items() if rules.references}
+
+    def about(self, names: list[str]) -> Rulebook:
+        """Less the rules about other columns."""
+        columns = {name: self.columns[name] for name in match_names(self.columns, names)}
+        compare = [each for each in self.compare if len(match_names(COMPARISON.findall(each)[0][::2], names)) == 2]
+        return self.model_copy(update={"columns": columns, "compare": compare})
 
     def compiled(self, kinds: Mapping[str, str]) -> list[Rule]:
         """For a table with these columns. Of one that it lacks, only that is said."""
@@ -136,10 +165,9 @@ class Rulebook(Typed):
 
 def _bound(text: str) -> Any:
     for read in (int, float, lambda text: datetime.fromisoformat(text).isoformat(" ")):
-        try:
-            return read(text)
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            if (value := read(text)) == value:
+                return value
     raise ValueError(f"{quoted(text)} is neither a number such as 1250.5 nor a date such as 2026-01-31")
 
 
@@ -155,7 +183,9 @@ def _rule(kind: str, said: str, test: str = "", **kwargs: Any) -> Rule:
 
 def _column_rules(name: str, rules: ColumnRules, kind: str) -> Iterator[Rule]:
     if rules.required:
-        yield _rule("values_to_not_be_null", "a value in every row", column=name)
+        rule = _rule("values_to_not_be_null", "a value in every row", column=name)
+        # A spelling such as NA is a value where it is allowed.
+        yield rule | {"meta": rule["meta"] | {"values": rules.allowed}}
     if rules.type == "integer":
         yield _rule("values_to_be_in_set", "a whole number", "is whole", column=name, value_set=[True])
     if rules.unique:
@@ -163,8 +193,7 @@ def _column_rules(name: str, rules: ColumnRules, kind: str) -> Iterator[Rule]:
     ends = {"min_value": ("at least", rules.min), "max_value": ("at most", rules.max)}
     if ends := {end: (words, text) for end, (words, text) in ends.items() if text is not None}:
         said, bounds = " and ".join(map(" ".join, ends.values())), {end: _bound(ends[end][1]) for end in ends}
-        if kind == "date" and len(rules.max or "") == len("2026-01-31"):
-            bounds["max_value"] = f"{rules.max} 23:59:59.999999"
+        bounds |= {"max_value": rules.upper} if "max_value" in bounds else {}
         yield _rule("values_to_be_between", said, column=name, **bounds)
     if rules.allowed is not None:
         values = [_value(name, text, kind) for text in rules.allowed]

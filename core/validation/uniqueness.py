@@ -9,8 +9,7 @@ import pandas as pd
 
 from ..errors import counted, listed, private
 from ..ledger.entries import Ledger
-from ..ledger.rows import values_of
-from ..tables.identity import hash_as, key_kinds
+from ..tables.identity import hash_table, key_kinds
 from ..tables.keys import has_twin, is_among, is_repeat
 from ..tables.names import match_names, sounds_like_key
 from .batch import Reader
@@ -52,7 +51,7 @@ def hashes_in(names: tuple[str, ...], ledger: Ledger, reader: Reader) -> np.ndar
         )
     ):
         hashes = hashes.copy()
-        hashes[edited] = hash_as(values_of(reader.take(edited, names)), kinds, reader.contract.terms.reading)
+        hashes[edited] = hash_table(reader.take(edited, names), kinds, reader.contract.terms.reading)
     return hashes
 
 

@@ -60,6 +60,9 @@ class Database(ABC):
     knows_identity: ClassVar[bool] = False
     # Whether a change of schema commits the transaction, and so must come before any change of rows.
     ends_transactions: ClassVar[bool] = False
+    # The bytes of a name that it keeps, and what lets an INSERT set a column that it would number itself.
+    longest_name: ClassVar[int] = 1000
+    overriding: ClassVar[str] = ""
 
     @classmethod
     @abstractmethod
@@ -86,6 +89,10 @@ class Database(ABC):
 
     def qualified(self, table: TableName) -> str:
         return f"{table.schema or self.place()[1]}.{table.name}".lower()
+
+    def behind(self) -> list[tuple[str, str]]:
+        """Qualified names, each with SQL that names the tables whose rows it shows, as a view's definition does."""
+        return []
 
     @abstractmethod
     def tables(self) -> list[str]:
@@ -116,6 +123,10 @@ class Database(ABC):
     @abstractmethod
     def arrow_type(self, sql_type: str) -> pa.DataType | None:
         """None for text, and for any type that is read from text."""
+
+    def holds(self, sql_type: str) -> pa.DataType | None:
+        """The type whose values such a column keeps unrounded."""
+        return self.arrow_type(sql_type)
 
     def has_type(self, sql_type: str) -> bool:
         return True

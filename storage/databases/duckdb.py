@@ -37,6 +37,8 @@ KINDS: dict[str, pa.DataType | None] = {
     "hugeint": pa.decimal128(38, 0),
 }  # pyright: ignore
 PLAIN_ERRORS = (duckdb.CatalogException, duckdb.ParserException, duckdb.BinderException, duckdb.IOException)
+# Arrow has no type for these, and would get another value.
+AS_TEXT = ("TIME WITH TIME ZONE", "BIT", "UHUGEINT", "BIGNUM")
 FETCHED_CELLS = 2_000_000
 
 
@@ -72,6 +74,9 @@ class DuckDb(Database):
         )[0]
         return str(Path(path).resolve()), schema
 
+    def behind(self) -> list[tuple[str, str]]:
+        return self.run("SELECT schema_name || '.' || view_name, sql FROM duckdb_views() WHERE NOT internal")
+
     def tables(self) -> list[str]:
         return [name for (name,) in self.run("SHOW TABLES")]
 
@@ -92,7 +97,10 @@ class DuckDb(Database):
         def typed(rows: pa.Table) -> Columns:
             return [(name, _plain(cells), "declared") for (name, _), cells in zip(columns, rows.columns)]
 
-        with self.connection.sql(query).to_arrow_reader(FETCHED_CELLS // len(columns) + 1) as batches:
+        picked = (f"#{place}{'::VARCHAR' * (kind in AS_TEXT)}" for place, (_, kind) in enumerate(columns, 1))
+        with self.connection.sql(f"SELECT {', '.join(picked)} FROM ({query}\n)").to_arrow_reader(
+            FETCHED_CELLS // len(columns) + 1
+        ) as batches:
             yield typed(batches.schema.empty_table())
             try:
                 yield from (typed(pa.Table.from_batches([batch])) for batch in batches)

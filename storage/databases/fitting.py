@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...core.errors import InputError, listed, quoted
+from ...core.pipelines.loads import SURROGATE
 from ...core.tables.arrow import Cells, is_text
 from ...core.tables.column_types import common_type, in_type, kind_of_type, type_name
 from ...core.tables.names import match_names
@@ -17,6 +18,10 @@ from .types import to_microseconds
 
 def wanted_types(database: Database, schema: pa.Schema, source: SourceTypes | None) -> dict[str, str]:
     """The source's own, where it is a database of this family and the column is still as it was read."""
+    if long := [name for name in schema.names if len(name.encode()) > database.longest_name]:
+        raise InputError(
+            f"The name of column {quoted(long[0])} is over its limit of {database.longest_name} bytes. Shorten it."
+        )
     own = source.columns if source and source.family == database.family != "other" else {}
     own = {name: own[spelt] for name, spelt in match_names(schema.names, own).items()}
 
@@ -58,12 +63,16 @@ def adapt(
     present = database.columns(table)
     names = match_names(wanted, present)
     if (absent := [name for name in wanted if name not in names]) and not is_ours:
-        raise InputError(f"The table {quoted(table)} has no column {listed(absent)}, and is not ours to alter. Add it.")
+        remedy = "Give --key, or add it as a BIGINT." if absent == [SURROGATE] else "Add it."
+        raise InputError(
+            f"The table {quoted(table)} has no column {listed(absent)}, and is not ours to alter. {remedy}"
+        )
     for name in absent:
         database.add_column(table, name, wanted[name])
     for name, own in names.items():
-        kind = database.arrow_type(present[own])
-        misfit = load.schema.field(name).type
+        if present[own].lower() == wanted[name].lower():
+            continue
+        kind, misfit = database.holds(present[own]), load.schema.field(name).type
         if kind not in (None, misfit) and any(fitted(rows[0], kind) is None for rows in load.parts([name])):
             if not is_ours:
                 raise InputError(

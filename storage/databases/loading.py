@@ -59,8 +59,12 @@ def apply(database: Database, table: TableName, load: Load, claim: Claim) -> Tab
     names = adapt(database, table, wanted, load, is_ours(claim, before))
     types = database.columns(table)
     target = Target(database, table, names, {name: database.arrow_type(types[own]) for name, own in names.items()})
-    if terms.key and before.rows and database.can_merge:
-        _merge(target, load)
+    if lapsed := [
+        f"{database.quote(name)} = NULL" for name in terms.lapsed if name in types and is_ours(claim, before)
+    ]:
+        database.run(f"UPDATE {database.spell(table)} SET {', '.join(lapsed)}")
+    if before.rows and database.can_merge and (key := terms.key or (_own_key(target) if terms.is_whole else [])):
+        _merge(target, load, key)
     else:
         if terms.is_whole and before.rows:
             database.run(f"DELETE FROM {database.spell(table)}")
@@ -83,21 +87,30 @@ def _check_it_is_no_source(database: Database, table: TableName, source: SourceT
         )
 
 
-def _merge(target: Target, load: Load) -> None:
+def _own_key(target: Target) -> list[str]:
+    """Its primary key, if the rows have it. Deleting them all would take along whatever refers to them."""
+    ours, key = {own: name for name, own in target.names.items()}, target.database.primary_key(target.table)
+    return [ours[own] for own in key] if ours.keys() >= set(key) else []
+
+
+def _merge(target: Target, load: Load, identity: list[str]) -> None:
     """A row that stays is updated in place, so other columns, and rows that refer to it, stay too."""
     database, table, terms, columns = target.database, target.table, load.terms, load.schema.names
-    nullable, removed = load.nullable, load.removed
-    key = {target.names[name]: name in nullable for name in terms.key}
+    nullable, removed = load.nullable(identity), load.removed
+    key = {target.names[name]: name in nullable for name in identity}
     if removed:
-        gone = target.staged("sluicegate_removed", terms.key, terms.key, iter([removed]))
+        gone = target.staged("sluicegate_removed", identity, identity, iter([removed]))
         database.delete(table, gone, key, found=True)
         database.drop_stage(gone)
-    stage = target.staged("sluicegate_staged", columns, terms.key, load.parts())
+    stage = target.staged("sluicegate_staged", columns, identity, load.parts())
     if terms.is_whole and not terms.accumulates:
         database.delete(table, stage, key, found=False)
-    if others := [target.names[name] for name in columns if name not in terms.key]:
+    if others := [target.names[name] for name in columns if name not in identity]:
         database.update(table, stage, key, others)
     database.delete(stage, table, key, found=True)
     listed = database.names([target.names[name] for name in columns])
-    database.run(f"INSERT INTO {database.spell(table)} ({listed}) SELECT {listed} FROM {database.spell(stage)}")
+    database.run(
+        f"INSERT INTO {database.spell(table)} ({listed}){database.overriding} SELECT {listed} FROM "
+        f"{database.spell(stage)}"
+    )
     database.drop_stage(stage)

@@ -1,7 +1,8 @@
 """MariaDB, and MySQL as far as it is the same."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from ...core.tables.arrow import Cells
 from ...core.tables.column_types import cast
 from ...core.tables.sheet import Origin, as_text
 from .alchemy import SKIPPED, AlchemyDatabase
-from .database import CONNECT_SECONDS, LOCK_SECONDS, NO_SELECT, Matching, TableName
+from .database import CONNECT_SECONDS, LOCK_SECONDS, NO_SELECT, Columns, Matching, TableName
 from .types import arrow_type, sql_type
 
 NAMES = {
@@ -35,13 +36,15 @@ KINDS: dict[str, pa.DataType | None] = {
     **dict.fromkeys(("uuid", "json"), None),
 }
 MOST_DIGITS, MOST_DECIMALS, INDEXED_CHARACTERS = 65, 30, 191
+# The code of that type in its protocol.
+FLOAT = 4
 # Its errors about a connection, a name, a right, syntax or a lock, which quote no row.
 PLAIN_ERRORS = {1040, 1044, 1045, 1049, 1054, 1064, 1142, 1143, 1146, 1205, 1213, 1792, 2003, 2006, 2013}
 
 
 class MariaDb(AlchemyDatabase):
     family, can_merge, knows_identity = "mariadb", True, True
-    ends_transactions = True
+    ends_transactions, longest_name = True, 64
 
     @classmethod
     def engine(cls, url: sql.URL, writing: bool) -> sql.Engine:
@@ -74,6 +77,9 @@ class MariaDb(AlchemyDatabase):
     def place(self) -> tuple[str, str]:
         return self.run("SELECT concat(@@hostname, @@datadir), coalesce(database(), '')")[0]
 
+    def behind(self) -> list[tuple[str, str]]:
+        return self.run("SELECT concat(table_schema, '.', table_name), view_definition FROM information_schema.views")
+
     def _about(self, table: TableName, view: str, wanted: str) -> list[tuple[Any, ...]]:
         schema = self.literal(table.schema) if table.schema else "database()"
         own = f"table_schema = {schema} AND table_name = {self.literal(table.name)}"
@@ -96,8 +102,28 @@ class MariaDb(AlchemyDatabase):
                 InputError(f"{NO_SELECT} The database said: {error.orig}") if "1064" in str(error.orig) else error
             ) from None
 
+    def fetch(self, query: str, columns: Sequence[tuple[str, str]]) -> Iterator[Columns]:
+        """It would send only six digits of a FLOAT. A subquery keeps its order only if it has a limit."""
+        limited = (
+            query if re.search(r"(?i)\blimit\s+\d[\d\s,]*(offset\s+\d+)?\s*\Z", query) else f"{query}\nLIMIT {2**63}"
+        )
+        floats = {}
+        # A query that repeats a name can be no subquery.
+        with suppress(DBAPIError), self._execute(f"SELECT * FROM ({limited}) q LIMIT 0") as result:
+            floats = {column[0]: column[1] == FLOAT for column in getattr(result.cursor, "description", ())}
+        if not any(floats.values()):
+            return super().fetch(query, columns)
+        picked = (f"{self.quote(name)}{' + 0e0' * is_float} AS {self.quote(name)}" for name, is_float in floats.items())
+        types = dict(columns) | {name: "float" for name, is_float in floats.items() if is_float}
+        return super().fetch(f"SELECT {', '.join(picked)} FROM ({limited}) q", list(types.items()))
+
+    def holds(self, sql_type: str) -> pa.DataType | None:
+        return self.arrow_type(re.sub(r"(?i)^(double|float)(?=\(\d+,)", "decimal", sql_type))
+
     def read(self, values: Sequence[Any], kind: pa.DataType | None) -> tuple[Cells, Origin]:
         """Its zero date is a missing one."""
+        if kind == pa.float32():
+            return pa.chunked_array([pa.array(values, kind)]), "declared"
         if kind is not None and (pa.types.is_date(kind) or pa.types.is_timestamp(kind)):
             values = [None if isinstance(value, str) and value.startswith("0000-00-00") else value for value in values]
         return super().read(values, kind)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import permutations
 from typing import Any, Self
 
 import adbc_driver_postgresql.dbapi as adbc
@@ -44,6 +45,7 @@ YEAR_1, YEAR_10000 = -62_135_596_800, 253_402_300_800
 
 class PostgreSql(Database):
     family, knows_identity = "postgresql", True
+    longest_name, overriding = 63, " OVERRIDING SYSTEM VALUE"
 
     def __init__(self, conninfo: str, stack: ExitStack, writing: bool) -> None:
         self.conninfo, self.stack = conninfo, stack
@@ -92,6 +94,21 @@ class PostgreSql(Database):
         return self.run(
             "SELECT extract(epoch FROM pg_postmaster_start_time()) || current_database(), current_schema()"
         )[0]
+
+    def behind(self) -> list[tuple[str, str]]:
+        """A partition and its parent each have rows of the other."""
+        name = (
+            "(SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE "
+            "pg_class.oid = {})"
+        )
+        pairs = [
+            f"SELECT {name.format(one)}, {other}::regclass::text FROM pg_inherits"
+            for one, other in permutations(("inhrelid", "inhparent"))
+        ]
+        views = (
+            "SELECT schemaname || '.' || viewname, definition FROM pg_views WHERE schemaname !~ '^(pg_|information_)'"
+        )
+        return self.run(" UNION ALL ".join([views, *pairs]))
 
     def tables(self) -> list[str]:
         visible = "relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND pg_table_is_visible(oid)"
@@ -173,6 +190,9 @@ class PostgreSql(Database):
 
     def arrow_type(self, sql_type: str) -> pa.DataType | None:
         return arrow_type(sql_type)
+
+    def holds(self, sql_type: str) -> pa.DataType | None:
+        return pa.decimal128(19, 2) if sql_type == "money" else arrow_type(sql_type)
 
     def has_type(self, sql_type: str) -> bool:
         return bool(self._type_oid(sql_type))

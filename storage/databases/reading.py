@@ -18,7 +18,7 @@ from .database import Database, TableName
 
 # Release 0.1.0 listed the tables that it made in this one.
 FORMAT_1_LIST = "sluicegate_outputs"
-READ_FROM = re.compile(r'(?i)\b(?:from|join)\s+((?:(?:\w+|"[^"]+"|`[^`]+`)\.?)+)')
+NAME = re.compile(r"""(?:(?:\w+|"[^"]+"|`[^`]+`)\.?)+""")
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,19 @@ class Relation:
     def types_of(self, sheet: Sheet) -> SourceTypes:
         pairs = zip(sheet.columns.items(), self.described)
         columns = {name: (own, type_name(cells.type)) for (name, cells), (_, own) in pairs if own}
-        names = [TableName.parse(name.replace("`", '"')) for name in READ_FROM.findall(self.query)]
-        tables = [self.database.qualified(name) for name in names]
+        tables = _read_by(self.query, self.database)
         return SourceTypes(family=self.database.family, place=self.database.place()[0], tables=tables, columns=columns)
+
+
+def _read_by(query: str, database: Database) -> list[str]:
+    """Every name in it that may be a table's, and what stands behind each."""
+    behind, schema, found, texts = database.behind(), database.place()[1], set(), [query]
+    while texts:
+        names = (TableName.parse(name.replace("`", '"')) for name in NAME.findall(texts.pop()))
+        new = {f"{name.schema or schema}.{name.name}".lower() for name in names} - found
+        texts += [text for name, text in behind if name.lower() in new]
+        found |= new
+    return sorted(found)
 
 
 def _find_table(database: Database, table: str | None) -> TableName:

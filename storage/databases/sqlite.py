@@ -62,6 +62,9 @@ class SqLite(AlchemyDatabase):
     def place(self) -> tuple[str, str]:
         return self.run("SELECT file FROM pragma_database_list")[0][0], "main"
 
+    def behind(self) -> list[tuple[str, str]]:
+        return self.run("SELECT 'main.' || name, sql FROM sqlite_master WHERE type = 'view'")
+
     def columns(self, table: TableName) -> dict[str, str]:
         if table.schema not in (None, "main"):
             return {}
@@ -102,7 +105,7 @@ class SqLite(AlchemyDatabase):
         """A column holds any number as it is. Text that looks like one would be turned into one."""
         if sql_type.upper() == "TEXT":
             raise InputError(
-                f"Column {quoted(name)} has become text, and SQLite cannot change its type. Drop the table."
+                f"Column {quoted(name)} has become text, and SQLite cannot change its type. Give a new --out-table."
             )
 
     def _index(self, name: str, table: TableName, columns: Sequence[str], condition: str = "") -> None:

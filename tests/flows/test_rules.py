@@ -126,6 +126,11 @@ def test_rows_wait_for_what_they_refer_to_and_outlast_it(steps, saved, rules, la
     assert steps("clean", source, rules=str(rules)).rows_out == 800
 
 
+def test_a_spelling_that_is_allowed_is_no_missing_value(saved, rules):
+    rules.write_text("columns: {price: number, note: {required: true, allowed: [paid, n/a]}}")
+    assert checked(saved(orders().assign(note=np.resize(["paid", "n/a", "NULL", "paid"], 400))), rules).failed == 100
+
+
 def test_a_reference_to_a_table(db, saved, rules):
     db("CREATE TABLE people (customer integer, born date)"), db.insert("people", [(n, None) for n in range(2, 51)])
     rules.write_text(f"columns: {{customer: {{references: {{source: '{db.url}', table: people}}}}}}")
@@ -159,6 +164,9 @@ def test_an_export_holds_for_the_batch_that_it_came_from(steps, cli, saved, tmp_
         ("compare: [price > land]", "differ in type"),
         ("freshness: {column: shipped, max_age: 2}", "such as `2 days`"),
         ("columns: {customer: {references: {source: none.csv}}}", "no such file"),
+        ("compare: [price > 0]", "`min` or a `max`"),
+        ("key: id, zip", "in brackets"),
+        ("columns: {price: {max: nan}}", "neither a number"),
         ("# nothing", "holds no rules"),
     ],
 )

@@ -137,3 +137,15 @@ def test_what_a_cursor_needs(pg_shop, tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             pg_shop.night(**options)
+
+
+def test_an_outlying_number_hides_no_change(pg, steps):
+    pg(
+        "CREATE TABLE t AS SELECT n AS id, n % 7 AS price, 1767225600::bigint + n AS stamp FROM "
+        "generate_series(1, 100) n"
+    )
+    pg("UPDATE t SET stamp = stamp * 1000 WHERE id = 1")
+    for price in (3, 4):
+        pg(f"UPDATE t SET price = {price}, stamp = stamp + 86400 WHERE id = 2")
+        steps("clean", pg.url, read={"table": "t"}, out=pg.url, key="id", cursor="stamp", rules_only=True)
+        assert pg("SELECT price FROM t_clean WHERE id = 2") == [(price,)]

@@ -233,3 +233,62 @@ def test_a_run_that_dies_between_the_two_commits_is_completed_by_the_next(pg_sho
     assert night().status == "blocked"
     assert [row[0] for row in shop.table()] == [row[0] for day in days[:2] for row in day]
     assert not shop.pipeline.store.names("loads")
+
+
+def test_no_load_reaches_the_table_behind_its_source(shop):
+    (
+        shop.day(),
+        shop.db("CREATE VIEW few AS SELECT * FROM orders WHERE id < 1040", "CREATE VIEW fewer AS SELECT * FROM few"),
+    )
+    for reading in ({"table": "fewer"}, {"query": "SELECT o.* FROM (SELECT 1 AS n) z, orders o WHERE id < 1040"}):
+        with pytest.raises(InputError, match="is the source"):
+            shop.night(read=reading, out_table="orders", load="mirror")
+    assert len(shop.table("orders")) == 100
+
+
+def test_types_that_a_driver_would_round_or_misread(db, steps):
+    kind, value, same = {
+        "mariadb": ("float", "12345.67", "a.c = b.c"),
+        "duckdb": ("timetz", "'01:02:03+02'", "a.c::text = b.c::text"),
+        "sqlite": ("datetime", "1767225600", "a.c = b.c"),
+        "postgres": ("money", "12.34", "a.c = b.c"),
+    }[db.kind]
+    db(f"CREATE TABLE t (id integer, c {kind})", f"INSERT INTO t VALUES (1, {value}), (2, {value})")
+    steps("clean", db.url, read={"table": "t"}, out=db.url)
+    assert db(f"SELECT count(*) FROM t a JOIN t_clean b ON a.id = b.id AND {same}") == [(2,)]
+
+
+@pytest.mark.parametrize("key", [[], ["id"]])
+def test_the_last_batch_can_be_withdrawn_from_a_table_that_accumulates(pg_shop, tmp_path, key):
+    shop, options = pg_shop, {"load": "accumulate", "key": key}
+    batches = [shop.night(shop.file(tmp_path, shop.rows()), **options).batch for _ in range(3)]
+    assert "stay there" in shop.pipeline.propose("reject", batch=batches[1]).changes["clean"][-1]
+    shop.decide("reject", batch=batches[2]), shop.night(shop.file(tmp_path, shop.rows()), **options)
+    assert sorted({row[0] // 1000 for row in shop.table()}) == [1, 2, 4]
+
+
+def test_declared_text_keys_differ_as_they_do_in_the_database(pg, steps):
+    pg("CREATE TABLE t (code text PRIMARY KEY, n serial)"), pg.insert("t (code)", [["k1"], ["k1 "], ["NA"], ["null"]])
+    for _ in range(2):
+        steps("clean", pg.url, read={"table": "t"}, out=pg.url, key="code", cursor="n")
+        assert pg("TABLE t EXCEPT TABLE t_clean") == [] and pg("TABLE t_clean EXCEPT TABLE t") == []
+        pg("INSERT INTO t VALUES ('k' || random())")
+
+
+def test_with_no_key_a_table_is_merged_by_its_own(pg_shop):
+    shop = pg_shop
+    shop.db(
+        "CREATE TABLE mine (LIKE orders INCLUDING ALL)", "ALTER TABLE mine ALTER id ADD GENERATED ALWAYS AS IDENTITY"
+    )
+    shop.day(), shop.night(out_table="mine")
+    shop.db("CREATE TABLE lines (id int REFERENCES mine ON DELETE CASCADE)", "INSERT INTO lines VALUES (1001), (1002)")
+    shop.day(), shop.update("status = 'shipped'", "id = 1001"), shop.night(out_table="mine")
+    assert shop.table("mine") == shop.table("orders") and len(shop.db("TABLE lines")) == 2
+
+
+def test_a_mirror_empties_a_column_that_its_source_has_lost(pg_shop):
+    shop = pg_shop
+    shop.day(), shop.night(key="id"), shop.db("ALTER TABLE orders DROP status")
+    assert shop.night().status == "blocked"
+    shop.decide("accept"), shop.night()
+    assert shop.db("SELECT count(*), count(status) FROM orders_clean") == [(100, 0)]
