@@ -19,6 +19,8 @@ class Block(BaseModel):
     reason: str
     # A batch that a person withdrew has none.
     faults: tuple[Fault, ...] = ()
+    # If the rest of its batch went on: the column and value of its segment, or two blanks for a run of rows.
+    segment: tuple[str, str] | None = None
     # The faults are the source's, such as lost history, and its rows only wait.
     of_source: bool = False
     # As last counted: its rows by the batch that brought them, and those in the source that show the fault.

@@ -8,7 +8,7 @@ import numpy as np
 from ..ledger.entries import OUTLIER, Ledger, has_changed, pack
 from ..ledger.rows import slice_rows
 from ..numeric.positions import rows_in
-from ..validation.learn import NEW_MEANING
+from ..validation.checks import NEW_MEANING
 
 MIN_ROWS = 10
 # New rows are compared with so many times as many published ones, within these limits, as those must be read again.
@@ -48,7 +48,7 @@ def _eras(ledger: Ledger) -> np.ndarray:
     """A change of unit that was accepted as the new normal starts one. One that was only let through stands apart."""
     eras = np.zeros(len(ledger), np.uint32)
     changes = [block for block in ledger.book.blocks if block.state == "accepted" and block.checks & NEW_MEANING]
-    for block in (block for block in changes if block.taught and block.lots):
+    for block in (block for block in changes if block.taught and block.lots and block.segment != ("", "")):
         eras[ledger.rows["batch"] >= min(block.lots)] = block.id
     for block in changes:
         eras[ledger.where(ledger.marks["block"] == block.id)] = block.id

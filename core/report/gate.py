@@ -10,7 +10,7 @@ from .blocks import DataTable, Picture, Section
 from .plots import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
 
 MAX_PICTURES, MAX_FINDINGS, MAX_LABELS, BINS = 9, 200, 8, 18
-EFFECTS = {"block": "blocks", "quarantine": "quarantines", "drift": "remark"}
+EFFECTS = {"block": "blocks", "hold": "holds a part", "quarantine": "quarantines", "drift": "remark"}
 
 
 def gate_section(outcome: Outcome, before: Contract) -> Section:

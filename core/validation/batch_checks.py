@@ -1,8 +1,8 @@
 """All the checks of a batch, on a fair sample of rows and on new versions of known ones."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from itertools import chain
 
 import numpy as np
@@ -17,12 +17,14 @@ from .case import Case
 from .contract import ColumnTerms, Observation
 from .distributions import check_distributions
 from .findings import Finding, blocks_among, entered
+from .holds import block_of, with_holds, with_returns
 from .row_checks import Group, check_rows, check_table_rules
 from .rules import check_summaries
+from .segment_checks import Segmented
 from .sizes import check_sizes
 from .swaps import check_swaps
-from .temperatures import check_temperatures
 from .uniqueness import check_keys, infer_key
+from .units import check_units
 
 # New versions are no fair sample, so values that they lack block only if this share of the source lacks them.
 EDITED_AWAY = 0.1
@@ -40,6 +42,8 @@ class Delivery:
     # Whether the sample is a whole table, and whether its size says anything.
     whole: bool
     has_volume: bool = True
+    # Whether a part of it may be held while the rest goes on.
+    may_hold: bool = True
 
     @cached_property
     def unjudged(self) -> np.ndarray:
@@ -54,14 +58,70 @@ class Checks:
     ledger: Ledger
     case: Case | None
     observation: Observation
+    # For each block that holds a part of the batch, what accepting it would teach.
+    lessons: dict[int, Observation] = field(default_factory=dict)
 
 
 def check_delivery(
     delivery: Delivery, ledger: Ledger, reader: Reader, hashes: np.ndarray, settled: np.ndarray
 ) -> Checks:
-    """`hashes` are of all the source's rows, and `settled` masks those that have had their verdict."""
-    rows, contract = delivery.unjudged, reader.contract
+    """`hashes` are of all the source's rows, and `settled` masks those that have had their verdict.
+
+    If the batch is sound without some segments, or a run of rows, only those are held.
+    """
     case = Case.of(delivery.fair, reader, delivery.whole) if len(delivery.fair) else None
+    if not (case and np.array_equal(delivery.fair, delivery.arrived)):
+        return _check_whole(delivery, case, ledger, reader, hashes, settled)
+    repeats = is_repeat(values_at(hashes, case.positions))[np.searchsorted(case.positions, case.sampled)]
+    parts, batch = Segmented(case, repeats), int(ledger.rows["batch"][case.positions].max())
+    found = parts.findings(reader) if delivery.may_hold else []
+    holds, held = (
+        [each for each in found if each.effect == "hold"],
+        reduce(together, (each.rows for each in found), case.positions[:0]),
+    )
+    if holds and len(held) <= len(case.positions) / 2:
+        rest = without(delivery.arrived, held)
+        others = replace(delivery, arrived=rest, fair=rest, has_volume=False)
+        checks = _check_whole(others, Case.of(rest, reader, delivery.whole), ledger, reader, hashes, settled)
+        if not blocks_among(checks.findings):
+            return _with_parts_held(checks, holds, parts, batch)
+    checks = _check_whole(delivery, case, ledger, reader, hashes, settled)
+    if not blocks_among(checks.findings):  # most of the batch is broken, though in no way that shows in the whole
+        checks.findings.extend(
+            replace(each, effect="block", rows=each.suspects if each.segment else each.rows)
+            for each in found
+            if len(each.rows)
+        )
+    observation = checks.observation.model_copy(update=parts.lesson(checks.ledger.barred, [], batch))
+    return replace(
+        checks,
+        observation=observation,
+        ledger=checks.ledger if blocks_among(checks.findings) else with_returns(checks.ledger),
+    )
+
+
+def _with_parts_held(checks: Checks, holds: list[Finding], parts: Segmented, batch: int) -> Checks:
+    ledger, seen = with_returns(with_holds(checks.ledger, holds, batch)), checks.observation
+    as_it_came = parts.lesson(checks.ledger.barred, [], batch) | {
+        "profile": parts.case.profile.model_copy(update={"batch": batch})
+    }
+    lessons = {
+        block.id: seen.model_copy(update=as_it_came | {"faults": block.faults, "segment": block.segment})
+        for block in filter(None, (block_of(ledger, each) for each in holds))
+    }
+    return Checks(
+        [*holds, *checks.findings],
+        ledger,
+        checks.case,
+        seen.model_copy(update=parts.lesson(ledger.barred, holds, batch)),
+        lessons,
+    )
+
+
+def _check_whole(
+    delivery: Delivery, case: Case | None, ledger: Ledger, reader: Reader, hashes: np.ndarray, settled: np.ndarray
+) -> Checks:
+    rows, contract = delivery.unjudged, reader.contract
     if case:  # every slice is read with the codes that the sample showed
         known = contract.terms.columns or case.batch.columns
         columns = {name: case.batch.columns.get(name, terms) for name, terms in known.items()}
@@ -92,7 +152,7 @@ def check_sample(case: Case, with_volume: bool) -> Iterator[Finding]:
     """The checks for which a sample of the rows will do. Their rows are positions in that sample."""
     yield from check_summaries(case, with_volume)
     yield from structure.check_volume(case) if with_volume else ()
-    for check in (structure.check_columns, check_swaps, check_sizes, check_temperatures, check_distributions):
+    for check in (structure.check_columns, check_swaps, check_sizes, check_units, check_distributions):
         yield from check(case)
     yield from structure.check_freshness(case)
 
@@ -117,9 +177,7 @@ def _check_edits(delivery: Delivery, ledger: Ledger, reader: Reader) -> Iterator
     for rows, is_arrival in ((delivery.revised, False), (delivery.arrived, True)):
         if not np.array_equal(rows, delivery.fair) and len(rows := without(rows, kept)):
             case = Case.of(rows, reader, whole=False)
-            yield from _placed(
-                case, chain(check_swaps(case), check_sizes(case, are_edited=True), check_temperatures(case))
-            )
+            yield from _placed(case, chain(check_swaps(case), check_sizes(case, are_edited=True), check_units(case)))
             if is_arrival and len(rows) >= FAIR_ROWS:
                 stuck = (each for each in check_distributions(case) if each.check == "stuck")
                 yield from _placed(case, (each for each in stuck if each.columns[0] in ledger.book.numbers))

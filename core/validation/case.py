@@ -10,7 +10,9 @@ from ..errors import listed, private, quoted
 from ..ledger.rows import slice_rows
 from ..numeric.sampling import sample_rows
 from .batch import Batch, Reader
+from .calendars import When, has_holiday, time_column
 from .contract import Contract, History, Limits
+from .periods import WHOLE
 from .profile import Profile, profile_batch
 
 
@@ -45,6 +47,27 @@ class Case:
     @cached_property
     def profile(self) -> Profile:
         return self._profile(self.frame, len(self.positions))
+
+    @cached_property
+    def when(self) -> When | None:
+        return When.of(time_column(self.frame))
+
+    @cached_property
+    def is_holiday(self) -> bool:
+        return has_holiday(self.when, self.contract.terms.holidays)
+
+    @property
+    def usual_then(self) -> float:
+        """The fewest rows that batches of this weekday, or of this hour, usually have. Infinite if there were none."""
+        when, usual = self.when, np.inf
+        for is_alike in (when.has_weekday_of, when.has_hour_of) if when else ():
+            roots = [
+                each.at("rows", [WHOLE], [""])[0, 0, 0]
+                for each in self.history.periods
+                if each.when and is_alike(each.when)
+            ]
+            usual = min(usual, np.median(known) ** 2) if (known := [root for root in roots if root > 0]) else usual
+        return 0 if self.is_holiday else float(usual)
 
     def listed_new(self, names: list[str]) -> str:
         """If most of the known columns are gone, these may be the cells of a row that stands where the header did."""

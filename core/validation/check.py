@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,10 +43,14 @@ def check_contract(batch: pd.DataFrame, contract: Contract, *, now: datetime | N
     >>> outcome.passed, outcome.findings[0].check
     (False, 'size')
     """
+    outcome = _judged(batch, contract, now=now)
+    return replace(outcome, labels=index if (index := index_of(batch)) is not None and index.is_unique else None)
+
+
+def _judged(batch: pd.DataFrame, contract: Contract, **occasion: Any) -> Outcome:
     from .judging import Occasion, judge  # loads Great Expectations, which reading a contract does not need
 
-    outcome = judge(FrameRows(as_frame(batch), contract.terms.reading), contract, Occasion(now))
-    return replace(outcome, labels=index if (index := index_of(batch)) is not None and index.is_unique else None)
+    return judge(FrameRows(as_frame(batch), contract.terms.reading), contract, Occasion(**occasion))
 
 
 def learn_contract(reference: pd.DataFrame) -> Contract:
@@ -129,7 +134,7 @@ def accept_batch(contract: Contract, batch: pd.DataFrame) -> Contract:
 
     if not len(batch):
         raise InputError("An empty batch cannot be accepted. Fix the export, and run again.")
-    outcome = check_contract(batch, _with_no_rows_held(contract))
+    outcome = _judged(batch, _with_no_rows_held(contract), trusts_parts=True)
     taught = accept(contract, outcome.lesson)
     findings = tuple(finding for finding in outcome.findings if finding.effect != "block")
     settled = settle(taught, replace(outcome, findings=findings).observing(profile=None))

@@ -14,7 +14,9 @@ from ..tables.column_types import Kind
 from ..tables.labels import AnomalyLabel
 from ..tables.names import match_names
 from ..tables.table import ColumnReading, Reading
+from .periods import Period, Segment
 from .profile import ColumnProfile, Profile
+from .relations import Relation
 from .rulebook import Rule as Rule
 from .rulebook import Rulebook
 
@@ -59,6 +61,10 @@ class Terms(Editable):
     # The declared key. One that was inferred is a learned rule.
     key: list[str] = []
     source_is: SourceIs | None = None
+    # The columns that a person named as making segments; with none stated, they are inferred.
+    segment_by: list[str] | None = None
+    # Dates, and codes of countries, on which a batch or a segment may be small or absent.
+    holidays: list[str] = []
     limits: Limits = Limits()
     suite: Suite = Suite()
     own_suite: Suite | None = None
@@ -96,6 +102,9 @@ class History(BaseModel):
     batches: int = 0
     # The rules learned so far. One that is here but not in the suite was deleted by a person.
     learned: list[str] = []
+    periods: list[Period] = []
+    segment_columns: list[str] = []
+    relations: list[Relation] = []
 
     def of(self, name: str) -> list[ColumnProfile]:
         """The recent profiles of a column, oldest first."""
@@ -119,6 +128,12 @@ class Observation(BaseModel):
     faults: tuple[Fault, ...] = ()
     # The published rows that the source lost.
     lost: int = 0
+    # Its statistics, as one period or for a long first table several, and what they are of.
+    periods: list[Period] = []
+    segment_columns: list[str] = []
+    relations: list[Relation] = []
+    # The part of the batch that has the `faults`, if the rest went on.
+    segment: Segment | None = None
 
 
 class Accept(BaseModel):

@@ -55,13 +55,15 @@ def describe_columns(contract: Contract) -> list[tuple[str, str, str]]:
     described = []
     for name, column in terms.columns.items():
         sizes = [past.size for past in contract.history.with_values(name) if past.size and column.kind == "number"]
-        extras = [f"typically {figure(size)}" for size in sizes[-1:]] + [
+        extras = [f"upper quartile {figure(size)}" for size in sizes[-1:]] + [
             f"{figure(code)} means missing" for code in column.missing_codes
         ]
         described.append(
             (name, column.kind, "; ".join(extras + rules.get(name, []) + ["outages accepted"] * column.gaps_accepted))
         )
     facts = [f"key {listed(terms.key)}"] * bool(terms.key) + [f"source_is {terms.source_is}"] * bool(terms.source_is)
+    segments = contract.history.segment_columns if terms.segment_by is None else terms.segment_by
+    facts += [f"segments by {listed(segments)}"] * bool(segments) + [*map(str, contract.history.relations)]
     return [*described, ("(the table)", "", "; ".join(facts + rules.get(None, [])))]
 
 
@@ -79,8 +81,6 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
         return changes
     for name, terms in kept.items():
         was = before[name]
-        if terms.gaps_accepted > was.gaps_accepted:
-            changes.append(f"Outages of {quoted(name)} are reported, and no longer block.")
         if terms.may_be_constant > was.may_be_constant:
             changes.append(f"Column {quoted(name)} may be constant.")
         if terms.max_unreadable != was.max_unreadable:
@@ -91,7 +91,7 @@ def describe_changes(old: Contract, new: Contract) -> list[str]:
         if then and now and len(new.history.of(name)) == 1:
             if then[0].size and now[0].size:
                 changes.append(
-                    f"Values of {quoted(name)} are typically {figure(now[0].size)}, not {figure(then[0].size)}."
+                    f"The upper quartile of {quoted(name)} is {figure(now[0].size)}, not {figure(then[0].size)}."
                 )
             elif now[0].shares:
                 changes.append(f"The categories of {quoted(name)} are {listed(now[0].shares, spell=private)}.")

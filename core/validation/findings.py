@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from ..ledger.entries import Ledger
+from .checks import CHECKS, CheckName
+from .periods import Segment
+from .surprises import Trace
 
-Effect = Literal["block", "quarantine", "drift"]
-# The checks that a person wrote or chose, which accepting a batch never moves.
-WRITTEN = ("rule", "edited", "suite", "age", "no key")
-# The checks whose verdict on a row a person's `keep` outweighs.
-LEARNED = ("range", "key", "ragged")
-ORDER = {"block": 0, "quarantine": 1, "drift": 2}
+# With `hold`, a part of the batch waits in a block, or is lacking, and the rest goes on.
+Effect = Literal["block", "hold", "quarantine", "drift"]
+ORDER = {"block": 0, "hold": 1, "quarantine": 2, "drift": 3}
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Finding:
     """`message` names the column, what was found and what was expected. `rows` are positions in the source."""
 
     effect: Effect
-    check: str
+    check: CheckName
     message: str
     columns: tuple[str, ...] = ()
     rows: np.ndarray = field(default_factory=lambda: np.empty(0, int), repr=False, compare=False)
@@ -30,11 +30,17 @@ class Finding:
     # It is about the source or its old rows, and says nothing against the new ones.
     of_source: bool = field(default=False, repr=False)
 
+    # Of a hold: its segment, and those of its rows that show the fault.
+    segment: Segment | None = field(default=None, repr=False)
+    suspects: np.ndarray = field(default_factory=lambda: np.empty(0, int), repr=False, compare=False)
+    # The statistic behind it, over time.
+    trace: Trace | None = field(default=None, repr=False, compare=False)
+
     def next_step(self, name: str = "NAME", target: str = "") -> str:
         """`target` is the pipeline's name with the options that pick this finding's block."""
         if self.effect != "block":
             return ""
-        if self.check in WRITTEN:
+        if not CHECKS[self.check].accept:
             return (
                 "Fix the data, or change the rule: in your rules file, or the one that `sluicegate contract show "
                 f"{name}` names."
@@ -53,16 +59,15 @@ def blocks_among(findings: Iterable[Finding]) -> list[Finding]:
 def entered(ledger: Ledger, findings: Iterable[Finding]) -> Ledger:
     """The ledger with the rows that these findings quarantine."""
     for finding in (finding for finding in findings if finding.effect == "quarantine"):
-        rule = ":".join((finding.check, *finding.columns)) if finding.check in LEARNED else ""
+        rule = ":".join((finding.check, *finding.columns)) if CHECKS[finding.check].keep else ""
         ledger = ledger.objecting(finding.rows, finding.reasons, finding.columns, rule)
     return ledger
 
 
 def most_telling(findings: Iterable[Finding]) -> list[Finding]:
     """Blocks first, and one finding for a blocked column: a swap explains a change of size, which explains drift."""
-    rank = {"lost": 0, "columns": 0, "swap": 1, "unreadable": 2, "duplicates": 2, "size": 3}
     kept, explained = [], set()
-    for finding in sorted(findings, key=lambda finding: (ORDER[finding.effect], rank.get(finding.check, 4))):
+    for finding in sorted(findings, key=lambda finding: (ORDER[finding.effect], CHECKS[finding.check].rank)):
         repeats = finding.columns and explained.issuperset(finding.columns) and finding.check not in ("rule", "held")
         if not repeats and finding not in kept:
             kept.append(finding)

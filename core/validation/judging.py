@@ -17,10 +17,12 @@ from ..tables.names import find_column, match_names
 from .batch import Reader
 from .batch_checks import Checks, Delivery, check_delivery
 from .case import Case
+from .checks import CHECKS, WRITTEN
 from .contract import Contract, Observation, Suite
-from .findings import WRITTEN, Finding, blocks_among, entered, most_telling
+from .findings import Finding, blocks_among, entered, most_telling
+from .holds import held_in, released_if_mended
 from .outcome import Outcome
-from .retrial import held_in, retry
+from .retrial import retry
 from .row_checks import Group, check_rows, check_table_rules
 from .suite import key_of, lifted_rules, rules_digest, usual_volume
 from .uniqueness import check_keys, hashes_in
@@ -36,6 +38,8 @@ class Occasion:
     options: object = None
     # Whether the source is in the order of a cursor.
     is_ordered: bool = False
+    # Whether a person vouches for every segment.
+    trusts_parts: bool = False
 
 
 def identity_of(contract: Contract, rows: RowSource) -> Identity:
@@ -61,10 +65,13 @@ def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
         findings += found
     new, lesson = now.new.copy(), None
     for block in ledger.book.open_blocks if not blocks_among(findings) else ():
-        if block.id in now.corrected and (trial := retry(block, ledger, now, reader, new)):
+        if block.segment:
+            ledger = released_if_mended(ledger, block) if block.id in now.corrected else ledger
+        elif block.id in now.corrected and (trial := retry(block, ledger, now, reader, new)):
             ledger, lesson, new[trial.cleared] = trial.checks.ledger, trial.checks, False
             findings += trial.checks.findings
     delivery = _delivery(now, ledger, new, absence)
+    delivery = replace(delivery, may_hold=not (occasion.trusts_parts or blocks_among(findings)))
     if len(delivery.unjudged):
         checks = check_delivery(delivery, ledger, reader, now.hashes, ~new)
         ledger, findings = checks.ledger, findings + checks.findings
@@ -84,10 +91,11 @@ def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
         _reading_as(reader, observation),
         now,
         absence,
-        delivery.unjudged,
+        without(delivery.unjudged, ledger.where(ledger.standing == RowVerdict.HELD)),
         new_rows,
         case,
         observation,
+        lessons=lesson.lessons if lesson else {},
     )
 
 
@@ -253,7 +261,7 @@ def _remarks(ledger: Ledger, now: Reconciled, has_news: bool) -> Iterator[Findin
     """On a source that passed. With held rows and nothing else to publish, it is blocked again."""
     is_idle, is_stopped = bool(ledger.barred.all() and not now.known.any()), False
     for block in (block for block in ledger.book.blocks if block.holds and block.id in now.corrected):
-        if count := int(held_in(ledger, block).sum()):
+        if block.lessons <= ledger.book.lessons and (count := int(held_in(ledger, block).sum())):
             message = f"Block {block.id} still holds {counted(count, 'row')}. {block.reason}"
             stops = is_idle or (not has_news and block.passes == ledger.book.passes)
             yield Finding("block" if stops else "quarantine", "held", message, block.columns * stops)
@@ -268,10 +276,8 @@ def _remarks(ledger: Ledger, now: Reconciled, has_news: bool) -> Iterator[Findin
 
 def judge_supplement(rows: RowSource, contract: Contract) -> Outcome:
     """A quarantine file that is fed back in is no fair sample and joins no ledger, so only its rows are judged."""
-    outcome = judge(rows, contract.without_rows.with_terms(source_is="batches"), Occasion())
-    kept = [
-        f for f in outcome.findings if f.check in ("empty", "columns", "suite", "rule", "unreadable", "ragged", "size")
-    ]
+    outcome = judge(rows, contract.without_rows.with_terms(source_is="batches"), Occasion(trusts_parts=True))
+    kept = [finding for finding in outcome.findings if CHECKS[finding.check].on_supplements]
     return replace(outcome, findings=tuple(kept), ledger=entered(outcome.reconciled.ledger, kept))
 
 

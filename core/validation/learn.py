@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from ..ledger.entries import Ledger
+from ..ledger.entries import Ledger, unpack
+from .checks import NEW_MEANING
 from .contract import RECENT_BATCHES, Contract, History, Observation, Terms
+from .periods import WHOLE, with_periods
 from .profile import Profile
+from .statistics import STATISTICS
 from .suite import is_untouched, key_of, lifted_rules, relearn
-
-# Accepting one of these starts the column's history afresh.
-NEW_MEANING = frozenset(("size", "swap", "recoded", "unreadable"))
 
 
 def blank_contract() -> Contract:
@@ -24,7 +24,7 @@ def follow(contract: Contract, observation: Observation) -> Contract:
         return accept(contract, observation)
     columns = {name: observation.columns.get(name, terms) for name, terms in contract.terms.columns.items()}
     recent = [*contract.history.recent, _only(observation.profile, set(columns))][-RECENT_BATCHES:]
-    history = contract.history.model_copy(update={"recent": recent})
+    history = _with_statistics(contract.history, observation).model_copy(update={"recent": recent})
     return _with_suite(contract.with_terms(columns=columns), history, key_of(contract.terms))
 
 
@@ -33,6 +33,11 @@ def accept(contract: Contract, observation: Observation) -> Contract:
     faults = {
         check: {n for c, names in observation.faults if c == check for n in names} for check, _ in observation.faults
     }
+    contract = replace(contract, history=_with_statistics(_reset(contract.history, observation), observation))
+    if observation.segment:  # its new sizes and missing values will show in the whole batch too
+        faults = {check: names for check, names in faults.items() if check in ("size", "gaps")}
+        if not faults or observation.segment == WHOLE:
+            return contract
     if "lost" in faults:
         contract = contract.with_terms(source_is=observation.source_is)
     if observation.profile is None:
@@ -49,7 +54,6 @@ def accept(contract: Contract, observation: Observation) -> Contract:
         more = {
             "anomaly_label": terms.anomaly_label or found.anomaly_label,
             "max_unreadable": max(terms.max_unreadable, found.max_unreadable),
-            "gaps_accepted": terms.gaps_accepted or name in faults.get("gaps", ()),
             "may_be_constant": terms.may_be_constant or name in faults.get("stuck", ()),
         }
         columns[name] = terms.model_copy(update=changes | more)
@@ -75,6 +79,35 @@ def accept(contract: Contract, observation: Observation) -> Contract:
     return _with_suite(contract.with_terms(columns=columns, key=declared), history, key)
 
 
+def _with_statistics(history: History, observation: Observation) -> History:
+    if not observation.periods:
+        return history
+    earlier = [
+        each for each in history.periods if not (observation.segment and each.batch == observation.periods[-1].batch)
+    ]
+    periods = with_periods(earlier, observation.periods)
+    return history.model_copy(
+        update={"periods": periods} | {name: getattr(observation, name) for name in ("segment_columns", "relations")}
+    )
+
+
+def _reset(history: History, observation: Observation) -> History:
+    """Less the past of the statistics that a batch failed, in its segment or in all. An outage resets none."""
+    if not observation.faults:
+        return history
+
+    def has_failed(statistic: str, subject: str) -> bool:
+        own = STATISTICS[statistic].check
+        return any(
+            (check == own != "gaps" or (check in NEW_MEANING and own in ("size", "relation")))
+            and (not names or not set(names).isdisjoint(unpack(subject)))
+            for check, names in observation.faults
+        )
+
+    segment = None if observation.segment == WHOLE else observation.segment
+    return history.model_copy(update={"periods": [each.without(segment, has_failed) for each in history.periods]})
+
+
 def unlearn(contract: Contract, batch: int) -> Contract:
     """Less what one batch taught. If it taught everything, the next batch is a first one, and people's rules stay."""
     history = contract.history
@@ -82,9 +115,10 @@ def unlearn(contract: Contract, batch: int) -> Contract:
     anchor = history.anchor if history.anchor and history.anchor.batch != batch else next(iter(recent), None)
     if anchor is None:
         return afresh(contract).with_terms(columns={}, source_is=None)
-    if len(recent) == len(history.recent) and anchor is history.anchor:
+    periods = [period for period in history.periods if period.batch != batch]
+    if len(recent) == len(history.recent) and anchor is history.anchor and len(periods) == len(history.periods):
         return contract
-    changes = {"anchor": anchor, "recent": recent or [anchor], "batches": history.batches - 1}
+    changes = {"periods": periods, "anchor": anchor, "recent": recent or [anchor], "batches": history.batches - 1}
     return _with_suite(contract, history.model_copy(update=changes), key_of(contract.terms))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import figure, listed, private, quoted
 from ..tables.names import match_names
 from .batch import Batch
+from .checks import CheckName
 from .contract import Contract, Rule
 from .descriptions import describe_rule
 from .expectations import RuleResult, run_rules, with_parameters
@@ -24,7 +25,7 @@ TEXTS = ("example", "error", "found")
 
 @dataclass(frozen=True)
 class Offence:
-    check: str
+    check: CheckName
     columns: tuple[str, ...]
     rows: np.ndarray
     reasons: tuple[str, ...]

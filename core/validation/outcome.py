@@ -1,7 +1,8 @@
 """The gate's verdict on a source, with all that the contract needs to take it in."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,8 @@ class Outcome:
     observation: Observation
     # The caller's own index. Where that repeats a label, rows go by position.
     labels: pd.Index | None = None
+    # For each block that holds a part of the batch, what accepting it would teach.
+    lessons: Mapping[int, Observation] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return self.passed

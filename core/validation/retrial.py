@@ -7,18 +7,15 @@ import numpy as np
 
 from ..errors import counted
 from ..ledger.book import Block
-from ..ledger.entries import Ledger, RowVerdict
+from ..ledger.entries import Ledger
 from ..ledger.reconciling import Reconciled
 from .batch import Reader
 from .batch_checks import Checks, Delivery, check_delivery
+from .checks import CHECKS, WRITTEN
 from .contract import Contract
-from .findings import WRITTEN, Finding, blocks_among
+from .findings import Finding, blocks_among
+from .holds import count_suspects, held_in
 from .suite import terms_digest, usual_volume
-
-# A row that shows one of these faults is wrong in itself. One that shows one of the next may be right by chance.
-EXACT, BY_CHANCE = {"size", "swap", "recoded", "duplicates"}, {"gaps", "stuck", "edited"}
-
-MOVES_ON = ("stuck", "recoded", "categories", "drift", "stale")
 
 
 @dataclass(frozen=True)
@@ -29,15 +26,10 @@ class Retrial:
     cleared: np.ndarray
 
 
-def held_in(ledger: Ledger, block: Block) -> np.ndarray:
-    """A mask of the marks that the block holds in this source, less those that a later version follows."""
-    return (ledger.marks["block"] == block.id) & ledger.current & (ledger.standing == RowVerdict.HELD)
-
-
 def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np.ndarray) -> Retrial | None:
     """`new` masks the rows that have had no verdict. None if nothing calls for a trial, or if the block stands."""
     contract, marks, held = reader.contract, ledger.marks, held_in(ledger, block)
-    corrected, is_written = now.corrected[block.id], block.checks <= set(WRITTEN)
+    corrected, is_written = now.corrected[block.id], block.checks <= WRITTEN
     corrected, rows = corrected[new[corrected] & ~ledger.barred[corrected]], ledger.where(held)
     suspects = count_suspects(ledger, block)
     is_edited = block.terms != terms_digest(contract.terms, contract.history) and (is_written or not block.overtaken)
@@ -55,24 +47,22 @@ def retry(block: Block, ledger: Ledger, now: Reconciled, reader: Reader, new: np
         return None
     tried = np.sort(np.concatenate([rows, corrected, extra]))
     has_volume = "volume" in block.checks or not now.carries_on
-    delivery = Delivery(tried, tried[:0], tried, not now.carries_on, has_volume)
-    is_wrong = block.checks & EXACT or (block.checks & BY_CHANCE and not len(corrected))
+    delivery = Delivery(tried, tried[:0], tried, not now.carries_on, has_volume, may_hold=False)
+    kinds = {CHECKS[name].suspects for name in block.checks}
+    is_wrong = "wrong" in kinds or ("doubtful" in kinds and not len(corrected))
     stays = held & marks["suspect"] & bool(is_wrong and not is_edited)
     freed = ledger.amended(held & ~stays, block=0, suspect=False, unchecked=False)
     checks = check_delivery(delivery, freed, reader, now.hashes, ~new)
     # Their other columns passed on the night, and may have moved on together since, as a status does.
-    found = [each for each in checks.findings if each.check not in MOVES_ON or set(each.columns) & set(block.columns)]
+    found = [
+        each for each in checks.findings if not CHECKS[each.check].moves_on or set(each.columns) & set(block.columns)
+    ]
     if blocks_among(found) or not len(cleared := np.setdiff1d(tried, ledger.where(stays))):
         return None
     told = Finding(
         "drift", "mended", f"Block {block.id} was tried again, and passed with {counted(len(cleared), 'row')}."
     )
     return Retrial(replace(checks, findings=[*found, told], ledger=checks.ledger.marked(cleared, judged=True)), cleared)
-
-
-def count_suspects(ledger: Ledger, block: Block) -> int:
-    """Those still in the source. A person's word on one is no correction of the others."""
-    return int(((ledger.marks["block"] == block.id) & ledger.current & ledger.marks["suspect"]).sum())
 
 
 def _completing(block: Block, ledger: Ledger, reader: Reader, rows: np.ndarray, new: np.ndarray) -> np.ndarray:

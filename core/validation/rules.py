@@ -13,6 +13,8 @@ from .contract import Rule
 from .descriptions import describe_rule
 from .expectations import RuleResult, run_rules
 from .findings import Effect, Finding
+from .periods import WHOLE
+from .statistics import Measured, Subjects
 from .suite import (
     check_of,
     columns_of,
@@ -22,6 +24,7 @@ from .suite import (
     usual_missing_share,
     usual_volume,
 )
+from .surprises import LEAST_ROWS, Comparison
 
 MANY_RULES, MANY_CELLS = 30, 2_000_000
 
@@ -71,6 +74,7 @@ def effect_of(rule: Rule) -> Effect:
 def _volume_rules(case: Case, rules: list[Rule]) -> list[Rule]:
     """The learned minimum is for the sort of batch seen last: a whole table, or the new rows of a growing one."""
     minimum = least_volume(case.history, case.limits, case.profile.whole)
+    minimum = max(1, int(min(minimum, case.limits.steady_min_volume * case.usual_then)))
     return [rule | {"kwargs": {"min_value": minimum}} if is_untouched(rule) else rule for rule in rules]
 
 
@@ -112,7 +116,7 @@ def _missing_values(case: Case, result: RuleResult) -> Finding:
         known = sum(profile.rows for profile in case.history.recent)
         usual = max(usual_missing_share(case.history, name, terms.gaps_accepted), 1 / (known + 2))
         by_chance = bdtrc(missing.sum() - 1, len(missing), min(1, usual + 2 * np.sqrt(usual / (known + 2)))) > 1e-4
-        effect = "drift" if terms.gaps_accepted or by_chance or missing.sum() < 3 else effect
+        effect = "drift" if terms.gaps_accepted or by_chance or missing.sum() < 3 or _is_usual(case, name) else effect
     coded = f" or written as {listed(map(figure, terms.missing_codes))}" if terms.missing_codes else ""
     message = (
         f"Column {quoted(name)}: {missing.mean():.0%} of values are missing{coded}; the contract allows {allowed:.0%}."
@@ -120,6 +124,19 @@ def _missing_values(case: Case, result: RuleResult) -> Finding:
     return Finding(
         effect, "gaps" if is_untouched(result.rule) else "edited", message, (name,), missing.index[missing].to_numpy()
     )
+
+
+def _is_usual(case: Case, name: str) -> bool:
+    """Whether the share of missing values is within what its own past allows, in which they may go missing in runs."""
+    if not (
+        past := [each for each in case.history.periods if name in getattr(each.readings.get("missing"), "subjects", ())]
+    ):
+        return False
+    now = Measured(case.frame[[name]], np.zeros(len(case.frame), bool), Subjects((), (), ())).thinned()[0].period()
+    if "missing" not in now.readings or len(case.frame) < LEAST_ROWS:
+        return False
+    comparison = Comparison("missing", now.model_copy(update={"when": case.when}), past, [WHOLE])
+    return bool(comparison.count.any()) and not any(comparison.traces(with_least=False, least_periods=1))
 
 
 def _categories(case: Case, result: RuleResult) -> Finding:

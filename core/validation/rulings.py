@@ -6,9 +6,9 @@ import numpy as np
 
 from ..errors import InputError, counted, listed
 from ..ledger.book import Block
+from .checks import WRITTEN
 from .contract import RECENT_BATCHES, Accept, Contract, Observation
 from .descriptions import describe_changes
-from .findings import WRITTEN
 from .learn import accept, overtaken, unlearn
 from .suite import is_untouched, label_of, lifted_rules
 
@@ -41,7 +41,7 @@ def accept_columns(contract: Contract) -> Ruling:
 
 def accept_block(contract: Contract, block: Block) -> Ruling:
     """It is the new normal only if no batch has passed since. Otherwise the old normal went on."""
-    if block.checks <= set(WRITTEN):
+    if block.checks <= WRITTEN:
         raise InputError(
             f"Block {block.id} breaks a rule that a person wrote, which accepting never moves. "
             "Change the rule in the file that `sluicegate contract show` names."
@@ -56,6 +56,8 @@ def accept_block(contract: Contract, block: Block) -> Ruling:
         changes.append(f"The {lost:,} rows that the source lost leave the output.")
         ledger = ledger.with_book(losses=(*ledger.book.losses, lost * (seen.source_is == "window"))[-RECENT_BATCHES:])
     changes += describe_changes(contract, taught) if teaches else ["Later batches have passed, so the contract stays."]
+    if teaches and block.segment:
+        changes = [changes[0], "From now on that is taken as usual there."]
     changes += [f"The {block.rows:,} rows that were blocked are let through."] if block.rows else []
     ledger = overtaken(ledger) if teaches else ledger
     ledger = ledger.with_block(block.with_(state="accepted", taught=teaches and seen.profile is not None))

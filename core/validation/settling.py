@@ -10,12 +10,13 @@ from ..ledger.entries import LOSS, VERDICT, Ledger, RowVerdict, has_changed
 from ..ledger.succession import with_cells_hashed
 from ..tables.keys import is_among
 from .batch_checks import check_sample
+from .checks import NEW_MEANING
 from .contract import RECENT_BATCHES, Contract
 from .findings import Finding, blocks_among
+from .holds import count_suspects, held_in
 from .judging import identity_of
-from .learn import NEW_MEANING, accept, follow
+from .learn import accept, follow
 from .outcome import Outcome
-from .retrial import count_suspects, held_in
 from .suite import rules_digest, terms_digest
 
 # A block whose rows have left the source holds them for so many batches more, in case they come back.
@@ -26,6 +27,7 @@ SHOWN_FAULTS = 5
 def settle(contract: Contract, outcome: Outcome, options: object = None) -> Contract:
     """`contract` is the one that judged the source, and `options` are those of its `Occasion`."""
     contract = _published(contract, outcome, options) if outcome.passed else _held(contract, outcome)
+    contract = contract.with_pending(observations=contract.pending.observations | dict(outcome.lessons))
     waiting = {block.id for block in contract.ledger.book.blocks if block.holds}
     waiting |= {last.block} if (last := contract.pending.last_accept) else set()
     return contract.with_pending(
@@ -50,7 +52,7 @@ def _recounted(ledger: Ledger, outcome: Outcome) -> Ledger:
     is_sound = not any(finding.of_source for finding in outcome.blocks)
     for block in (block for block in ledger.book.blocks if block.holds):
         block = block.with_(runs=block.runs + 1)
-        if is_sound:
+        if is_sound and block.checks != {"absent"}:
             block = _counted(block, ledger, outcome.reconciled.lots)
             block = block.with_(state="open" if block.rows else "mended")
         ledger = ledger.with_block(block)
@@ -157,7 +159,13 @@ def _extended(contract: Contract, outcome: Outcome, ledger: Ledger) -> Block | N
     """The latest open block, if no batch has passed since, and accepting it would have let this one pass."""
     book, faults = contract.ledger.book, outcome.faults
     block = next((ledger.book.block(each.id) for each in book.open_blocks[-1:]), None)
-    if not block or set(block.faults) != set(faults) or block.lessons != book.lessons or block.overtaken:
+    if (
+        not block
+        or block.segment
+        or set(block.faults) != set(faults)
+        or block.lessons != book.lessons
+        or block.overtaken
+    ):
         return None
     earlier = contract.pending.observations.get(block.id)
     if outcome.case and earlier and earlier.profile and block.checks & (NEW_MEANING - {"unreadable"}):

@@ -31,8 +31,8 @@ def check_sizes(case: Case, are_edited: bool = False) -> Iterator[Finding]:
             ratio, far = now.size / expected, (values > 0) & _nearer(values, now.size, expected)
             moved = f"{figure(round(max(ratio, 1 / ratio)))} times {'larger' if ratio > 1 else 'smaller'}"
             message = (
-                f"Column {quoted(name)}: values are about {moved} than {basis} (typically {figure(now.size)}, "
-                f"expected about {figure(expected)})."
+                f"Column {quoted(name)}: values are about {moved} than {basis}: their upper quartile is "
+                f"{figure(now.size)}, and was {figure(expected)}."
             )
             suspects = values > 0 if far.sum() > ALL_MOVED * now.count else far
             yield Finding("block", "size", message, (name,), np.flatnonzero(suspects))

@@ -79,7 +79,7 @@ def _like_for_like(hashes: np.ndarray, share: float, usual: float, history: Hist
 
 def check_volume(case: Case) -> Iterator[Finding]:
     rows = len(case.positions)
-    if (usual := usual_volume(case.history, case.whole)) and rows < LOW_VOLUME * median(usual):
+    if (usual := usual_volume(case.history, case.whole)) and rows < LOW_VOLUME * min(median(usual), case.usual_then):
         message = f"The batch has {counted(rows, 'row')}; recent ones had about {median(usual):,.0f}."
         yield Finding("drift", "low volume", message)
 

@@ -1,0 +1,65 @@
+"""The rows that a block holds, and blocks of a part of a batch, which waits while the rest goes on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..ledger.book import Block
+from ..ledger.entries import Ledger, RowVerdict
+from .findings import Finding
+
+
+def held_in(ledger: Ledger, block: Block) -> np.ndarray:
+    """A mask of the marks that the block holds in this source, less those that a later version follows."""
+    return (ledger.marks["block"] == block.id) & ledger.current & (ledger.standing == RowVerdict.HELD)
+
+
+def count_suspects(ledger: Ledger, block: Block) -> int:
+    """Those still in the source. A person's word on one is no correction of the others."""
+    return int(((ledger.marks["block"] == block.id) & ledger.current & ledger.marks["suspect"]).sum())
+
+
+def block_of(ledger: Ledger, finding: Finding) -> Block | None:
+    """Holds in a row with one cause and segment extend one block."""
+    fault = ((finding.check, finding.columns),)
+    lasting = (each for each in ledger.book.open_blocks if each.segment == finding.segment and each.faults == fault)
+    return next((each for each in lasting if each.lessons >= ledger.book.lessons), None)
+
+
+def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int) -> Ledger:
+    """The batch passes, so a block has grown since the last lesson if it counts one more than the book does now."""
+    for finding in holds:
+        book, rows = (
+            ledger.book,
+            finding.rows[~ledger.barred[finding.rows] | (ledger.marks_at(finding.rows)["block"] == 0)],
+        )
+        block = block_of(ledger, finding) or Block(
+            id=book.last_block + 1,
+            reason="",
+            faults=((finding.check, finding.columns),),
+            segment=finding.segment,
+            runs=0,
+        )
+        lots = block.lots | ({batch: len(rows)} if len(rows) else {})
+        ledger = ledger.with_block(
+            block.with_(reason=finding.message, lots=lots, passes=book.passes, lessons=book.lessons + 1)
+        )
+        ledger = ledger.marked(
+            rows, block=block.id, lot=batch, suspect=np.isin(rows, finding.suspects), judged=True, unchecked=True
+        )
+    return ledger
+
+
+def with_returns(ledger: Ledger) -> Ledger:
+    """After a batch whose segments were judged: one that it did not lack is back."""
+    for block in ledger.book.open_blocks:
+        if block.checks == {"absent"} and block.lessons <= ledger.book.lessons:
+            ledger = ledger.with_block(block.with_(state="mended"))
+    return ledger
+
+
+def released_if_mended(ledger: Ledger, block: Block) -> Ledger:
+    """Its other rows only waited for those that showed the fault, which have all been corrected or deleted."""
+    if not block.suspects or count_suspects(ledger, block):
+        return ledger
+    return ledger.amended(held_in(ledger, block), block=0, unchecked=True)
