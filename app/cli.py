@@ -8,6 +8,7 @@ import typer
 
 from ..core.errors import InputError, follows_an_interrupt
 from .commands import (
+    backtesting,
     checking,
     contracts,
     demo,
@@ -39,7 +40,16 @@ train = typer.Typer(help="Retrain a model, and promote it unless it is worse.", 
 contract = typer.Typer(help="Show or export a pipeline's contract, or decide on a block.", **SETTINGS)
 
 for command in (
-    *(demo.demo, inspecting.inspect, checking.check, selecting.select, pipelines.clean, pipelines.init, pipelines.run),
+    *(
+        demo.demo,
+        inspecting.inspect,
+        checking.check,
+        backtesting.backtest,
+        selecting.select,
+        pipelines.clean,
+        pipelines.init,
+        pipelines.run,
+    ),
     *(scoring.score, recommending.recommend, pipelines.monitor, models.status, reporting.report),
     *(models.promote, models.rollback, contracts.forget, services.up, services.serve),
 ):

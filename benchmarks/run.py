@@ -16,6 +16,7 @@ for name in (
     "simulate",
     "serving",
     "gate",
+    "segments",
     "outliers",
     "selection",
     "recommenders",

@@ -79,6 +79,7 @@ def ingest(run: Run[PipelineConfig]) -> Ingested:
     }
     is_supplement = opened.first.supplement
     contract = _with_key(contract if is_supplement else contract.read_as(opened.partitions.reading), config)
+    contract = contract.with_segments(config.segment_by, config.holidays)
     if config.flow == "monitor" and (rulebook := contract.terms.rulebook):  # a batch to score may well lack its labels
         contract = contract.with_terms(rulebook=rulebook.about([*opened.kinds, *contract.terms.columns]))
     kinds = {name: terms.kind for name, terms in contract.terms.columns.items()} or opened.kinds

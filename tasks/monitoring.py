@@ -19,6 +19,7 @@ from ..core.tables.names import match_names
 from ..core.tables.table import Reading, Table
 from ..core.validation import Contract
 from ..core.validation.batch import align
+from ..core.validation.calendars import time_column
 from ..core.validation.monitoring import contract_from
 from ..storage.outputs import scored_rows
 from ..storage.registry import StoredModel
@@ -68,6 +69,7 @@ def score_batch(run: Run[MonitorConfig], approved: Approved[object], live: LiveM
         approved.frame,
         new if new.any() else batches == batches.max(initial=0),
         None if labels is None else labels.set_axis(rows),
+        time_column(table.values),
     )
     monitoring.signals.metrics["new_rows"] = int(new.sum())
     scored = scored_rows(run.config.out or ".csv", table, np.arange(len(rows)), monitoring.scores)

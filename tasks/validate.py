@@ -157,6 +157,9 @@ def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
     say(f"The gate passed the batch: {quarantined} quarantined, {counted(drifts, 'remark')}.")
     contract = before if checked.ingested.is_supplement else follow(before, outcome.observation)
     notes = [*checked.ingested.notes, *_inferences(before, contract, run)]
+    if config.flow.startswith("retrain"):
+        lacking = (block for block in outcome.ledger.book.open_blocks if block.segment)
+        notes += [f"Training lacks the part in block {block.id}. {block.headline}" for block in lacking]
     return Approved(run, checked, outcome, checked.plan, contract, tuple(notes))
 
 
@@ -170,6 +173,12 @@ def _inferences(before: Contract, after: Contract, run: Run[PipelineConfig]) -> 
             f"Column {listed([key])} is taken as the key, so a row that repeats one is quarantined. "
             f"If a later row replaces the earlier one, give --key {key}."
         )
+    if after.terms.segment_by is None and (columns := after.history.segment_columns) != before.history.segment_columns:
+        notes.append(
+            f"Rows are also judged by {listed(columns)}, where their values recur. To change that, give --segment-by."
+        )
+    if (relations := after.history.relations) and not before.history.relations:
+        notes.append(f"Later batches are held to: {'; '.join(map(str, relations))}.")
     if after.terms.source_is and not before.terms.source_is:
         notes.append(f"{SOURCES[after.terms.source_is]} To change that, give --source-is.")
     return notes

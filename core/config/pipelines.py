@@ -3,6 +3,7 @@
 import json
 import re
 from copy import copy
+from datetime import date
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -105,6 +106,13 @@ class PipelineConfig(Options):
     source_is: SourceIs | None = Field(
         default=None, description="What it means that a row is absent. Default: inferred on the second run."
     )
+    segment_by: list[str] = Field(
+        default=[],
+        description="Columns whose values can each go wrong alone, such as a store; or none. Default: inferred.",
+    )
+    holidays: list[str] = Field(
+        default=[], description="Countries such as GB, and dates, on which a batch or a segment may be small or absent."
+    )
     cursor: str | None = Field(
         default=None, description="A column that rises when a row changes: read only those rows. It needs a key."
     )
@@ -130,10 +138,14 @@ class PipelineConfig(Options):
             return options
         return {key: fspath(value) if isinstance(value, PathLike) else value for key, value in options.items()}
 
-    @field_validator("key", mode="before")
+    @field_validator("key", "segment_by", "holidays", mode="before")
     @classmethod
-    def _one_column_as_a_list(cls, key: Any) -> Any:
-        return [key] if isinstance(key, str) else key
+    def _one_as_a_list(cls, given: Any) -> Any:
+        """YAML reads a date as one."""
+        values = [given] if isinstance(given, str | date) else given
+        return (
+            [str(each) if isinstance(each, date) else each for each in values] if isinstance(values, list) else values
+        )
 
     @property
     def essentials(self) -> str:
@@ -316,6 +328,19 @@ class CheckConfig(Options):
     rules: str | None = Field(
         default=None, description="The rules file. Default: NAME.rules.yaml, by the source's name."
     )
+    read: ReadOptions = ReadOptions()
+
+
+class BacktestConfig(Options):
+    """The options of `sluicegate backtest`."""
+
+    time: str | None = Field(default=None, description="The column of dates. Default: the one that spans the least.")
+    period: Literal["day", "week", "month"] | None = Field(
+        default=None, description="What one batch is. Default: the shortest with 30 rows."
+    )
+    key: list[str] = _as_predictor("key")
+    segment_by: list[str] = _as_predictor("segment_by")
+    holidays: list[str] = _as_predictor("holidays")
     read: ReadOptions = ReadOptions()
 
 

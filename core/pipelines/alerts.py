@@ -34,7 +34,9 @@ def alerts_of(result: RunResult, dead_columns: Sequence[str] = ()) -> Iterator[A
     elif result.version:
         yield Alert("promoted" if result.status == "ok" else "rejected", result.message, {"version": result.version})
     for block in own_blocks if result.status != "blocked" else ():
-        if is_due(block.runs):
+        if block.runs == 1:
+            yield Alert("held", f"Block {block.id}: {block.reason}", {"block": block.id})
+        elif is_due(block.runs):
             yield Alert("needs-a-look", f"Block {block.id} has been open for {block.runs} runs.", {"block": block.id})
     yield from (Alert("needs-a-look", each.message) for each in result.findings if each.check == "decision")
     if drifted := [name for finding in result.findings if finding.check == "drift" for name in finding.columns]:

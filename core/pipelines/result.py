@@ -32,7 +32,8 @@ class BlockSummary(BaseModel):
 def attention_for(name: str, blocks: Sequence[BlockSummary], failed_flows: Sequence[str]) -> list[str]:
     """Why a pipeline needs attention, in the words that every page and message uses."""
     return [
-        f"Block {block.id} of {block.flow} is open, and holds {counted(block.rows, 'row')}: "
+        f"Block {block.id} of {block.flow} is open, "
+        f"{f'and holds {counted(block.rows, "row")}' if block.rows else 'as rows are lacking'}: "
         f"see `sluicegate contract show {name}`."
         for block in blocks
     ] + [f"The last run of {flow} failed: see `sluicegate status {name}`." for flow in failed_flows]

@@ -4,10 +4,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..ledger.entries import unpack
 from ..validation import Contract, Outcome
+from ..validation.periods import WHOLE
 from ..validation.profile import LEVELS, ColumnProfile
+from ..validation.statistics import STATISTICS
+from ..validation.surprises import Trace
 from .blocks import DataTable, Picture, Section
-from .plots import BLUE, GREY, logarithmic, new_axes, paired_bars, picture
+from .plots import BLUE, GREY, RED, logarithmic, new_axes, paired_bars, picture
 
 MAX_PICTURES, MAX_FINDINGS, MAX_LABELS, BINS = 9, 200, 8, 18
 EFFECTS = {"block": "blocks", "hold": "holds a part", "quarantine": "quarantines", "drift": "remark"}
@@ -19,13 +23,30 @@ def gate_section(outcome: Outcome, before: Contract) -> Section:
         first = "This first batch passed the checks that need no history, and made the contract."
         return Section("Gate", ["Every check passed." if before.history.batches else first])
     checks = {name: finding.check for finding in reversed(outcome.findings) for name in finding.columns}
-    named = {name: checks[name] for finding in outcome.findings for name in finding.columns}
+    named = {name: checks[name] for finding in outcome.findings if not finding.trace for name in finding.columns}
     references = {name: past[-1] for name in named if (past := before.history.with_values(name))}
     held = [observation.profile for observation in before.pending.observations.values()]
     profile = outcome.case.profile if outcome.case else next(reversed(held), None)
     rows = [(EFFECTS[finding.effect], finding.message) for finding in outcome.findings[:MAX_FINDINGS]]
     pictures = comparisons(named, profile.columns if profile else {}, references, "reference")
+    pictures = [_over_time(each.trace) for each in outcome.findings if each.trace][:MAX_PICTURES] + pictures
     return Section("Gate", (), pictures, [DataTable(["Effect", "Finding"], rows)])
+
+
+def _over_time(trace: Trace) -> Picture:
+    """A statistic in each of the last periods, and the limits of this one. It names no segment."""
+    statistic, values = STATISTICS[trace.statistic], np.array(trace.values)
+    axes, places = new_axes("periods before this one", left=0.2), np.arange(1 - len(values), 1)
+    low, high = np.nanmin([*values, trace.expected]), np.nanmax([*values, trace.expected])
+    low, high = low - 0.1 * (high - low), high + 0.1 * (high - low)
+    axes.axhspan(max(low, trace.low), min(high, trace.high), color=GREY, alpha=0.3, linewidth=0, label="would pass")
+    axes.plot(places[:-1], values[:-1], "o-", color=BLUE, markersize=3, linewidth=1)
+    axes.plot(0, values[-1], "o", color=RED, label="this batch")
+    axes.set_ylim(low, high)
+    axes.locator_params(axis="x", integer=True)
+    axes.yaxis.set_major_formatter(lambda value, _: statistic.spell(value))
+    about = [" ".join(trace.segment).strip(), ", ".join(unpack(trace.subject)), statistic.words]
+    return picture(axes, ": ".join(filter(None, about)), key=trace.segment == WHOLE)
 
 
 def comparisons(

@@ -60,7 +60,12 @@ def cut(times: pd.Series | None, unit: str | None = None) -> tuple[str, dict[str
 def has_holiday(when: When | None, stated: Sequence[str]) -> bool:
     """`stated` are dates, and codes such as GB or DE-BY."""
     days = set(pd.date_range(when.first, when.last).date) if when and (when.last - when.first).days < 14 else set()
-    return any([not days.isdisjoint(_dates(each, {day.year for day in days})) for each in stated])  # noqa: C419 each is checked
+    return any(not days.isdisjoint(_dates(each, {day.year for day in days})) for each in stated)
+
+
+def check_holidays(stated: Sequence[str]) -> None:
+    for each in stated:
+        _dates(each, set())
 
 
 def _dates(stated: str, years: set[int]) -> set[date]:

@@ -1,6 +1,6 @@
 """A contract: the terms that people read and edit, the gate's memory of past batches, and its ledger of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,13 +12,15 @@ from ..ledger.entries import Ledger
 from ..parameters import SourceIs
 from ..tables.column_types import Kind
 from ..tables.labels import AnomalyLabel
-from ..tables.names import match_names
+from ..tables.names import find_column, match_names
 from ..tables.table import ColumnReading, Reading
+from .calendars import check_holidays
 from .periods import Period, Segment
 from .profile import ColumnProfile, Profile
 from .relations import Relation
 from .rulebook import Rule as Rule
 from .rulebook import Rulebook
+from .segments import FILE
 
 RECENT_BATCHES = 8
 
@@ -189,6 +191,15 @@ class Contract:
         for name, known in match_names(stated, columns).items():
             columns[known] = columns[known].model_copy(update={"kind": stated[name]})
         return self.with_terms(rulebook=rulebook, columns=columns)
+
+    def with_segments(self, segment_by: Sequence[str], holidays: Sequence[str]) -> Contract:
+        """What is not given stays. The column `none` stands for no segments at all."""
+        known = [*self.terms.reading.columns | self.terms.columns, FILE]
+        columns = [find_column(name, known, "--segment-by") for name in segment_by if name != "none" or name in known]
+        check_holidays(holidays)
+        return self.with_terms(
+            segment_by=columns if segment_by else self.terms.segment_by, holidays=list(holidays) or self.terms.holidays
+        )
 
     def read_as(self, reading: Reading) -> Contract:
         return self.with_terms(reading=reading)

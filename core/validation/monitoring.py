@@ -2,11 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
 from .contract import ColumnTerms, Contract, Observation
 from .distributions import DRIFT_CHANCE, DRIFT_SIZE, distance
 from .learn import accept, afresh, overtaken
 from .outcome import Outcome
 from .profile import Profile
+
+# A batch of under a day is compared with its own hours, if the model learned from so many days.
+LEAST_DAYS, HOURLY_LEVELS = 2, (0.01, 0.99)
+# It is like them unless this share of its values is outside what those hours had.
+OUTSIDE = 0.3
 
 
 def dead_columns(outcome: Outcome) -> list[str]:
@@ -41,3 +49,30 @@ def drift_from(reference: Profile, batch: Profile) -> dict[str, float]:
         if shift > DRIFT_SIZE and chance < DRIFT_CHANCE / len(moves)
     }
     return dict(sorted(far.items(), key=lambda move: -move[1]))
+
+
+def hourly_spans(frame: pd.DataFrame, times: pd.Series | None) -> dict[str, list[tuple[float, float] | None]]:
+    """For each column of numbers, the span of its values in each hour of the day."""
+    if times is None or times.dt.normalize().nunique() < LEAST_DAYS or times.dt.hour.nunique() < 2:
+        return {}
+    hours = frame.select_dtypes("number").astype("float64").groupby(times.dt.hour.to_numpy())
+    lows, highs = (hours.quantile(level).reindex(range(24)) for level in HOURLY_LEVELS)
+    return {
+        str(name): [(low, high) if low == low else None for low, high in zip(lows[name], highs[name])] for name in lows
+    }
+
+
+def in_their_cycle(
+    frame: pd.DataFrame, times: pd.Series | None, spans: dict[str, list[tuple[float, float] | None]]
+) -> set[str]:
+    """The columns of a batch of under a day whose values are those that its hours had, whatever the whole day's are."""
+    if times is None or times.hasnans or times.max() - times.min() > pd.Timedelta(hours=18):
+        return set()
+
+    def fits(name: str) -> bool:
+        low, high = np.array([span or (np.nan, np.nan) for span in spans[name]])[times.dt.hour.to_numpy()].T
+        values = frame[name].to_numpy("float64", na_value=np.nan)
+        is_known = ~np.isnan(values + low)
+        return bool(is_known.any() and ((values < low) | (values > high))[is_known].mean() <= OUTSIDE)
+
+    return {name for name in spans if name in frame and frame[name].dtype.kind in "iuf" and fits(name)}

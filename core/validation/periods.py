@@ -67,7 +67,7 @@ class Period(BaseModel):
         readings = {}
         for name, own in self.readings.items():
             array, rows = own.array.copy(), [segment in (None, each) for each in self.segments[: len(own.array)]]
-            array[np.ix_(rows, [picks(name, subject) for subject in own.subjects])] = np.nan
+            array[..., 0][np.ix_(rows, [picks(name, subject) for subject in own.subjects])] = np.nan
             readings[name] = Readings(subjects=own.subjects, content=array.tobytes())
         return self.model_copy(update={"readings": readings})
 

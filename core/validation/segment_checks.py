@@ -16,10 +16,12 @@ from .case import Case
 from .findings import Finding
 from .periods import KEPT_PERIODS, WHOLE, Period, Segment
 from .relations import learn_relations
-from .segments import FILE, file_labels, find_segment_columns, recurring
+from .segments import FILE, MOST_COLUMNS, file_labels, find_segment_columns, recurring
 from .statistics import STATISTICS, Measured, Subjects, rows_by_label
 from .suite import is_counter
 from .surprises import Trace, surprises
+
+SETTLED_PERIODS = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Segmented:
 
     @cached_property
     def subjects(self) -> Subjects:
-        """They are found once, in the first batch that is measured."""
+        """They are found in the first batches, which may be small, and then stay."""
         history, frame, stated = self.case.history, self._frame, self.case.contract.terms.segment_by
         numbers = [
             name
@@ -46,11 +48,11 @@ class Segmented:
             and name in frame
             and not (sounds_like_id(name) or sounds_like_calendar_part(name) or is_counter(history, name))
         ]
-        if history.periods:
-            return Subjects(history.segment_columns if stated is None else stated, numbers, history.relations)
-        return Subjects(
-            find_segment_columns(frame) if stated is None else stated, numbers, learn_relations(frame, numbers)
-        )
+        columns, relations = history.segment_columns, history.relations
+        if len(history.periods) < SETTLED_PERIODS:
+            columns = stated or list(dict.fromkeys([*find_segment_columns(frame), *columns]))[:MOST_COLUMNS]
+        relations = relations if history.periods else learn_relations(frame, numbers)
+        return Subjects(columns if stated is None else stated, numbers, relations)
 
     @cached_property
     def _all(self) -> Measured:

@@ -66,8 +66,8 @@ def _angle(count: np.ndarray, total: np.ndarray | float) -> np.ndarray:
         return np.arcsin(np.sqrt(count / total))
 
 
-def longest_runs(hits: np.ndarray, miss: float = MISS) -> tuple[np.ndarray, np.ndarray]:
-    """For each column, where its best stretch of hits starts and stops."""
+def longest_runs(hits: np.ndarray, miss: float | np.ndarray = MISS) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, where its best stretch of hits starts and stops. `miss` is what any other row costs."""
     totals = np.cumsum(np.where(hits, 1, -miss), axis=0, dtype=np.float32)
     totals = np.concatenate([np.zeros_like(totals[:1]), totals])
     stops = (totals - np.minimum.accumulate(totals, axis=0)).argmax(axis=0)
@@ -172,7 +172,8 @@ class Measured:
         }
         if self.numbers:
             off = (self.sizes - _quartiles(self.sizes)[0]) / np.log(FAR_OFF)
-            (starts, stops), (low_starts, low_stops) = longest_runs(off > 1), longest_runs(off < -1)
+            miss = np.where(np.isnan(off), 0.1, MISS)  # a zero is the same in any unit
+            (starts, stops), (low_starts, low_stops) = longest_runs(off > 1, miss), longest_runs(off < -1, miss)
             is_low = low_stops - low_starts > stops - starts
             found["far run"] = self.numbers, np.where(is_low, low_starts, starts), np.where(is_low, low_stops, stops)
         return found

@@ -141,7 +141,7 @@ def least_volume(history: History, limits: Limits, whole: bool) -> int:
     counts = usual_volume(history, whole)
     if not counts:
         return 1
-    steady = len(counts) >= RECENT_BATCHES and min(counts) >= 0.75 * median(counts)
+    steady = len(counts) >= RECENT_BATCHES and 0.75 * max(counts) <= median(counts) <= min(counts) / 0.75
     least = (
         median(counts) * limits.steady_min_volume
         if steady

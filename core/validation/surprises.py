@@ -18,7 +18,8 @@ from .statistics import STATISTICS
 BUDGET = 0.05
 # Student's t has at most so many degrees of freedom, as real feeds have long tails. Peers count as so many periods.
 SEGMENT_FREEDOM, WHOLE_FREEDOM, POOLED = 12, 4, 3
-LEAST_ROWS, LEAST_PERIODS = 10, 2
+# A segment is a peer if it usually has so many rows. It is judged if it has, or for absence usually has, so many.
+PEER_ROWS, JUDGED_ROWS, LEAST_PERIODS = 10, 20, 2
 # A run must have so many rows, and be this many times the longest one before it.
 LEAST_RUN, LONGER = 30, 1.5
 # A segment is regular if it had rows in this share of the periods, and there are so many.
@@ -44,10 +45,8 @@ class Trace:
         statistic = STATISTICS[self.statistic]
         spell, is_above = statistic.spell, self.values[-1] > self.expected
         limit = f"{'at most' if is_above else 'at least'} {spell(self.high if is_above else self.low)}"
-        return (
-            f"the {statistic.words} is {spell(self.values[-1])}; it is usually {spell(self.expected)}, and "
-            f"{limit} was expected"
-        )
+        found = f"the {statistic.words} is {spell(self.values[-1])}; it is usually {spell(self.expected)}"
+        return f"{found}, and {limit} was expected" if self.values[-1] else found
 
 
 class Comparison:
@@ -85,8 +84,9 @@ class Comparison:
             return np.fmax(now, then * np.sqrt(_median(self.rows[:-1]) / np.fmax(rows, 1)))
         if self.name == "rows":
             return 0.5 * np.sqrt(np.fmax(1, self.median**2 / np.fmax(_median(self.rows[:-1]), 1)))
-        if self.name == "missing":  # values that go missing together count as one
-            now = rows / np.fmax(np.nanmax(self.evidence[:-1], axis=0), 1)
+        if self.name == "missing":  # values that go missing together count as one, in any segment
+            together = np.nanmax(self.evidence[:-1], axis=0)
+            now = rows / np.fmax(np.fmax(together, together[0]), 1)
         return 0.5 / np.sqrt(np.fmax(now, 1))
 
     def _margin(self) -> np.ndarray:
@@ -95,7 +95,7 @@ class Comparison:
             1.25 * np.nanmean(np.abs(self.past - self.median), axis=0),
             np.array([each == WHOLE for each in self.segments])[:, None],
         )
-        peers = ~is_whole[:, 0] & (_median(self.rows[:-1])[:, 0] >= LEAST_ROWS)
+        peers = ~is_whole[:, 0] & (_median(self.rows[:-1])[:, 0] >= PEER_ROWS)
         pooled = (
             np.nan_to_num(np.nanmedian(deviation[peers], axis=0))
             if peers.any() and self.statistic.check != "absent"
@@ -118,9 +118,8 @@ class Comparison:
         high = np.maximum(high, self.high + statistic.least * with_least)
         if statistic.is_a_run:
             with no_warnings:
-                longest = np.fmax(
-                    LONGER * np.sin(np.nanmax(self.past, axis=0)) ** 2, LEAST_RUN / np.fmax(self.rows[-1], 1)
-                )
+                longest = np.fmax(LONGER * np.nanmax(np.sin(self.past) ** 2 * self.rows[:-1], axis=0), LEAST_RUN)
+            longest /= np.fmax(self.rows[-1], 1)
             high = np.maximum(high, np.arcsin(np.sqrt(longest.clip(max=1))))
         return np.minimum(low, self.low - statistic.least) if statistic.two_sided else np.full_like(low, -np.inf), high
 
@@ -134,9 +133,9 @@ class Comparison:
         is_judged = (self.count >= least_periods) & ~np.isnan(self.margin)
         if self.statistic.check == "absent":
             was_there = (self.past > 0).sum(axis=0) >= np.fmax(REGULAR * self.count, REGULAR_PERIODS)
-            is_judged &= was_there & (_median(self.rows[:-1]) >= LEAST_ROWS)
+            is_judged &= was_there & (_median(self.rows[:-1]) >= JUDGED_ROWS)
         else:
-            is_judged &= self.rows[-1] >= LEAST_ROWS
+            is_judged &= self.rows[-1] >= JUDGED_ROWS
         for at in map(tuple, np.argwhere(is_judged & ((self.values < low) | (self.values > high)))):
             value, edge = self.values[at], self.low[at] if self.values[at] < low[at] else self.high[at]
             surprise = abs(value - edge) / max(self.margin[at], 1e-3)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 from warehouses import write
 
-from .feed import COLUMNS, DEPOT, UNREADABLE, price
+from .feed import COLUMNS, DEPOT, STORES, UNREADABLE, price
 from .model import Entry, ModelBlock
 from .places import Files, rows_in
 from .world import World, tally
@@ -147,6 +147,26 @@ class Nights(RuleBasedStateMachine):
                 rows, fault = self._deliver(random), "outage"
                 rows[:] = [replace(row, count="") for row in rows]
             world.night(fault, maybe_crash(random))
+
+    @precondition(lambda self: self.world.sees_segments)
+    @rule(random=SEEDS)
+    def a_broken_store(self, random):
+        """On a long day, so that it has enough rows to be judged by."""
+        world, store, rows = self.world, random.choice(STORES), self._deliver(random)
+        rows += [replace(world.feed.order(random, world.feed.today, world.unit), store=each) for each in STORES * 20]
+        rows[:] = [
+            replace(row, price=price(random, world.unit, 100), flaw="store") if row.store == store else row
+            for row in rows
+        ]
+        world.night(f"store {store}", maybe_crash(random))
+        rows, number = [row for row in rows if row.flaw], max(world.open_blocks())
+        if carries_on(self) and random.random() < 0.5:
+            for row in rows:
+                world.feed.edit(row, world.feed.version(row, price=price(random, world.unit), flaw="edited"))
+        else:
+            world.decide("reject", maybe_crash(random, 24), block=number)
+            world.model.blocks[number].state = "rejected"
+        world.night(crash=maybe_crash(random))
 
     @precondition(has_blocks)
     @rule(random=SEEDS)

@@ -41,7 +41,7 @@ class World:
         self.pipeline = Workspace.at(self.place.workspace).pipeline("orders")
         self.partition_mb, self.unit, self.takes_outages, self.before_accept = 48, 1, False, None
         # Rows of another unit are among the published ones, so any row may be taken for an outlier.
-        self.is_mixed, self.top_price = False, 30.0
+        self.is_mixed, self.top_price, self.sound_days = False, 30.0, 0
         self.last, self.has_lost_history, self.absent_rows, self.seen = None, False, Counter(), set()
 
     def close(self):
@@ -139,7 +139,11 @@ class World:
             row not in self.seen and model.own_verdict(row) == "published" and not model.entry(row).block
             for row in rows
         )
-        if fault or self.has_lost_history:
+        if fault.startswith("store"):
+            self._enter_hold(result, fault, new)
+            self._enter_pass(result, rows, new)
+            self._check_rows(result, rows, is_complete)
+        elif fault or self.has_lost_history:
             self._enter_block(result, fault or "lost", rows)
         elif result.status == "blocked":
             gained = [
@@ -155,6 +159,18 @@ class World:
         self._check_blocks(result, rows, is_complete)
         self.last = result
         tally[result.status] += 1
+
+    @property
+    def sees_segments(self):
+        """After a few sound days in one unit."""
+        return self.sound_days >= 4 and not self.is_mixed and self.flow == "clean"
+
+    def _enter_hold(self, result, fault, new):
+        assert result.status == "ok" and "held" in result.alerts, (
+            f"the fault {fault} was not held alone: {result.message}"
+        )
+        self.model.blocks[number := result.open_blocks[-1].id] = ModelBlock(fault, unit=self.unit)
+        self.model.entries |= {row.subject: Entry(block=number) for row in new if row.flaw == "store"}
 
     def _enter_block(self, result, fault, rows):
         model = self.model
@@ -175,6 +191,7 @@ class World:
         if result.status == "unchanged":
             assert not new, "new rows were skipped"
             return
+        self.sound_days += sum(not row.flaw for row in new) > 30
         reasons = {
             tuple(row[name] for name in (self.id_column, *COLUMNS[1:])): row["reason"]
             for row in rows_in(result.quarantine)
@@ -260,4 +277,5 @@ class World:
         if not (crash and self.interrupted(lambda: self.pipeline.carry_out(proposal), crash)):
             self.pipeline.carry_out(proposal)
         tally[action] += 1
+        self.sound_days *= action == "reject" and "block" in which
         return " ".join(proposal.changes[self.flow])

@@ -71,7 +71,7 @@ def test_accept_shows_what_changes_ends_the_block_and_can_be_undone(store):
         arrives(store, batch(seed, 100))
     assert [(block.id, block.rows, block.runs) for block in store.state().open_blocks] == [(1, 200, 2)]
     shown = store.pipeline.propose("accept").changes["clean"]
-    assert any(line.startswith('Values of "price" are typically 2,') for line in shown)
+    assert any(line.startswith('The upper quartile of "price" is 2,') for line in shown)
     assert not passes(store, batch(3, 100))
     assert decide(store, "accept") == shown and not store.state().open_blocks
     for seed in range(3, 8):

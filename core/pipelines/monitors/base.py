@@ -15,8 +15,9 @@ from ...numeric.sampling import sample_rows
 from ...tables.keys import hash_rows, is_repeat
 from ...tables.labels import AnomalyLabel
 from ...validation import Contract
+from ...validation.calendars import time_column
 from ...validation.contract import ColumnTerms, anomaly_labels
-from ...validation.monitoring import drift_from
+from ...validation.monitoring import drift_from, hourly_spans, in_their_cycle
 from ...validation.profile import Profile, profile_batch
 from ..alerts import Alert
 from ..fitted_model import FittedModel
@@ -35,6 +36,7 @@ class TrainingProfile(BaseModel):
     # Of every column, the label's included.
     missing_codes: dict[str, list[float]] = {}
     anomaly_labels: dict[str, AnomalyLabel] = {}
+    hourly: dict[str, list[tuple[float, float] | None]] = {}
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,8 @@ class Monitor[Model: FittedModel](ABC):
 
     def training_profile(self, model: Model, frame: pd.DataFrame, contract: Contract) -> TrainingProfile:
         names = model.input_columns
-        sample = frame[names].iloc[sample_rows(len(frame), PROFILED_ROWS)]
+        rows = frame.iloc[sample_rows(len(frame), PROFILED_ROWS)]
+        sample = rows[names]
         # A batch to score may well be about one shop, day or user.
         columns = {
             name: terms
@@ -123,6 +126,7 @@ class Monitor[Model: FittedModel](ABC):
             columns=columns,
             alarm_rate=self.alarm_rate(model, sample),
             missing_codes=contract.missing_codes,
+            hourly=hourly_spans(sample, time_column(rows)),
             anomaly_labels=anomaly_labels(contract.terms.columns),
         )
 
@@ -134,6 +138,7 @@ class Monitor[Model: FittedModel](ABC):
         frame: pd.DataFrame,
         new: np.ndarray,
         labels: pd.Series | None,
+        times: pd.Series | None = None,
     ) -> MonitoringResult:
         """Score a batch, and check the model for drift and loss of quality.
 
@@ -144,6 +149,8 @@ class Monitor[Model: FittedModel](ABC):
         drift, own = {}, Signals()
         if len(fresh):
             drift = drift_from(training.profile, profile_batch(fresh[watched]))
+            usual = in_their_cycle(fresh, None if times is None else times[new], training.hourly)
+            drift = {name: shift for name, shift in drift.items() if name not in usual}
             own = self.signals(training, scores[new])
         triggers = list(own.triggers)
         if drift and len(drift) >= DRIFTED_SHARE * len(watched):

@@ -15,7 +15,11 @@ FAULTS = {
     "nulls": (lambda b: b.assign(price=b.price.mask(b.index < 82)), "gaps", "41% of values are missing; the contract"),
     "code": (lambda b: b.assign(price=b.price.mask(b.index < 100, -999)), "gaps", 'written as "-999"'),
     "stuck": (lambda b: b.assign(weight=900.0), "stuck", '"weight" is stuck'),
-    "text": (lambda b: b.assign(price=b.price.astype(object).mask(b.index < 20, "err")), "unreadable", "allows 5%"),
+    "text": (
+        lambda b: b.assign(price=b.price.astype(object).mask(b.index < 20, "err")),
+        "unreadable",
+        "over 5% blocks",
+    ),
     "recoded": (lambda b: b.replace({"north": "N"}), "recoded", "“north” had"),
     "truncated": (lambda b: b.head(4), "volume", "has 4 rows"),
     "doubled": (lambda b: pd.concat([b, b]), "duplicates", "50% of the rows are duplicates"),

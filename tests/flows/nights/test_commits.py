@@ -228,7 +228,7 @@ def test_format_1_can_accept_its_last_block_and_undo_its_last_accept(tmp_path, r
     unpacked("format-1-held.zip", tmp_path)
     assert run("clean", tmp_path / "daily.csv").status == "blocked"
     assert (
-        "typically 2," in cli("contract", "accept", "daily").out
+        'quartile of "price" is 2,' in cli("contract", "accept", "daily").out
         and run("clean", tmp_path / "daily.csv").rows_out == 120
     )
     assert cli("contract", "undo", "accepted").code == 0 and run("clean", tmp_path / "accepted.csv").rows_held == 120
