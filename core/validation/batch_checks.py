@@ -14,6 +14,7 @@ from ..tables.values import kind_of
 from . import structure
 from .batch import Reader
 from .case import Case
+from .checks import CHECKS
 from .contract import ColumnTerms, Observation
 from .distributions import check_distributions
 from .findings import Finding, blocks_among, entered
@@ -44,6 +45,8 @@ class Delivery:
     has_volume: bool = True
     # Whether a part of it may be held while the rest goes on.
     may_hold: bool = True
+    # Whether the rows that arrived are all corrections of such parts.
+    corrects: bool = False
 
     @cached_property
     def unjudged(self) -> np.ndarray:
@@ -72,20 +75,28 @@ def check_delivery(
     case = Case.of(delivery.fair, reader, delivery.whole) if len(delivery.fair) else None
     if not (case and np.array_equal(delivery.fair, delivery.arrived)):
         return _check_whole(delivery, case, ledger, reader, hashes, settled)
+
+    def check(rows: np.ndarray, is_part: bool) -> Checks:
+        """Some of the segments are no fair sample of the categories."""
+        own = case if len(rows) == len(case.positions) else Case.of(rows, reader, delivery.whole) if len(rows) else None
+        part = replace(delivery, arrived=rows, fair=rows, has_volume=delivery.has_volume and not is_part)
+        checks, numbers = _check_whole(part, own, ledger, reader, hashes, settled), set(parts.subjects.numbers)
+        unfair = [each for each in checks.findings if CHECKS[each.check].moves_on and numbers.isdisjoint(each.columns)]
+        excused = {id(each) for each in (*unfair * is_part, *filter(parts.explains, checks.findings))}
+        return replace(checks, findings=[each for each in checks.findings if id(each) not in excused])
+
     repeats = is_repeat(values_at(hashes, case.positions))[np.searchsorted(case.positions, case.sampled)]
     parts, batch = Segmented(case, repeats), int(ledger.rows["batch"][case.positions].max())
+    if delivery.corrects or parts.is_only({block.segment for block in ledger.book.open_blocks}):
+        parts = replace(parts, makes_up=True)
     found = parts.findings(reader) if delivery.may_hold else []
-    holds, held = (
-        [each for each in found if each.effect == "hold"],
-        reduce(together, (each.rows for each in found), case.positions[:0]),
-    )
-    if holds and len(held) <= len(case.positions) / 2:
-        rest = without(delivery.arrived, held)
-        others = replace(delivery, arrived=rest, fair=rest, has_volume=False)
-        checks = _check_whole(others, Case.of(rest, reader, delivery.whole), ledger, reader, hashes, settled)
+    holds = [each for each in found if each.effect == "hold"]
+    held = reduce(together, (each.rows for each in found), case.positions[:0])
+    if holds and len(holds) == len(found) and (parts.makes_up or len(held) <= len(case.positions) / 2):
+        checks = check(without(delivery.arrived, held), is_part=True)
         if not blocks_among(checks.findings):
             return _with_parts_held(checks, holds, parts, batch)
-    checks = _check_whole(delivery, case, ledger, reader, hashes, settled)
+    checks = check(delivery.arrived, parts.makes_up)
     if not blocks_among(checks.findings):  # most of the batch is broken, though in no way that shows in the whole
         checks.findings.extend(
             replace(each, effect="block", rows=each.suspects if each.segment else each.rows)
@@ -93,15 +104,13 @@ def check_delivery(
             if len(each.rows)
         )
     observation = checks.observation.model_copy(update=parts.lesson(checks.ledger.barred, [], batch))
-    return replace(
-        checks,
-        observation=observation,
-        ledger=checks.ledger if blocks_among(checks.findings) else with_returns(checks.ledger),
-    )
+    ledger = checks.ledger if blocks_among(checks.findings) else with_returns(checks.ledger, parts.period.segments)
+    return replace(checks, observation=observation, ledger=ledger)
 
 
 def _with_parts_held(checks: Checks, holds: list[Finding], parts: Segmented, batch: int) -> Checks:
-    ledger, seen = with_returns(with_holds(checks.ledger, holds, batch)), checks.observation
+    seen = checks.observation
+    ledger = with_returns(with_holds(checks.ledger, holds, batch, bool(seen.profile)), parts.period.segments)
     as_it_came = parts.lesson(checks.ledger.barred, [], batch) | {
         "profile": parts.case.profile.model_copy(update={"batch": batch})
     }

@@ -1,12 +1,13 @@
 """The rows that a block holds, and blocks of a part of a batch, which waits while the rest goes on."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from ..ledger.book import Block
 from ..ledger.entries import Ledger, RowVerdict
 from .findings import Finding
+from .periods import Segment
 
 
 def held_in(ledger: Ledger, block: Block) -> np.ndarray:
@@ -23,11 +24,11 @@ def block_of(ledger: Ledger, finding: Finding) -> Block | None:
     """Holds in a row with one cause and segment extend one block."""
     fault = ((finding.check, finding.columns),)
     lasting = (each for each in ledger.book.open_blocks if each.segment == finding.segment and each.faults == fault)
-    return next((each for each in lasting if each.lessons >= ledger.book.lessons), None)
+    return next((each for each in lasting if each.lessons >= ledger.book.lessons or not each.rows), None)
 
 
-def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int) -> Ledger:
-    """The batch passes, so a block has grown since the last lesson if it counts one more than the book does now."""
+def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int, teaches: bool) -> Ledger:
+    """The rest of the batch passes. If that `teaches` the contract, these blocks count its lesson already."""
     for finding in holds:
         book, rows = (
             ledger.book,
@@ -42,7 +43,7 @@ def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int) -> Ledger:
         )
         lots = block.lots | ({batch: len(rows)} if len(rows) else {})
         ledger = ledger.with_block(
-            block.with_(reason=finding.message, lots=lots, passes=book.passes, lessons=book.lessons + 1)
+            block.with_(reason=finding.message, lots=lots, passes=book.passes, lessons=book.lessons + teaches)
         )
         ledger = ledger.marked(
             rows, block=block.id, lot=batch, suspect=np.isin(rows, finding.suspects), judged=True, unchecked=True
@@ -50,10 +51,10 @@ def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int) -> Ledger:
     return ledger
 
 
-def with_returns(ledger: Ledger) -> Ledger:
-    """After a batch whose segments were judged: one that it did not lack is back."""
+def with_returns(ledger: Ledger, present: Container[Segment]) -> Ledger:
+    """After a batch whose segments were judged: one that it has, and not too little of, is back."""
     for block in ledger.book.open_blocks:
-        if block.checks == {"absent"} and block.lessons <= ledger.book.lessons:
+        if block.checks == {"absent"} and block.segment in present and block.lessons <= ledger.book.lessons:
             ledger = ledger.with_block(block.with_(state="mended"))
     return ledger
 

@@ -71,7 +71,12 @@ def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
             ledger, lesson, new[trial.cleared] = trial.checks.ledger, trial.checks, False
             findings += trial.checks.findings
     delivery = _delivery(now, ledger, new, absence)
-    delivery = replace(delivery, may_hold=not (occasion.trusts_parts or blocks_among(findings)))
+    parts = [now.corrected[each.id] for each in ledger.book.open_blocks if each.segment and each.id in now.corrected]
+    delivery = replace(
+        delivery,
+        may_hold=not (occasion.trusts_parts or blocks_among(findings)),
+        corrects=bool(parts) and not len(without(delivery.arrived, np.unique(np.concatenate(parts)))),
+    )
     if len(delivery.unjudged):
         checks = check_delivery(delivery, ledger, reader, now.hashes, ~new)
         ledger, findings = checks.ledger, findings + checks.findings

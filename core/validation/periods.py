@@ -47,20 +47,16 @@ class Period(BaseModel):
     def at(
         self, statistic: str, segments: Sequence[Segment], subjects: Sequence[str], absent: float = np.nan
     ) -> np.ndarray:
-        found = np.full((len(segments), len(subjects), 2), np.nan)
-        if own := self.readings.get(statistic):
-            array, places = own.array, {segment: at for at, segment in enumerate(self.segments)}
-            columns = {name: at for at, name in enumerate(own.subjects)}
-            rows, wanted = (
-                np.array([places.get(each, -1) for each in segments]),
-                np.array([columns.get(each, -1) for each in subjects]),
-            )
-            has_row = (rows >= 0) & (rows < len(array))
-            found[np.ix_(has_row, wanted >= 0)] = array[np.ix_(rows[has_row], wanted[wanted >= 0])]
-            known = {column for column, _ in self.segments}
-            found[[at < 0 and column in known for at, (column, _) in zip(rows, segments)]] = absent
-        found[[segment in self.unknown for segment in segments]] = np.nan
-        return found
+        """By segment and subject. `absent` stands for a segment that had no rows, if the whole's reading is known."""
+        if not (own := self.readings.get(statistic)):
+            return np.full((len(segments), len(subjects), 2), np.nan)
+        array = own.array
+        padded = np.full((len(array) + 2, len(own.subjects) + 1, 2), np.nan)
+        padded[:-2, :-1], padded[-2] = array, np.nan if np.isnan(array[0, 0, 0]) else absent
+        places = dict(zip(self.segments, range(len(array)))) | dict.fromkeys(self.unknown, -1)
+        known, columns = {column for column, _ in self.segments}, dict(zip(own.subjects, range(len(own.subjects))))
+        rows = [places.get(each, -2 if each[0] in known else -1) for each in segments]
+        return padded.take(rows, axis=0).take([columns.get(each, -1) for each in subjects], axis=1)
 
     def without(self, segment: Segment | None, picks: Callable[[str, str], bool]) -> Period:
         """Less the readings whose statistic and subject `picks` takes: of one segment, or with none of all."""

@@ -1,6 +1,6 @@
 """Judge a batch's segments, runs and relations by their statistics, and gather what the batch teaches."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from .relations import learn_relations
 from .segments import FILE, MOST_COLUMNS, file_labels, find_segment_columns, recurring
 from .statistics import STATISTICS, Measured, Subjects, rows_by_label
 from .suite import is_counter
-from .surprises import Trace, surprises
+from .surprises import Comparison, Trace, surprises
 
 SETTLED_PERIODS = 4
 
@@ -30,6 +30,8 @@ class Segmented:
 
     case: Case
     repeats: np.ndarray
+    # It only makes up for what was held or absent, so it lacks the other segments for a reason.
+    makes_up: bool = False
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
@@ -51,7 +53,7 @@ class Segmented:
         columns, relations = history.segment_columns, history.relations
         if len(history.periods) < SETTLED_PERIODS:
             columns = stated or list(dict.fromkeys([*find_segment_columns(frame), *columns]))[:MOST_COLUMNS]
-        relations = relations if history.periods else learn_relations(frame, numbers)
+            relations = relations or learn_relations(frame, numbers)
         return Subjects(columns if stated is None else stated, numbers, relations)
 
     @cached_property
@@ -65,6 +67,17 @@ class Segmented:
     @cached_property
     def period(self) -> Period:
         return self._thinned[0].period()
+
+    @property
+    def _may_lack(self) -> bool:
+        return self.makes_up or self.case.is_holiday
+
+    def is_only(self, segments: Collection[Segment | None]) -> bool:
+        """Whether these segments of one column are all that it has, and it is from no later day than the last batch."""
+        when, last = self.case.when, next((each.when for each in self.case.history.periods[-1:]), None)
+        own = [each for each in self.period.segments if each != WHOLE]
+        has_others = {column for column, label in own if (column, label) not in segments}
+        return bool({column for column, _ in own} - has_others) and not (when and last and when.last > last.last)
 
     def findings(self, reader: Reader) -> list[Finding]:
         """The segments of one column that explain the most, and then what is left to explain without their rows."""
@@ -86,6 +99,23 @@ class Segmented:
             period, columns = measured.period(), [name for name in columns if name != first.segment[0]]
         return found
 
+    def explains(self, finding: Finding) -> bool:
+        """Whether a column's size moved only as its mix did: its segments are far apart, and each is where it was."""
+        past, readings = self.case.history.periods, self.period.readings.get("level")
+        if finding.check != "size" or not (past and readings) or finding.columns[0] not in readings.subjects:
+            return False
+        level, at = (
+            Comparison("level", self.period, past, self.period.segments),
+            readings.subjects.index(finding.columns[0]),
+        )
+        now, apart = level.values[:, at], np.log(self.case.limits.steady_size_factor)
+        moves = np.abs(now - now.clip(level.low[:, at], level.high[:, at]))
+        for name in self.subjects.segment_columns:
+            own = ~np.isnan(moves) & [column == name for column, _ in level.segments]
+            if own.any() and np.ptp(now[own]) > apart and moves[own].max() < apart / 2:
+                return True
+        return False
+
     def _counts(self, trace: Trace, with_volume: bool) -> bool:
         """The whole batch has checks of its own for all but runs and relations."""
         statistic, terms = STATISTICS[trace.statistic], self.case.batch.columns.get(trace.subject)
@@ -93,7 +123,7 @@ class Segmented:
             if not statistic.is_a_run or np.sin(trace.values[-1]) ** 2 > 0.5:
                 return False
         elif statistic.check == "absent":
-            return with_volume and not self.case.is_holiday
+            return with_volume and not self._may_lack
         is_allowed = terms and {
             "gaps": terms.gaps_accepted,
             "stuck": terms.may_be_constant or terms.kind != "number",
@@ -166,7 +196,7 @@ class Segmented:
         periods = list(self._of_a_long_table(rows)) if not self.case.history.periods else []
         if len(good) and not periods:
             periods = [self.period if rows is self._all else rows.thinned()[0].period()]
-        if holds or self.case.is_holiday:
+        if holds or self._may_lack:
             periods = [each.without(None, lambda name, _: STATISTICS[name].check == "absent") for each in periods]
         facts = {"batch": batch, "unknown": [each.segment for each in holds if each.segment and each.segment != WHOLE]}
         return {

@@ -159,21 +159,11 @@ def surprises(now: Period, past: Sequence[Period], columns: Sequence[str]) -> li
     """Of the whole, and of the segments of these columns; the most surprising first."""
     known = dict.fromkeys(segment for period in (now, *past) for segment in period.segments)
     segments, found = [segment for segment in known if segment == WHOLE or segment[0] in columns], []
-    compared = {
-        name: Comparison(
-            name,
-            now,
-            past,
-            [WHOLE]
-            if STATISTICS[name].is_a_run
-            else segments
-            if STATISTICS[name].check == "absent"
-            else [s for s in now.segments[: len(now.readings[name].array)] if s == WHOLE or s[0] in columns],
-        )
-        for name in now.readings
-    }
-    for comparison in compared.values():
-        found += comparison.traces()
+    compared = {}
+    for name, readings in now.readings.items():
+        measured = [each for each in now.segments[: len(readings.array)] if each == WHOLE or each[0] in columns]
+        compared[name] = Comparison(name, now, past, segments if STATISTICS[name].check == "absent" else measured)
+        found += compared[name].traces()
     # A segment is short only if it is so both in number and in share. Otherwise the batch is, or another grew.
     is_short = np.all([each.values < each.matters_below for each in (compared["rows"], compared["share"])], axis=0)[
         :, 0

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sluicegate.core.errors import InputError, without_values
-from sluicegate.core.validation import check_contract, learn_contract, rules, update_contract
+from sluicegate.core.validation import check_contract, learn_contract, periods, rules, update_contract
 from sluicegate.core.validation.rulings import accept_block
 from sluicegate.core.validation.statistics import longest_runs
 
@@ -87,11 +87,13 @@ def test_an_absent_store_is_named_until_it_is_back_unless_it_is_a_holiday(contra
         contract.with_segments([], ["Narnia"])
 
 
-def test_a_lasting_fault_is_one_block_that_never_heals_until_it_is_accepted(contract):
+def test_a_lasting_fault_is_one_block_that_never_heals_until_it_is_accepted(contract, monkeypatch):
+    monkeypatch.setattr(periods, "KEPT_PERIODS", 8)
+
     def in_grams(number):
         return broken(batch := day(number), batch["store"] == "east", "size")
 
-    for number in range(16, 56):
+    for number in range(16, 28):
         assert stops(check_contract(in_grams(number), contract)) == [("hold", "size")]
         contract = update_contract(contract, in_grams(number))
     [block] = contract.ledger.book.open_blocks
@@ -99,9 +101,8 @@ def test_a_lasting_fault_is_one_block_that_never_heals_until_it_is_accepted(cont
     for number in range(56, 61):
         outcome, contract = check_contract(in_grams(number), contract), update_contract(contract, in_grams(number))
         assert not stops(outcome) and not outcome.quarantined
-    assert stops(check_contract(broken(batch := in_grams(61), batch["store"] == "west", "gaps"), contract)) == [
-        ("hold", "gaps")
-    ]
+    last = in_grams(61)
+    assert stops(check_contract(broken(last, last["store"] == "west", "gaps"), contract)) == [("hold", "gaps")]
 
 
 def test_relations_catch_what_no_column_shows(contract):

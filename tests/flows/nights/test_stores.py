@@ -23,9 +23,40 @@ def test_a_broken_store_is_held_told_drawn_and_published_once_corrected(shop, we
 
 def test_a_store_that_was_sent_twice_is_released_when_its_copies_go(shop):
     days = shop.days(8)
-    shop.night(*days[:7], key="order_id")
+    shop.night(*days[:7])
     assert shop.night(*days, days[7].query("store == 'east'")).open_blocks
     assert (shop.night(*days).open_blocks, len(shop.published)) == ([], 960)
+
+
+def test_a_correction_that_is_still_wrong_stays_held_and_stops_nothing(shop):
+    days = shop.days(8)
+    shop.night(*days[:7])
+    shop.night(*days[:7], in_cents(days[7]))
+    result = shop.night(*days[:7], in_cents(in_cents(days[7])))
+    assert (result.rows_held, len(result.open_blocks), len(shop.published)) == (30, 1, 930)
+
+
+def test_a_late_store_may_come_alone_and_another_that_is_absent_stays_named(shop):
+    days = [shop.day(number, rows=400) for number in range(9)]
+    early, north, south = (
+        days[7].query(rows) for rows in ("store > 'v' or store < 'f'", "store == 'north'", "store == 'south'")
+    )
+    shop.night(*days[:7])
+    assert len(shop.night(*days[:7], early).open_blocks) == 2
+    result = shop.night(*days[:7], early, north)
+    assert (result.status, len(result.open_blocks), len(shop.published)) == ("ok", 1, 3100)
+    assert shop.night(*days[:7], early, north, south).open_blocks == []
+    assert "west" in shop.night(*days[:7], early, north, south, days[8].query("store != 'west'")).open_blocks[0].reason
+
+
+def test_a_corrected_run_of_rows_is_no_short_batch(shop):
+    days = [shop.day(number, rows=800) for number in range(10)]
+    for count in range(1, 10):
+        shop.night(*days[:count])
+    broken = days[9].assign(price=days[9]["price"].mask(days[9].index.isin(range(100, 180))))
+    assert shop.night(*days[:9], broken).rows_held == 80
+    result = shop.night(*days)
+    assert (result.status, result.open_blocks, result.alerts, len(shop.published)) == ("ok", [], ["cleaned"], 8000)
 
 
 def test_training_goes_without_a_broken_store_and_says_so(shop):
