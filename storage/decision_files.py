@@ -15,12 +15,12 @@ from ..core.tables.quarantine import decisions_in
 from ..core.tables.sheet import Sheet
 from .fetching import fetch
 from .formats import read_sheet
-from .runs import CHANGES, QUARANTINE, Manifest, RunStore
+from .runs import CELLS, CHANGES, NOTABLE_ROWS, QUARANTINE, Manifest, RunStore
 from .store import FileInfo, Store
 
 # Less hidden files, and the lock files of spreadsheets.
 SAVED = re.compile(r"[^.~][^/]*\.(csv|tsv|txt|xlsx|xlsm|xls|ods)", re.IGNORECASE)
-OURS = {QUARANTINE, CHANGES, "clean.csv", "scores.csv"}
+OURS = {QUARANTINE, CHANGES, NOTABLE_ROWS, CELLS, "clean.csv", "scores.csv"}
 
 
 @dataclass(frozen=True)

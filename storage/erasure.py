@@ -22,7 +22,7 @@ from .contracts import ContractStore
 from .copies import blanked
 from .folders import PipelineFolder
 from .registry import Registry
-from .runs import CHANGES, REPORT, RunStore
+from .runs import CELLS, CHANGES, REPAIRS, REPORT, RunStore
 from .state import Pointer
 from .store import Store
 
@@ -131,7 +131,9 @@ def _purge(store: Store, folder: str, names: list[str], keys: list[Key]) -> int:
             if len(text) and (mask := np.any(found, axis=0)).any():
                 store.write(name, text[~mask].to_csv(index=False).encode(errors="surrogateescape"))
                 count += 1
-    if count and REPORT in names:
+    # These have no keys to go by.
+    if (count or CELLS in names) and REPORT in names:
         store.write(folder + REPORT, PURGED_PAGE.encode())
-        store.delete(folder + CHANGES)
+        for name in (CHANGES, CELLS, REPAIRS):
+            store.delete(folder + name)
     return count

@@ -21,6 +21,8 @@ from .store import Store
 
 LIBRARIES = ("sluicegate", "prefect", "great-expectations", "pandas", "numpy", "scikit-learn", "numba")
 QUARANTINE, CHANGES, REPORT, MARKER = "quarantine.csv", "changes.csv", "report.html", ".running"
+# Outliers that were published; wrong cells; and the repairs for those, exactly, as a spreadsheet may not keep them.
+NOTABLE_ROWS, CELLS, REPAIRS = "notable.csv", "cells.csv", "repairs.json"
 # So many manifests are fetched from a bucket at once.
 READERS = 16
 KILLED = "Failed: its process or the Prefect server was killed."

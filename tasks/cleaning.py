@@ -4,21 +4,37 @@ from dataclasses import dataclass
 from typing import SupportsFloat
 
 import numpy as np
+import pandas as pd
 
 from ..core.config.pipelines import CleanConfig
 from ..core.errors import InputError, counted
-from ..core.ledger.entries import FLAG, Ledger
+from ..core.ledger.entries import FLAG, NOTABLE, Ledger
+from ..core.pipelines.alerts import Alert
 from ..core.pipelines.cleaning import Cleaning, clean_table
+from ..core.pipelines.held_back import held_back
 from ..core.pipelines.result import RunResult
+from ..core.report.cells import cells_section, describe_groups, notable_section
 from ..core.report.outliers import outlier_section
+from ..core.tables.repair import Repair
 from ..core.tables.roles import ColumnRoles
 from ..core.validation.contract import anomaly_labels
+from ..storage.atomic import write_text
+from ..storage.cell_lists import PROPOSED
 from ..storage.outputs import write_parts
-from ..storage.runs import CHANGES
+from ..storage.runs import CELLS, CHANGES, NOTABLE_ROWS, REPAIRS
 from ..storage.sorting import Sorter
 from .loading import stage_load
 from .logs import say
-from .report import Quarantine, RunSummary, drawn, finish, quarantine_reasons, rows_of, write_quarantine_parts
+from .report import (
+    Quarantine,
+    RunSummary,
+    drawn,
+    finish,
+    quarantine_reasons,
+    rows_of,
+    rows_with_reasons,
+    write_quarantine_parts,
+)
 from .run import Run
 from .step import step
 from .validate import Approved
@@ -31,6 +47,7 @@ class Written:
     output: str
     quarantine: Quarantine
     cells_changed: int
+    notable: pd.DataFrame | None = None
 
 
 @step("clean outliers")
@@ -68,10 +85,27 @@ def write_clean(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning
         )
     parts_of = sorter.pieces(with_clean=not is_a_load)
     quarantine = write_quarantine_parts(run, parts_of("quarantine"))
-    if config.action in ("clip", "impute") or len(ledger.where(ledger.marks["corrections"] != "")):
+    if (
+        config.action in ("clip", "impute")
+        or len(ledger.where(ledger.changes & (ledger.marks["remedy"] != FLAG)))
+        or config.repair == "sure"
+    ):
         changed = write_parts(parts_of("changes"), str(run.folder / CHANGES))
     out = stage_load(run, approved, sorter) if is_a_load else run.stage_output(parts_of("clean"), "clean.csv")
-    return Written(out, quarantine, changed)
+    return Written(out, quarantine, changed, _write_remarks(run, approved, cleaning))
+
+
+def _write_remarks(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning: Cleaning) -> pd.DataFrame | None:
+    """The wrong cells, and the notable rows, which it returns."""
+    if cleaning.cells is not None:
+        write_parts([cleaning.cells], str(run.folder / CELLS))
+        proposed = list(filter(None, map(Repair.of, cleaning.cells.to_dict("records"))))
+        write_text(run.folder / REPAIRS, PROPOSED.dump_json(proposed).decode())
+    if not cleaning.notable:
+        return None
+    rows = rows_with_reasons(approved.latest, cleaning.notable)
+    write_parts([rows], str(run.folder / NOTABLE_ROWS))
+    return rows
 
 
 def _metrics(ledger: Ledger, config: CleanConfig, written: Written) -> dict[str, float]:
@@ -85,6 +119,9 @@ def _metrics(ledger: Ledger, config: CleanConfig, written: Written) -> dict[str,
         metrics["outliers_flagged"] = np.count_nonzero(
             ledger.published[ledger.where(ledger.outliers & (remedies == FLAG))]
         )
+    if config.weighs_evidence:
+        notable = ledger.where(ledger.outliers & (remedies == NOTABLE))
+        metrics["outliers_notable"] = np.count_nonzero(ledger.published[notable])
     if config.action in ("clip", "impute") or written.cells_changed:
         metrics["cells_changed"] = written.cells_changed
     return {name: float(count) for name, count in metrics.items()}
@@ -99,6 +136,8 @@ def report_clean(
     message = f"Cleaned: {kept:,} of {counted(outcome.reconciled.n_source, 'row')} kept, and {count:,} quarantined"
     if "outliers_flagged" in metrics:
         message += f"; {metrics['outliers_flagged']:,.0f} flagged"
+    if cleaning.notable:
+        message += f"; {len(cleaning.notable):,} published as notable"
     if "cells_changed" in metrics:
         message += f"; {counted(written.cells_changed, 'cell')} changed, as {run.locate(CHANGES)} lists"
     review = f"Review the quarantined rows with `sluicegate report {run.pipeline.name}`, and mark any to keep."
@@ -107,15 +146,21 @@ def report_clean(
         sections = drawn(
             outlier_section, cleaning.frame, cleaning.outliers, detection.scores, detection.detector.threshold
         )
-    notes = approved.notes + cleaning.notes
+    notes, amounts = approved.notes + cleaning.notes, list(held_back(outcome))
+    if cleaning.cells is not None:
+        sections += drawn(cells_section, cleaning.cells)
+        if left := describe_groups(cleaning.cells):
+            notes += (f"{left} All are in {run.locate(CELLS)}; give --approve ID or --repair sure to repair them.",)
+    sections += drawn(notable_section, written.notable) if written.notable is not None else []
     summary = RunSummary(
         "ok",
-        f"{message}.",
+        " ".join([f"{message}.", *amounts]),
         review if count else "",
         written.quarantine,
         metrics,
         notes,
         sections,
         output=written.output,
+        alerts=[Alert("needs-a-look", " ".join(amounts))] * bool(amounts),
     )
     return finish(run, approved.ingested, outcome, summary)

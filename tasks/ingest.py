@@ -18,6 +18,7 @@ from ..core.tables.table import Table
 from ..core.validation import Contract
 from ..core.validation.contract import ColumnTerms
 from ..core.validation.suite import digest_of
+from ..storage.cell_lists import with_approved
 from ..storage.contracts import read_suite
 from ..storage.decision_files import read_edited
 from ..storage.following import Following
@@ -64,6 +65,11 @@ class Ingested(StepOutput):
 def ingest(run: Run[PipelineConfig]) -> Ingested:
     config, stored, digest = run.config, run.commit.stored, hashlib.sha256()
     contract = _with_rules(numbering_after(run.commit.contract or stored.contract, run.pipeline), config)
+    if isinstance(config, CleanConfig):
+        contract = contract.with_terms(
+            repairs=with_approved(contract.terms.repairs, config.approve, run.runs),
+            spares_strays=config.finds_outliers and config.action in ("auto", "flag"),
+        )
     if out := getattr(config, "out", None):
         check_destination(out, config.source)
         prepare_output(out, run.table, run.pipeline, load_secret)

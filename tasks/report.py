@@ -63,11 +63,16 @@ def quarantine_reasons(outcome: Outcome) -> dict[int, str]:
     return {row: why for row, why in outcome.quarantined.items() if row < outcome.reconciled.n_source}
 
 
-def write_quarantine(run: Run[PipelineConfig], outcome: Outcome, reasons: dict[int, str]) -> Quarantine:
+def rows_with_reasons(outcome: Outcome, reasons: dict[int, str]) -> pd.DataFrame:
+    """In the form of a quarantine file."""
     [orders] = orders_for(outcome.ledger, np.array([0, len(outcome.ledger)]), reasons)
     rows = np.array(sorted(reasons), dtype=int)
     own = orders.only(rows)
-    return write_quarantine_parts(run, [own.quarantine(own.corrected(rows_of(outcome).take(rows)))])
+    return own.quarantine(own.corrected(rows_of(outcome).take(rows)))
+
+
+def write_quarantine(run: Run[PipelineConfig], outcome: Outcome, reasons: dict[int, str]) -> Quarantine:
+    return write_quarantine_parts(run, [rows_with_reasons(outcome, reasons)])
 
 
 def write_quarantine_parts(run: Run[PipelineConfig], parts: Iterable[pd.DataFrame]) -> Quarantine:

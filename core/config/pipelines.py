@@ -138,7 +138,7 @@ class PipelineConfig(Options):
             return options
         return {key: fspath(value) if isinstance(value, PathLike) else value for key, value in options.items()}
 
-    @field_validator("key", "segment_by", "holidays", mode="before")
+    @field_validator("key", "segment_by", "holidays", "approve", mode="before", check_fields=False)
     @classmethod
     def _one_as_a_list(cls, given: Any) -> Any:
         """YAML reads a date as one."""
@@ -185,8 +185,14 @@ class CleanConfig(PipelineConfig):
     )
     rules_only: bool = Field(default=False, description="Remove only the rows that break a written rule.")
     method: OutlierMethod = Field(default="auto", description="How to find outliers.")
-    action: Literal["quarantine", "flag", "clip", "impute"] = Field(
-        default="quarantine", description="What to do with an outlier."
+    action: Literal["auto", "quarantine", "flag", "clip", "impute"] = Field(
+        default="auto", description="What to do with an outlier. With auto, only evidence of an error removes it."
+    )
+    repair: Literal["approved", "sure"] = Field(
+        default="approved", description="Which wrong cells of text to repair: those approved, or the sure ones too."
+    )
+    approve: list[str] = Field(
+        default=[], description="The ids of repairs that a run listed. They are kept with the contract."
     )
     group_by: str | None = Field(default=None, description="Also judge each value within its group in this column.")
     time: str | None = Field(
@@ -195,13 +201,22 @@ class CleanConfig(PipelineConfig):
     label: str | None = Field(
         default=None, description="The column that marks known outliers, for the method supervised."
     )
-    ignore: list[str] = Field(default=[], description="Columns that play no part in finding outliers.")
+    ignore: list[str] = Field(default=[], description="Columns that play no part in finding outliers or wrong cells.")
     threshold: float | None = Field(
         default=None, description="The score above which a row is an outlier. Default: from the data."
     )
     partition_mb: float = Field(
         default=PARTITION_MB, gt=0, description="A source over four times this size is cleaned in partitions of it."
     )
+
+    @property
+    def finds_outliers(self) -> bool:
+        return self.method != "none" and not self.rules_only
+
+    @property
+    def weighs_evidence(self) -> bool:
+        """Labels that a person gave are evidence enough."""
+        return self.action == "auto" and self.method != "supervised"
 
 
 class RetrainConfig(PipelineConfig):

@@ -73,6 +73,8 @@ class Book(BaseModel):
     # Digests of the rules that the rows were checked by, and of the options that they were screened for outliers by.
     rules: str = ""
     screening: str = ""
+    # Of the repairs that apply.
+    repairing: str = ""
     # And of the values that their references allowed.
     references: int = 0
     # Batches that arrived, runs that passed, and those of them that the contract learned from.

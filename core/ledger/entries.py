@@ -34,10 +34,11 @@ MARK = np.dtype(
         ("fault", "O"),  # why it is quarantined whatever a person says: a written rule, or an unreadable value
         ("doubt", "O"),  # why it is quarantined unless a person keeps it
         ("doubted_by", "O"),  # the learned rules behind the doubt, or OUTLIER
-        ("remedy", "O"),  # for an outlier that stays: FLAG, or its new cells as JSON
+        ("remedy", "O"),  # for an outlier that stays: FLAG, NOTABLE, or its new cells as JSON
         ("decision", "O"),  # keep or drop
         ("decided_by", "u8"),  # the signature of that line of a decisions file
         ("corrections", "O"),  # the cells that a person typed, as JSON
+        ("repairs", "O"),  # for each cell of text that is repaired, its new value and the reason, as JSON
         ("about", "O"),  # the columns that the verdict is about; with none, the whole row
         ("changed", "O"),  # the columns in which it differs from the version that the verdict was on
         ("cells", "O"),  # a 32-bit hash of each cell
@@ -49,7 +50,7 @@ LINE = np.dtype([("file", "u8"), ("signature", "u8"), ("applied", "?")])
 LOSS = np.dtype([("id", "u8"), ("block", "u4")])
 # The fields of a mark that make its verdict, apart from its block.
 VERDICT = ("fault", "doubt", "doubted_by", "remedy", "decision", "decided_by", "corrections", "about")
-OUTLIER, FLAG, DROPPED = "outlier", "flag", "a person marked it drop"
+OUTLIER, FLAG, NOTABLE, DROPPED = "outlier", "flag", "notable", "a person marked it drop"
 
 
 class RowVerdict(IntEnum):
@@ -175,6 +176,18 @@ class Ledger:
         """A mask of the marks."""
         return (self.marks["doubted_by"] == OUTLIER) & (self.marks["doubt"] != "") & (self.marks["decision"] == "")
 
+    @property
+    def precedents(self) -> np.ndarray:
+        """A mask of the marks of outliers that were taken as real, by a person or for want of evidence."""
+        marks = self.marks
+        return (marks["doubt"] != "") & ((marks["remedy"] == NOTABLE) | (marks["decision"] == "keep"))
+
+    @property
+    def changes(self) -> np.ndarray:
+        """A mask of the marks of rows that the output changes or flags."""
+        marks = self.marks
+        return (marks["corrections"] != "") | (marks["repairs"] != "") | ~np.isin(marks["remedy"], ["", NOTABLE])
+
     @cached_property
     def barred(self) -> np.ndarray:
         """A mask of the rows that are quarantined, held or rejected."""
@@ -218,11 +231,8 @@ class Ledger:
 
     @property
     def noted(self) -> np.ndarray:
-        """The positions of the rows that are set aside, corrected or remedied."""
-        marks = self.marks
-        return self.where(
-            (self.standing != RowVerdict.PUBLISHED) | (marks["corrections"] != "") | (marks["remedy"] != "")
-        )
+        """The positions of the rows that are set aside, changed or notable."""
+        return self.where((self.standing != RowVerdict.PUBLISHED) | self.changes | self.precedents)
 
     @property
     def set_aside(self) -> np.ndarray:

@@ -185,7 +185,7 @@ def _lots_in_source(
             present.add((number, lot))
             elsewhere &= ~own
     if not continues:
-        afresh = dict.fromkeys(("fault", "doubt", "doubted_by", "remedy"), "")
+        afresh = dict.fromkeys(("fault", "doubt", "doubted_by", "remedy", "repairs"), "")
         ledger = ledger.amended((marks["block"] == 0) | (elsewhere & (marks["decision"] != "")), judged=False, **afresh)
     ledger = ledger.amended(elsewhere & (marks["decision"] == ""), at=-1)
     # Two marks may have one id, if a row of a later batch has the values of one that is held.

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..ledger.entries import FLAG, Ledger, RowVerdict
+from ..ledger.entries import FLAG, NOTABLE, Ledger, RowVerdict
 from ..tables.quarantine import beside, origin_of, quarantine_rows
 from ..tables.review import with_rows_edited
 from ..tables.sheet import cell_text
@@ -27,11 +27,12 @@ class Orders:
     corrections: dict[int, str]
     # The reason and remedy of each outlier that stays.
     remedies: dict[int, tuple[str, str]]
+    repairs: dict[int, str]
 
     @property
     def noted(self) -> np.ndarray:
         """The rows that the quarantine file or the log of changes needs."""
-        return np.array(sorted({*self.quarantined, *self.corrections, *self.repairs}), dtype=int)
+        return np.array(sorted({*self.quarantined, *self.corrections, *self.new_cells}), dtype=int)
 
     def only(self, rows: np.ndarray) -> Orders:
         """For a table of just these."""
@@ -42,7 +43,9 @@ class Orders:
             return dict(zip(np.searchsorted(rows, own).tolist(), map(facts.__getitem__, own.tolist())))
 
         omitted = np.flatnonzero(np.isin(rows, self.omitted)).tolist()
-        return Orders(omitted, moved(self.quarantined), moved(self.corrections), moved(self.remedies))
+        return Orders(
+            omitted, moved(self.quarantined), moved(self.corrections), moved(self.remedies), moved(self.repairs)
+        )
 
     def corrected(self, table: Table) -> Table:
         edits = pd.Series(self.corrections, dtype=object).reindex(range(len(table)), fill_value="")
@@ -55,15 +58,20 @@ class Orders:
         return quarantine_rows(rows, reasons, np.array(labels, dtype=np.uint64))
 
     def published(self, table: Table) -> tuple[Table, np.ndarray]:
-        """The `corrected` table with its cells clipped or imputed, and the positions of the rows that stay."""
-        edits = [""] * len(table) if self.repairs else []
-        for row, cells in self.repairs.items():
-            edits[row] = json.dumps({name: cell_text(new) for name, (_, new) in cells.items()})
+        """The `corrected` table with its cells clipped, imputed or repaired, and which rows stay."""
+        edits = [""] * len(table) if self.new_cells else []
+        for row, cells in self.new_cells.items():
+            edits[row] = json.dumps({name: new or None for name, (new, _) in cells.items()})
         return with_rows_edited(table, edits), np.delete(np.arange(len(table)), self.omitted)
 
     @property
-    def repairs(self) -> dict[int, dict[str, list[float]]]:
-        return {row: json.loads(remedy) for row, (_, remedy) in self.remedies.items() if remedy != FLAG}
+    def new_cells(self) -> dict[int, dict[str, list[str]]]:
+        """By row and column: the new text, and the reason."""
+        found = {row: json.loads(cells) for row, cells in self.repairs.items()}
+        for row, (reason, remedy) in self.remedies.items():
+            for name, (_, new) in json.loads(remedy).items() if remedy != FLAG else ():
+                found.setdefault(row, {})[name] = [cell_text(new), reason]
+        return found
 
     def with_flags(self, rows: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
         reasons = pd.Series({row: reason for row, (reason, _) in self.remedies.items()}, dtype="str")
@@ -71,30 +79,41 @@ class Orders:
         return beside(rows, {}, dict(zip(FLAGS, (reasons.notna(), reasons))))
 
     def change_log(self, table: Table) -> pd.DataFrame:
-        """Of the table as the source has it: what people corrected, and what was clipped or imputed."""
-        omitted = set(self.omitted)
-        changes = [
-            (row, name, cell_text(table.cells_at(name, np.array([row]))[0].as_py()), new, "a person corrected it")
+        """Of the table as the source has it: what people corrected, and what was clipped, imputed or repaired."""
+        omitted, corrected = set(self.omitted), self.corrected(table)
+        typed = {
+            row: {name: [new, "a person corrected it"] for name, new in json.loads(cells).items()}
             for row, cells in self.corrections.items()
-            for name, new in json.loads(cells).items()
-            if row not in omitted and name in table.values
-        ] + [
-            (row, name, cell_text(old), cell_text(new), self.remedies[row][0])
-            for row, cells in self.repairs.items()
-            for name, (old, new) in cells.items()
-        ]
-        log = pd.DataFrame(
-            sorted(changes, key=lambda change: change[0]), columns=["row", "column", "old", "new", "reason"]
-        )
+            if row not in omitted
+        }
+        logs = [_changes(table, typed), _changes(corrected, self.new_cells)]
+        log = pd.concat(logs, ignore_index=True).sort_values("row", kind="stable", ignore_index=True)
         return beside(log.drop(columns="row").astype("str"), origin_of(table, log["row"].to_numpy(int)), {})
+
+
+def _changes(table: Table, cells: dict[int, dict[str, list[str]]]) -> pd.DataFrame:
+    lines = [
+        (row, name, None, *change) for row, own in cells.items() for name, change in own.items() if name in table.values
+    ]
+    log = pd.DataFrame(lines, columns=["row", "column", "old", "new", "reason"], dtype=object)
+    for name, own in log.groupby("column"):
+        log.loc[own.index, "old"] = list(
+            map(cell_text, table.cells_at(str(name), own["row"].to_numpy(int)).to_pylist())
+        )
+    return log
 
 
 def orders_for(ledger: Ledger, edges: np.ndarray, reasons: dict[int, str]) -> list[Orders]:
     """For each partition. `reasons` are those of the rows for the quarantine file, by position in the source."""
     marks, omitted = ledger.marks, np.flatnonzero(ledger.verdicts != RowVerdict.PUBLISHED)
     quarantined = np.array(sorted(reasons), dtype=int)
-    corrected, stay = ledger.where(marks["corrections"] != ""), ledger.where(ledger.outliers & (marks["remedy"] != ""))
+    corrected, stay = (
+        ledger.where(marks["corrections"] != ""),
+        ledger.where(ledger.outliers & ~np.isin(marks["remedy"], ["", NOTABLE])),
+    )
     stay = stay[ledger.verdicts[stay] == RowVerdict.PUBLISHED]
+    repaired = ledger.where(marks["repairs"] != "")
+    repaired = repaired[ledger.verdicts[repaired] == RowVerdict.PUBLISHED]
     parts = [
         (
             quarantined,
@@ -102,6 +121,7 @@ def orders_for(ledger: Ledger, edges: np.ndarray, reasons: dict[int, str]) -> li
         ),
         (corrected, ledger.marks_at(corrected)["corrections"].tolist()),
         (stay, ledger.marks_at(stay)[["doubt", "remedy"]].tolist()),
+        (repaired, ledger.marks_at(repaired)["repairs"].tolist()),
     ]
 
     def within(rows: np.ndarray, start: int, stop: int) -> slice:

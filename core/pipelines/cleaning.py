@@ -2,7 +2,7 @@
 
 import json
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..config.pipelines import CleanConfig
 from ..errors import InputError, counted
-from ..ledger.entries import FLAG, OUTLIER, Ledger
+from ..ledger.entries import FLAG, NOTABLE, OUTLIER, Ledger
 from ..ledger.rows import slice_rows, slices
 from ..numeric.distributed import distributed_map
 from ..numeric.positions import together, without
@@ -21,6 +21,10 @@ from ..tables.labels import AnomalyLabel, to_flags
 from ..tables.roles import ColumnRoles
 from ..validation import Outcome
 from ..validation.batch import Reader
+from ..validation.contract import History
+from ..validation.relations import Relation
+from .repairing import search_cells
+from .row_errors import errors_among
 from .screening import MIN_ROWS, Doubt, is_a_shift, unscreened, with_outliers
 
 
@@ -34,6 +38,9 @@ class Cleaning:
     outliers: frozenset[int] = frozenset()
     quarantined: dict[int, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # The outliers that are published as they are, and the groups of wrong cells.
+    notable: dict[int, str] = field(default_factory=dict)
+    cells: pd.DataFrame | None = None
 
 
 def cleaning_roles(config: CleanConfig, frame: pd.DataFrame) -> ColumnRoles:
@@ -74,21 +81,22 @@ def doubts_in(frame: pd.DataFrame, detection: Detection, action: str) -> dict[in
     doubts = {}
     for outlier in detection.outliers:
         row, columns = int(frame.index[outlier.row]), tuple(cell.column for cell in outlier.cells)
-        remedy = FLAG if action == "flag" else json.dumps(changes[row]) if row in changes else ""
-        doubts[row] = Doubt(outlier.sentence, columns, remedy)
+        remedy = {"flag": FLAG, "auto": NOTABLE}.get(action, json.dumps(changes[row]) if row in changes else "")
+        doubts[row] = Doubt(outlier.reason if remedy == NOTABLE else outlier.sentence, columns, remedy)
     return doubts
 
 
 def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, AnomalyLabel]) -> tuple[Ledger, Cleaning]:
-    """Find the outliers among the rows that have not been screened, and enter them in the ledger."""
-    ledger, reader, cleaning, doubts = outcome.ledger, outcome.reader, Cleaning(), {}
-    for rows, context in unscreened(ledger) if config.method != "none" and not config.rules_only else ():
+    """Find the wrong cells and outliers among the rows that have not been screened, and enter them in the ledger."""
+    (ledger, cells), reader = search_cells(outcome.ledger, outcome.reader, config), outcome.reader
+    relations, cleaning, doubts = reader.contract.history.relations or outcome.observation.relations, Cleaning(), {}
+    for rows, context in unscreened(ledger, config.weighs_evidence) if config.finds_outliers else ():
         if len(rows) + len(context) < MIN_ROWS:
             cleaning = Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
             continue
-        found, cleaning = _screen(rows, context, ledger, reader, config, labels)
+        found, cleaning = _screen(rows, context, ledger, reader, config, labels, relations)
         if len(context) and is_a_shift(len(found), len(rows)):
-            found, cleaning = _screen(rows, context[:0], ledger, reader, config, labels)
+            found, cleaning = _screen(rows, context[:0], ledger, reader, config, labels, relations)
         doubts |= found
     ledger = with_outliers(ledger, doubts, ~ledger.barred)
     rows = ledger.where(ledger.outliers & np.isin(ledger.marks["at"], list(doubts)))
@@ -97,6 +105,8 @@ def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, Anom
         cleaning,
         outliers=frozenset(remedies),
         quarantined={row: doubts[row].reason for row, remedy in remedies.items() if not remedy},
+        notable={row: doubts[row].reason for row, remedy in remedies.items() if remedy == NOTABLE},
+        cells=cells,
     )
 
 
@@ -107,23 +117,36 @@ def _screen(
     reader: Reader,
     config: CleanConfig,
     labels: Mapping[str, AnomalyLabel],
+    relations: Sequence[Relation],
 ) -> tuple[dict[int, Doubt], Cleaning]:
     """The model is fitted to the `rows` and their `context`, less those that earlier options took for outliers."""
     both, width = together(context, rows), len(ledger.book.columns)
     earlier = ledger.where(ledger.marks["doubted_by"] == OUTLIER) if config.method != "supervised" else both[:0]
+    earlier = without(earlier, context)
     fitted = without(both, earlier) if len(both) - len(earlier) >= MIN_ROWS else both
     fitted, notes = fitted[sample_rows(len(fitted), slice_rows(width))], ()
     is_all = len(fitted) == len(both)
     detection = detect(
         frame := reader.frame(fitted), config, labels, flags_only=not is_all and config.threshold is None
     )
+
+    def weighed(own: pd.DataFrame, detected: Detection) -> dict[int, Doubt]:
+        if not config.weighs_evidence:
+            return doubts_in(own, detected, "quarantine" if config.action == "auto" else config.action)
+        # Rows that are screened again are in the history already, and are no precedent for themselves.
+        history = reader.contract.history if ledger.rows["batch"][rows].min() > ledger.book.batches else History()
+        errors = errors_among(
+            own, np.isin(own.index, context), detected, cleaning_roles(config, own), relations, history
+        )
+        return doubts_in(own, detected, "auto") | {int(own.index[at]): doubt for at, doubt in errors.items()}
+
     if is_all:
-        found = doubts_in(frame, detection, config.action)
+        found = weighed(frame, detection)
     else:
         detector = detection.detector
 
         def judged(part: np.ndarray) -> dict[int, Doubt]:
-            return doubts_in(own := reader.frame(part), detect(own, config, labels, detector), config.action)
+            return weighed(own := reader.frame(part), detect(own, config, labels, detector))
 
         found = dict(ChainMap(*distributed_map("screen a slice", judged, slices(both, width))))
     if len(both) > slice_rows(width):

@@ -25,13 +25,11 @@ class Difference:
 
 def stamps_of(ledger: Ledger, cells: np.ndarray, flags: bool) -> np.ndarray:
     """For each published row: half a hash of its exact `cells`, and half one of all that we change or add."""
-    marks = ledger.marks
-    ours, rows = (
-        np.full(len(ledger), 1 + 2 * flags, np.uint64),
-        ledger.where((marks["corrections"] != "") | (marks["remedy"] != "")),
-    )
+    ours, rows = np.full(len(ledger), 1 + 2 * flags, np.uint64), ledger.where(ledger.changes)
     own = ledger.marks_at(rows)
-    ours[rows] += hash_texts(own["corrections"] + own["remedy"] + own["doubt"]) >> np.uint64(34) << np.uint64(2)
+    ours[rows] += (
+        hash_texts(own["corrections"] + own["repairs"] + own["remedy"] + own["doubt"]) >> np.uint64(34) << np.uint64(2)
+    )
     return (cells >> HALF << HALF | ours) * ledger.published
 
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from ..ledger.entries import OUTLIER, Ledger, has_changed, pack
 from ..ledger.rows import slice_rows
-from ..numeric.positions import rows_in
+from ..numeric.positions import rows_in, together
 from ..validation.checks import NEW_MEANING
 
 MIN_ROWS = 10
 # New rows are compared with so many times as many published ones, within these limits, as those must be read again.
 CONTEXT_FACTOR, LEAST_CONTEXT, MOST_CONTEXT = 20, 2000, 20_000
+# And with one outlier that proved real for each so many of those.
+PRECEDENT_FACTOR = 40
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,23 @@ def for_options(ledger: Ledger, digest: str) -> Ledger:
     return ledger.with_rows(screened=np.zeros(len(ledger), bool)).with_book(screening=digest)
 
 
-def unscreened(ledger: Ledger) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def unscreened(ledger: Ledger, with_precedents: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Positions of the rows to screen and of their context, for each stretch in which the numbers meant the same."""
     waiting, ordinary, eras = ~ledger.rows["screened"] & ~ledger.barred, ledger.published, _eras(ledger)
     ordinary = ordinary & ledger.rows["screened"]
     ordinary[ledger.where(ledger.marks["doubt"] != "")] = False
+    precedents = ledger.where(ledger.precedents)
+    precedents = precedents[(ledger.published & ledger.rows["screened"])[precedents]]
     most = min(MOST_CONTEXT, slice_rows(len(ledger.book.columns)) // 2)
     for era in np.unique(eras[waiting]).tolist():
         rows = rows_in(waiting & (eras == era))
-        limit = min(most, max(LEAST_CONTEXT, CONTEXT_FACTOR * len(rows)))
-        yield rows, rows_in(ordinary & (eras == era))[-limit:].copy()
+        context, own = context_for(rows, ordinary & (eras == era), most), precedents[eras[precedents] == era]
+        yield rows, together(context, own[-(len(context) // PRECEDENT_FACTOR + 1) :]) if with_precedents else context
+
+
+def context_for(rows: np.ndarray, ordinary: np.ndarray, most: int) -> np.ndarray:
+    """The last of the rows in the mask `ordinary`."""
+    return rows_in(ordinary)[-min(most, max(LEAST_CONTEXT, CONTEXT_FACTOR * len(rows))) :].copy()
 
 
 def _eras(ledger: Ledger) -> np.ndarray:

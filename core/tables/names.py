@@ -98,3 +98,14 @@ def sounds_like_key(name: str) -> bool:
     """An id that may name a row. A postcode or a phone number names something else, however seldom it repeats."""
     words = _words(name)
     return bool(words) and (words[-1] in KEY_WORDS or words[0] == "id")
+
+
+def amounts_among(numbers: Sequence[str]) -> list[tuple[str, ...]]:
+    """The columns that add up to money, or else a quantity and its price, which multiply to it."""
+
+    def named(*words: str) -> list[str]:
+        return [name for name in numbers if set(words) & set(_words(name)) and not sounds_like_id(name)]
+
+    amounts = named("amount", "total", "revenue", "sales", "spend", "payment", "charges", "cost", "fee")
+    factors = (*named("quantity", "qty", "units")[:1], *named("price")[:1]) if named("price") else ()
+    return [(name,) for name in amounts] or [factors] * bool(factors)

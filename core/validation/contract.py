@@ -13,6 +13,7 @@ from ..parameters import SourceIs
 from ..tables.column_types import Kind
 from ..tables.labels import AnomalyLabel
 from ..tables.names import find_column, match_names
+from ..tables.repair import Repair
 from ..tables.table import ColumnReading, Reading
 from .calendars import check_holidays
 from .periods import Period, Segment
@@ -73,6 +74,9 @@ class Terms(Editable):
     # The rules file, as the last run that was given one found it; and whether only written rules may remove a row.
     rulebook: Rulebook | None = None
     rules_only: bool = False
+    # Whether the outlier step has the say on a value far outside its range.
+    spares_strays: bool = False
+    repairs: list[Repair] = []
     reading: Reading = Reading()
 
     @property

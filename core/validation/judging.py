@@ -134,6 +134,7 @@ def _with_doubts_lifted(ledger: Ledger, contract: Contract) -> Ledger:
     """Less those that came from a learned rule which a person deleted or edited, or from a key that is now declared."""
     lifted, doubts = set(lifted_rules(contract.terms, contract.history)), ledger.marks["doubted_by"]
     lifted |= set(contract.history.learned) if contract.terms.rules_only else set()
+    lifted |= {rule for rule in contract.history.learned if contract.terms.spares_strays and rule.startswith("range")}
     if not (lifted or contract.terms.key):
         return ledger
     gone = [

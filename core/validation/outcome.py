@@ -106,10 +106,10 @@ class Outcome:
         return self.observing(columns=columns | allowed)
 
     def screened(self, ledger: Ledger) -> Outcome:
-        """After the outlier step, whose outliers teach the contract nothing either."""
+        """After the outlier step, whose outliers teach the contract nothing either, unless they are only notable."""
         outcome, before = replace(self, ledger=ledger), self.observation.profile
         outlying = np.zeros(len(ledger), bool)
-        outlying[ledger.where(ledger.outliers)] = True
+        outlying[ledger.where(ledger.outliers & ~ledger.precedents)] = True
         if not (self.case and before and outlying[self.case.sampled].any()):
             return outcome
         after = self.case.profile_without(outlying | self.case_faults)

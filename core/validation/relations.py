@@ -19,6 +19,8 @@ LEAST_ROWS, TRIED_ROWS, MOST_NUMBERS, MOST_RELATIONS, MOST_ITEMS = 50, 300, 16, 
 TOLERANCE, CENT, ALWAYS = 0.005, 0.0051, 0.98
 # Two prices are alike within this much, on a log scale.
 ALIKE = 0.1
+# A value that is so many times off its item's teaches nothing, unless this share of the rows are.
+OFF, FEW_OFF = 4.5, 0.05
 ITEM = np.dtype([("item", "<u8"), ("usual", "<f4")])
 
 
@@ -62,8 +64,12 @@ class Relation(BaseModel):
             return self
         known = np.frombuffer(self.items, ITEM)
         old = pd.Series(known["usual"], known["item"])
+        sizes, is_off = pd.Series(log_sizes(frame[self.columns[0]])), np.abs(self.residuals(frame)) > np.log(OFF)
         new = (
-            pd.Series(log_sizes(frame[self.columns[0]])).groupby(hash_column(frame[self.columns[1]])).median().dropna()
+            sizes.mask(is_off & (is_off.mean() < FEW_OFF))
+            .groupby(hash_column(frame[self.columns[1]]))
+            .median()
+            .dropna()
         )
         usual = pd.concat([old.drop(new.index, errors="ignore"), (new + old.reindex(new.index).fillna(new)) / 2])[
             -MOST_ITEMS:

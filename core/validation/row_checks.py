@@ -87,7 +87,8 @@ def grade(offence: Offence, group: Group, contract: Contract) -> Finding | None:
     if offence.check == "range":
         # A value is a stray only if it is far outside and few others are outside at all. Otherwise the column moved.
         message = f"Column {quoted(name)}: {counted(len(rows), 'value')} far outside the usual {offence.example}."
-        if len(rows) > max(1, FEW_STRAYS * group.among) or offence.count > max(1, FEW_BEYOND * group.among):
+        has_moved = len(rows) > max(1, FEW_STRAYS * group.among) or offence.count > max(1, FEW_BEYOND * group.among)
+        if has_moved or contract.terms.spares_strays:
             return Finding("drift", "range", message, offence.columns)
         return Finding("quarantine", "range", message, offence.columns, rows, offence.reasons)
     if offence.check == "ragged":

@@ -100,7 +100,9 @@ def _without_needless_marks(ledger: Ledger, contract: Contract) -> Ledger:
         return block.state == "accepted" and block.taught and not (last and last.block == block.id)
 
     in_block = np.isin(marks["block"], [block.id for block in book.blocks if not is_spent(block)])
-    says = np.any([marks[name] != "" for name in VERDICT if name != "decided_by"], axis=0) & (marks["at"] >= 0)
+    says = np.any([marks[name] != "" for name in (*VERDICT, "repairs") if name != "decided_by"], axis=0) & (
+        marks["at"] >= 0
+    )
     kept = says | in_block | (marks["decision"] != "")
     # A decision may yet be taken on an earlier version, in an old quarantine file.
     kept |= (marks["at"] < 0) & is_among(marks["lineage"], marks["lineage"][says])
