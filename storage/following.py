@@ -21,7 +21,7 @@ from ..core.tables.table import Reading
 from ..core.tables.values import to_times
 from ..core.validation.suite import digest_of
 from .copies import parts_of
-from .databases.reading import Relation, joined
+from .databases.reading import Selectable, joined
 from .replica import Cursor, Replica
 from .sql_source import Fetched, Paging, as_parts
 
@@ -43,7 +43,7 @@ class Following:
 
 class Follower:
     def __init__(
-        self, relation: Relation, options: ReadOptions, known: Reading, paging: Paging, following: Following
+        self, relation: Selectable, options: ReadOptions, known: Reading, paging: Paging, following: Following
     ) -> None:
         self.relation, self.options, self.known, self.paging, self.following = (
             relation,

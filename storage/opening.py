@@ -14,7 +14,7 @@ from ..core.tables.table import Table
 from ..core.validation.contract import Contract
 from ..core.validation.suite import written_rules
 from .databases import connected
-from .databases.reading import Relation
+from .databases.reading import Selectable
 from .fetching import with_retries
 from .following import Follower, Following
 from .listing import wait_until_still
@@ -94,7 +94,7 @@ def _from_database(address: str, request: SourceRequest) -> Opened:
     size = request.partition_mb * 2**20 if request.partition_mb else math.inf
     paging = Paging(LARGE * size, size, request.scratch)
     with connected(address) as database:
-        relation = Relation.of(database, request.options)
+        relation = Selectable.of(database, request.options)
         how = request.options, request.contract.reading, paging
         found = (
             Follower(relation, *how, request.following).fetch()

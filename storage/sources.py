@@ -149,10 +149,10 @@ def _supplement(sheet: Sheet, known: Reading | None) -> Table:
 
 def _read_database(address: str, options: ReadOptions, only: str | None) -> Sheet:
     from .databases import connected
-    from .databases.reading import Relation, joined
+    from .databases.reading import Selectable, joined
 
     with connected(address) as database:
-        relation = Relation.of(database, options)
+        relation = Selectable.of(database, options)
         return joined(relation.sheets([relation.column(only, "references")], order=()) if only else relation.sheets())
 
 

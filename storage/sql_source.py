@@ -14,7 +14,7 @@ from ..core.tables.options import ReadOptions
 from ..core.tables.sheet import Sheet
 from ..core.tables.table import Reading, Table
 from .atomic import published
-from .databases.reading import Relation, joined, size_of
+from .databases.reading import Selectable, joined, size_of
 from .load_files import SourceTypes
 from .partition_tables import InMemory, Part
 from .replica import Cursor
@@ -85,7 +85,7 @@ def _pages(sheets: Iterable[Sheet], paging: Paging) -> Sheet | list[Page]:
 
 
 def as_parts(
-    relation: Relation, sheets: Iterable[Sheet], options: ReadOptions, known: Reading, paging: Paging
+    relation: Selectable, sheets: Iterable[Sheet], options: ReadOptions, known: Reading, paging: Paging
 ) -> Fetched:
     if isinstance(found := _pages(sheets, paging), Sheet):
         first, types = type_source(found, options.over(known.options), known), relation.types_of(found)

@@ -183,7 +183,8 @@ def _recorded(config: Config, pipeline: Pipeline, state: State) -> Iterator[Run[
     finally:
         if not commit.is_done:
             commit.abandon()
-        remove(pipeline.folder / SCRATCH)
+        with suppress(OSError):  # a bucket's folder is made on first use, for which the disk may be too full
+            remove(pipeline.folder / SCRATCH)
         if is_recorded:
             with suppress(InputError):
                 runs.unmark()

@@ -1,13 +1,14 @@
 """Columns that others nearly determine, as a postcode does a city, and the cells that contradict them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import cpdist
 
 from ..numeric.sampling import sample_rows
 from .columns import Column
@@ -17,6 +18,32 @@ SAMPLE_ROWS, LEAST_PAIRS, MOST_COLUMNS = 50_000, 20, 100
 STRONG, WEAK, NEAR = 0.8, 0.3, 0.5
 # So many columns vote on a cell, if their agreement is within this much of the best.
 VOTERS, COMPARABLE = 3, 0.15
+FIGURES = re.compile(r"[-\d.,]+")
+
+
+class Pairs(NamedTuple):
+    """The distinct pairs of values in two columns. `of_rows` numbers each row's; the rest go by pair."""
+
+    of_rows: np.ndarray
+    groups: np.ndarray
+    codes: np.ndarray
+    counts: np.ndarray
+    # The commonest pair in its group.
+    usual: np.ndarray
+
+
+class Contradiction(NamedTuple):
+    """The `rows` whose `peers` give so many `votes` to the `usual` value."""
+
+    rows: np.ndarray
+    group: int
+    usual: int
+    votes: int
+    peers: int
+    # Their own value may be usual in another group, differ only in its digits, or be plainly a slip of the finger.
+    is_valid: bool
+    is_figure: bool
+    is_slip: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,52 +57,49 @@ class Dependency:
     of_reports: bool
 
     @cached_property
-    def pairs(self) -> tuple[np.ndarray, pd.DataFrame]:
-        """For each row the number of its pair of values; and each pair's values, rows, and the usual pair beside it."""
+    def pairs(self) -> Pairs:
         width = len(self.column.values) + 1
         own, distinct = pd.factorize((self.by.codes + 1) * width + self.column.codes + 1)
-        groups, codes, rows = distinct // width - 1, distinct % width - 1, np.arange(len(own))
+        groups, codes = distinct // width - 1, distinct % width - 1
         counts = np.bincount(own) * ((groups >= 0) & (codes >= 0))
-        first, last = np.empty(len(distinct), int), np.empty(len(distinct), int)
-        first[own[::-1]], last[own] = rows[::-1], rows
         order = np.lexsort((-counts, groups))
-        table = {"group": groups, "code": codes, "count": counts, "first": first, "last": last}
-        table["usual"], table["peers"] = (
-            order[np.searchsorted(groups[order], groups)],
-            np.bincount(groups + 1, counts)[groups + 1].astype(int),
-        )
-        return own, pd.DataFrame(table)
+        return Pairs(own, groups, codes, counts, order[np.searchsorted(groups[order], groups)])
 
     def usual_at(self, rows: np.ndarray) -> np.ndarray:
         """The commonest value among each row's peers and itself."""
-        own, pairs = self.pairs
-        usual = pairs.iloc[pairs["usual"].to_numpy()[own[rows]]]
-        return np.where(usual["count"] > 0, usual["code"], -1)
+        usual = self.pairs.usual[self.pairs.of_rows[rows]]
+        return np.where(self.pairs.counts[usual] > 0, self.pairs.codes[usual], -1)
 
-    def contradictions(self) -> pd.DataFrame:
-        """By row: the `usual` code that outvotes it, and if its own is `valid` elsewhere, a `figure` or a `slip`."""
-        own, pairs = self.pairs
-        is_usual = np.zeros(len(self.column.values) + 1, bool)
-        is_usual[pairs["code"][(pairs["usual"] == pairs.index) & (pairs["count"] > 1)]] = True
-        usual = pairs.iloc[pairs["usual"]].reset_index(drop=True)
+    def contradictions(self) -> Iterator[Contradiction]:
+        own, groups, codes, counts, usual = self.pairs
+        is_valid = np.zeros(len(self.column.values) + 1, bool)
+        is_valid[codes[usual[counts[usual] > 1]]] = True
+        peers = np.bincount(groups + 1, counts)[groups + 1].astype(int) - 1
+        is_clear = (counts[usual] >= 2 * counts) & (2 * counts[usual] > peers + 1)
+        is_odd = (counts > 0) & (counts[usual] > counts) & (is_clear | self.of_reports)
+        is_odd &= ~is_valid[codes] | (self.agreement >= STRONG or self.of_reports)
+        if not is_odd.any():
+            return
+        first, last, rows = np.empty(len(codes), int), np.empty(len(codes), int), np.arange(len(own))
+        first[own[::-1]], last[own] = rows[::-1], rows
         # Several rows that all come before or after the others show a change, and no error.
-        has_changed = (pairs["count"] > 1) & ((pairs["first"] > usual["last"]) | (pairs["last"] < usual["first"]))
-        odd = pairs[(pairs["count"] > 0) & (usual["count"] > pairs["count"]) & ~has_changed]
-        usual = usual.loc[odd.index]
-        texts = [self.column.values.iloc[each["code"]].set_axis(odd.index) for each in (odd, usual)]
-        edits, length = cpdist(*(each.tolist() for each in texts), scorer=OSA.distance), texts[1].str.len()
-        shapes = [each.str.replace(r"[-\d.,]+", "9", regex=True) for each in texts]
-        is_figure, is_valid = shapes[0] == shapes[1], is_usual[odd["code"]]
-        is_clear = (usual["count"] >= 2 * odd["count"]) & (usual["count"] > odd["peers"] / 2)
-        is_near = is_clear & ~is_valid & ~is_figure & (edits <= NEAR * length)
-        # A short code that is one letter from another may well be a code too.
-        is_code = texts[1].str.contains(r"\d") & ~texts[1].str.isdigit() & (length < 12)
-        is_slip = is_near & ~is_code & (edits <= 1 + length // 10) & (usual["count"] >= 3 * odd["count"])
-        found = {"usual": usual["code"], "votes": usual["count"], "peers": odd["peers"] - 1}
-        found = pd.DataFrame(found | {"valid": is_valid, "figure": is_figure & ~self.of_reports, "slip": is_slip})
-        found = found[(is_clear & (self.agreement >= STRONG)) | is_near | self.of_reports]
-        rows = np.flatnonzero(np.isin(np.arange(len(pairs)), found.index)[own])
-        return found.loc[own[rows]].set_axis(rows)
+        is_odd &= (counts == 1) | ((first < last[usual]) & (last > first[usual]))
+        rows, odd = np.flatnonzero(is_odd[own]), np.flatnonzero(is_odd)
+        texts = (self.column.values.take(codes[each]).tolist() for each in (odd, usual[odd]))
+        parts = np.split(rows[np.argsort(own[rows], kind="stable")], np.cumsum(counts[odd])[:-1])
+        for pair, part, value, right in zip(odd.tolist(), parts, *texts):
+            is_figure, edits = FIGURES.sub("9", value) == FIGURES.sub("9", right), OSA.distance(value, right)
+            is_near = is_clear[pair] and not (is_valid[codes[pair]] or is_figure) and edits <= NEAR * len(right)
+            if is_near or self.agreement >= STRONG or self.of_reports:
+                votes = int(counts[usual[pair]])
+                is_slip = is_near and edits <= 1 + len(right) // 10 and votes >= 3 * len(part) and not _is_a_code(right)
+                facts = is_valid[codes[pair]], is_figure and not self.of_reports, is_slip
+                yield Contradiction(part, groups[pair], codes[usual[pair]], votes, peers[pair], *map(bool, facts))
+
+
+def _is_a_code(text: str) -> bool:
+    """What is one letter away from a code may well be a code too."""
+    return " " not in text and not text.isdigit() and any(map(str.isdigit, text))
 
 
 def dependencies(columns: Sequence[Column]) -> Iterator[list[Dependency]]:

@@ -1,6 +1,7 @@
 """Join the evidence of each value, of its column and of its row into one list of wrong cells."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,17 @@ from .spellings import typos, variants
 FIELDS = {"row": "int64", "column": "str", "value": "str", "suggestion": "str", "sure": "bool", "reason": "str"}
 # A value that is right elsewhere is wrong only beside this value of this other column.
 CONDITION = {"where": "str", "equals": "str"}
+
+
+class Wrong(NamedTuple):
+    """Cells of one column that have the same value, and are wrong for the same reason."""
+
+    rows: np.ndarray
+    suggestion: str | None
+    sure: bool
+    reason: str
+    where: str | None = None
+    equals: str | None = None
 
 
 def find_errors(frame: pd.DataFrame) -> pd.DataFrame:
@@ -47,56 +59,56 @@ def find_errors(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def wrong_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """As `find_errors`, with each one's `CONDITION`."""
+    """As `find_errors`, with each one's `CONDITION`. What is sure of a cell goes first."""
     columns = [own for name, cells in frame.items() if (own := Column.of(str(name), cells)) and own.filled]
-    voters = {own[0].column: own for own in dependencies(columns)}
-    found = [_in_column(column, voters.pop(column, ())) for column in columns if column.is_text]
-    fields = FIELDS | CONDITION
-    table = pd.concat([pd.DataFrame(columns=list(fields)), *found])
-    return table.astype(fields).sort_values("row", kind="stable", ignore_index=True)
+    voters, found, rows = {own[0].column: own for own in dependencies(columns)}, [], [np.empty(0, int)]
+    for column in (each for each in columns if each.is_text):
+        is_open = np.ones(len(frame), bool)
+        for each in sorted(_in_column(column, voters.pop(column, ())), key=lambda each: not each.sure):
+            rows.append(own := each.rows[is_open[each.rows]])
+            is_open[own] = False
+            found.append((0, column.name, column.values[column.codes[each.rows[0]]], *each[1:]))
+    table = pd.DataFrame(found, columns=list(FIELDS | CONDITION)).astype(FIELDS | CONDITION)
+    table = table.take(np.repeat(np.arange(len(found)), [len(each) for each in rows[1:]]).astype(int))
+    return table.assign(row=np.concatenate(rows)).sort_values("row", kind="stable", ignore_index=True)
 
 
-def _in_column(column: Column, voters: Sequence[Dependency]) -> pd.DataFrame:
-    """What is sure goes first, then what the row says, then what the column alone suggests."""
+def _in_column(column: Column, voters: Sequence[Dependency]) -> Iterator[Wrong]:
+    """What the rest of a row says, and then what the column alone does."""
     suspects: dict[int, Suspect] = {}
     for check in (placeholders, garbled, stray_units, variants):
         suspects = {each.code: each for each in check(column)} | suspects
     known = np.zeros(len(column.values), bool)
     known[list(suspects)] = True
-    by_look = _cells_of(column, list(suspects.values()))
-    misspelt = _cells_of(column, list(typos(column, known)))
-    if voters:  # a rare value that its peers share, or that has peers of its own, is meant
-        rows = misspelt.index.to_numpy(int)
-        misspelt = misspelt[_support(voters, rows, pd.Index(column.values).get_indexer(misspelt["suggestion"])) > 0]
-    parts = [*(_outvoted(each, voters) for each in voters), by_look, misspelt]
-    found = pd.concat([*parts, _cells_of(column, list(broken_formats(column, known)))])
-    found = found.sort_values("sure", ascending=False, kind="stable")
-    found = found[~found.index.duplicated()]
-    rows = found.index.to_numpy(int)
-    return found.assign(row=rows, column=column.name, value=column.values.iloc[column.codes[rows]].to_numpy())
+    for each in voters:
+        yield from _outvoted(each, voters)
+    yield from _cells_of(column, suspects.values())
+    for each in _cells_of(column, typos(column, known)):  # a rare value that its peers share is meant
+        right = int(np.argmax(column.values == each.suggestion))
+        if len(rows := each.rows[_support(voters, each.rows, right) > 0] if voters else each.rows):
+            yield each._replace(rows=rows)
+    yield from _cells_of(column, broken_formats(column, known))
 
 
-def _cells_of(column: Column, suspects: Sequence[Suspect]) -> pd.DataFrame:
-    table = pd.DataFrame(map(vars, suspects), columns=["code", "suggestion", "sure", "reason"]).set_index("code")
-    rows = np.flatnonzero(np.isin(column.codes, table.index.to_numpy(int))) if suspects else np.empty(0, int)
-    return table.loc[column.codes[rows]].set_axis(rows)
+def _cells_of(column: Column, suspects: Iterable[Suspect]) -> Iterator[Wrong]:
+    if suspects := sorted(suspects, key=lambda each: each.code):
+        codes = [each.code for each in suspects]
+        rows = np.flatnonzero(np.isin(column.codes, codes))
+        parts = np.split(rows[np.argsort(column.codes[rows], kind="stable")], np.cumsum(column.counts[codes])[:-1])
+        yield from (Wrong(part, each.suggestion, each.sure, each.reason) for part, each in zip(parts, suspects))
 
 
-def _support(voters: Sequence[Dependency], rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def _support(voters: Sequence[Dependency], rows: np.ndarray, code: int) -> np.ndarray:
     """For each row, the voters whose usual value there is that code, less those with another."""
     usual = np.array([each.usual_at(rows) for each in voters])
-    return (usual == codes).sum(axis=0) - ((usual != codes) & (usual >= 0)).sum(axis=0)
+    return (usual == code).sum(axis=0) - ((usual != code) & (usual >= 0)).sum(axis=0)
 
 
-def _outvoted(dependency: Dependency, voters: Sequence[Dependency]) -> pd.DataFrame:
+def _outvoted(dependency: Dependency, voters: Sequence[Dependency]) -> Iterator[Wrong]:
     """If the other voters disagree, it is this one's own cell that is wrong. Another figure takes two voters."""
-    found, by = dependency.contradictions(), dependency.by
-    support = _support(voters, found.index.to_numpy(int), found["usual"].to_numpy(int))
-    found = found[support > found["figure"]]
-    right, groups = dependency.column.values.iloc[found["usual"]].tolist(), by.values.iloc[by.codes[found.index]]
-    reasons = [
-        f"{votes:,} of the {peers:,} other rows with {quoted(by.name)} {private(group)} have {private(value)}"
-        for votes, peers, group, value in zip(found["votes"], found["peers"], groups, right)
-    ]
-    condition = {"where": np.where(found["valid"], by.name, None), "equals": np.where(found["valid"], groups, None)}
-    return pd.DataFrame({"suggestion": right, "sure": found["slip"], "reason": reasons} | condition, found.index)
+    by = dependency.by
+    for each in dependency.contradictions():
+        if len(rows := each.rows[_support(voters, each.rows, each.usual) > each.is_figure]):
+            right, group = dependency.column.values[each.usual], by.values[each.group]
+            peers = f"{each.votes:,} of the {each.peers:,} other rows with {quoted(by.name)} {private(group)}"
+            yield Wrong(rows, right, each.is_slip, f"{peers} have {private(right)}", *(by.name, group) * each.is_valid)

@@ -15,6 +15,8 @@ TAIL_SHARE, LEAST_TAIL, MOST_TAIL, MOST_APART, FEW = 0.1, 5, 50, 0.06, 5
 GAP, FAR_FACTOR, SLIP_FACTOR = 5, 3, 2.5
 # Far values are a population if they are this share of the rows, and of several entities. None is so many times out.
 POPULATION, ABSURD = 0.005, 1000
+# Where this share of the values end in 9, as prices do, 999 is one of them.
+HABIT = 0.3
 
 
 def errors_in(
@@ -35,16 +37,16 @@ def errors_in(
 
 
 def _codes(values: np.ndarray, is_precedent: np.ndarray, _: np.ndarray) -> Iterator[tuple[int, str]]:
-    """An extreme that is out of the column's range, or a run of nines far out in a tail where nines are no habit."""
+    """An extreme that is out of the column's range, or a run of nines far out in its tail."""
     nines = np.unique(values[np.isin(np.abs(values), [999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 9999.99])])
     for code in {*nines.tolist(), *(each for each in (values.min(), values.max()) if looks_like_code(each))}:
         is_code = values == code
         if is_precedent[is_code].any() or is_code.mean() > MOST_APART:
             continue
         others = np.abs(values[~is_code])
-        is_far = (
-            code in nines and abs(code) > FAR_FACTOR * np.quantile(others, 0.99) and (others % 10 == 9).mean() < 0.3
-        )
+        if code > 0 and (others % 10 == 9).mean() > HABIT:
+            continue
+        is_far = code in nines and abs(code) > FAR_FACTOR * np.quantile(others, 0.99)
         if is_far or find_code(np.append(values[~np.isin(values, nines) & ~is_code], code), known=[code]) == code:
             yield from ((at, "looks like a code for a missing value") for at in np.flatnonzero(is_code).tolist())
 

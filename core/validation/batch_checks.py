@@ -79,7 +79,8 @@ def check_delivery(
     def check(rows: np.ndarray, is_part: bool) -> Checks:
         """Some of the segments are no fair sample of the categories."""
         own = case if len(rows) == len(case.positions) else Case.of(rows, reader, delivery.whole) if len(rows) else None
-        part = replace(delivery, arrived=rows, fair=rows, has_volume=delivery.has_volume and not is_part)
+        has_volume = delivery.has_volume and (not is_part or parts.lacks_most)
+        part = replace(delivery, arrived=rows, fair=rows, has_volume=has_volume)
         checks, numbers = _check_whole(part, own, ledger, reader, hashes, settled), set(parts.subjects.numbers)
         unfair = [each for each in checks.findings if CHECKS[each.check].moves_on and numbers.isdisjoint(each.columns)]
         excused = {id(each) for each in (*unfair * is_part, *filter(parts.explains, checks.findings))}

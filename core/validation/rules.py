@@ -24,7 +24,7 @@ from .suite import (
     usual_missing_share,
     usual_volume,
 )
-from .surprises import JUDGED_ROWS, Comparison
+from .surprises import JUDGED_ROWS, Expected
 
 MANY_RULES, MANY_CELLS = 30, 2_000_000
 
@@ -135,7 +135,7 @@ def _is_usual(case: Case, name: str) -> bool:
     now = Measured(case.frame[[name]], np.zeros(len(case.frame), bool), Subjects((), (), ())).thinned()[0].period()
     if "missing" not in now.readings or len(case.frame) < JUDGED_ROWS:
         return False
-    comparison = Comparison("missing", now.model_copy(update={"when": case.when}), past, [WHOLE])
+    comparison = Expected("missing", now.model_copy(update={"when": case.when}), past, [WHOLE])
     return bool(comparison.count.any()) and not any(comparison.traces(with_least=False, least_periods=1))
 
 

@@ -19,7 +19,7 @@ from .relations import learn_relations
 from .segments import FILE, MOST_COLUMNS, file_labels, find_segment_columns, recurring
 from .statistics import STATISTICS, Measured, Subjects, rows_by_label
 from .suite import is_counter
-from .surprises import Comparison, Trace, surprises
+from .surprises import Expected, Trace, surprises
 
 SETTLED_PERIODS = 4
 
@@ -72,6 +72,12 @@ class Segmented:
     def _may_lack(self) -> bool:
         return self.makes_up or self.case.is_holiday
 
+    @property
+    def lacks_most(self) -> bool:
+        """Then the batch is short, and not merely some of its segments."""
+        usual = Expected("rows", self.period, self.case.history.periods, [WHOLE])
+        return not self.makes_up and bool(usual.values**2 < usual.low**2 / 2 - 1)
+
     def is_only(self, segments: Collection[Segment | None]) -> bool:
         """Whether these segments of one column are all that it has, and it is from no later day than the last batch."""
         when, last = self.case.when, next((each.when for each in self.case.history.periods[-1:]), None)
@@ -105,7 +111,7 @@ class Segmented:
         if finding.check != "size" or not (past and readings) or finding.columns[0] not in readings.subjects:
             return False
         level, at = (
-            Comparison("level", self.period, past, self.period.segments),
+            Expected("level", self.period, past, self.period.segments),
             readings.subjects.index(finding.columns[0]),
         )
         now, apart = level.values[:, at], np.log(self.case.limits.steady_size_factor)

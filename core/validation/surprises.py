@@ -49,8 +49,8 @@ class Trace:
         return f"{found}, and {limit} was expected" if self.values[-1] else found
 
 
-class Comparison:
-    """One statistic of a period, beside its past. Arrays go by segment and subject."""
+class Expected:
+    """What a statistic's past leads one to expect of it in a period. Arrays go by segment and subject."""
 
     def __init__(self, name: str, now: Period, past: Sequence[Period], segments: list[Segment]) -> None:
         self.name, self.statistic, self.segments, self.subjects = (
@@ -162,7 +162,7 @@ def surprises(now: Period, past: Sequence[Period], columns: Sequence[str]) -> li
     compared = {}
     for name, readings in now.readings.items():
         measured = [each for each in now.segments[: len(readings.array)] if each == WHOLE or each[0] in columns]
-        compared[name] = Comparison(name, now, past, segments if STATISTICS[name].check == "absent" else measured)
+        compared[name] = Expected(name, now, past, segments if STATISTICS[name].check == "absent" else measured)
         found += compared[name].traces()
     # A segment is short only if it is so both in number and in share. Otherwise the batch is, or another grew.
     is_short = np.all([each.values < each.matters_below for each in (compared["rows"], compared["share"])], axis=0)[

@@ -22,7 +22,7 @@ NAME = re.compile(r"""(?:(?:\w+|"[^"]+"|`[^`]+`)\.?)+""")
 
 
 @dataclass(frozen=True)
-class Relation:
+class Selectable:
     """What the options name: a query, or a table as one."""
 
     database: Database
@@ -34,7 +34,7 @@ class Relation:
     key: Sequence[str] = ()
 
     @classmethod
-    def of(cls, database: Database, options: ReadOptions) -> Relation:
+    def of(cls, database: Database, options: ReadOptions) -> Selectable:
         if options.query:
             query = re.sub(r";(\s|;|--[^\n']*)*\Z", "", options.query)
             return cls(database, query, database.describe(query))

@@ -111,7 +111,7 @@ def test_real_tables_lose_next_to_nothing_and_nothing_for_a_missing_value_code(r
 def test_a_run_says_which_rows_beside_the_data_it_left_out(run, tmp_path):
     (path := tmp_path / "t.csv").write_text("name,size\n,(cm)\nAl,1\nBo,2\nCy,3\nTotal,6\n")
     notes = " ".join(run("clean", path).notes)
-    assert 'row 2, a row of units or more names: "(cm)"' in notes and '"Total 6"' in notes
+    assert "row 2, a row of units or more names: “(cm)”" in notes and "“Total 6”" in notes
 
 
 def test_correcting_one_of_the_first_rows_blocks_nothing(run, saved):

@@ -106,7 +106,7 @@ def test_a_shops_export_needs_no_flags_and_a_return_undoes_its_purchase(run, cli
     assert 'user "Customer Email", item "SKU"' in " ".join(result.notes)
     assert pd.read_csv(result.quarantine)["reason"].tolist() == [
         "the user returned this item",
-        "Quantity -2 is a return",
+        "Quantity “-2” is a return",
     ]
     model = load_model("shop", workspace)
     assert model.score(orders.tail(1))["known_item"].tolist() == [True]

@@ -155,5 +155,5 @@ def test_the_positive_class_stays_when_it_stops_being_the_rarer(run, saved, work
         x, noise = np.random.default_rng(seed).normal(size=(2, 1500))
         table = pd.DataFrame({"x": x + shift, "y": np.where(x + shift + noise > 0, "yes", "no")})
         result = run("retrain_predictor", saved(table), target="y", method="logistic", recall=0.95)
-        assert 'about the class "yes"' in " ".join(result.notes)
+        assert "about the class “yes”" in " ".join(result.notes)
     assert np.mean(load_model("table", workspace, version=2).predict(table[table["y"] == "yes"]) == "yes") > 0.9

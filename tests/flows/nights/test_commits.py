@@ -123,9 +123,9 @@ def test_a_database_table_changes_only_with_the_commit(shop, tmp_path, monkeypat
 
 
 def test_a_parquet_file_that_is_replaced_after_the_gate_is_not_published(run, shop, tmp_path, monkeypatch):
-    from sluicegate.tasks import ingest as ingesting
+    from sluicegate.storage import opening
 
-    monkeypatch.setattr(ingesting, "LEAST_MB_IN_MEMORY", 0)
+    monkeypatch.setattr(opening, "LEAST_MB_IN_MEMORY", 0)
     (good := pd.concat(shop.days(8))).to_parquet(path := tmp_path / "orders.parquet")
     with monkeypatch.context() as patch, pytest.raises(InputError, match="changed while it was being read"):
         before(patch, cleaning, "orders_for", lambda: good.eval("price = price * 100").to_parquet(path))
@@ -148,11 +148,11 @@ def test_partitions_follow_a_keep_on_a_held_row_and_an_edited_contract(shop):
 
 
 def test_a_batch_of_several_slices_gets_the_same_verdicts_whole_and_in_partitions(shop, monkeypatch, tmp_path):
-    from sluicegate.tasks import ingest as ingesting
+    from sluicegate.storage import opening
 
     monkeypatch.setattr(ledger_rows, "SLICE_CELLS", 0)
     monkeypatch.setattr(ledger_rows, "MIN_SLICE_ROWS", 400)
-    monkeypatch.setattr(ingesting, "LEAST_MB_IN_MEMORY", 0)
+    monkeypatch.setattr(opening, "LEAST_MB_IN_MEMORY", 0)
     table = pd.concat(shop.days(14), ignore_index=True).astype({"price": object})
     table.loc[[5, 700, 1500], "price"] = "ask", 950, 1200
     results = [shop.night(table, name=name, out=None, **size) for name, size in (("whole", {}), ("cut", SMALL))]

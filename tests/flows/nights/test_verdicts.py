@@ -150,7 +150,7 @@ def test_a_rule_about_the_table_sees_the_new_rows_and_the_rest_of_their_day_mend
     (suite := tmp_path / "suite.json").write_text(json.dumps({"expectations": [EVERY_STORE]}))
     days = shop.days(4)
     shop.night(*days[:2], suite=str(suite))
-    assert 'Found no "west"' in shop.night(*days[:2], partial := days[2].query("store != 'west'")).message
+    assert "Found no “west”" in shop.night(*days[:2], partial := days[2].query("store != 'west'")).message
     assert shop.night(*days[:2], partial, days[3]).rows_held == 90
     with pytest.raises(InputError, match="a rule that a person wrote"):
         shop.decide("accept")

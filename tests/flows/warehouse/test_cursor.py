@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sluicegate.core.errors import InputError
 from sluicegate.storage import copies, sql_source
-from sluicegate.storage.databases.reading import Relation
+from sluicegate.storage.databases.reading import Selectable
 
 CURSOR = {"cursor": "updated_at", "key": "id"}
 
@@ -15,14 +15,14 @@ CURSOR = {"cursor": "updated_at", "key": "id"}
 @pytest.fixture
 def fetched():
     """The number of whole rows that each run has fetched."""
-    counts, sheets = [], Relation.sheets
+    counts, sheets = [], Selectable.sheets
 
     def counted(relation, columns=(), **options):
         found = list(sheets(relation, columns, **options))
         counts.extend([sum(len(sheet.rows) for sheet in found)] * (not columns))
         return iter(found)
 
-    with patch.object(Relation, "sheets", counted):
+    with patch.object(Selectable, "sheets", counted):
         yield counts
 
 
