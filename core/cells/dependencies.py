@@ -91,10 +91,12 @@ class Dependency:
             is_figure, edits = FIGURES.sub("9", value) == FIGURES.sub("9", right), OSA.distance(value, right)
             is_near = is_clear[pair] and not (is_valid[codes[pair]] or is_figure) and edits <= NEAR * len(right)
             if is_near or self.agreement >= STRONG or self.of_reports:
-                votes = int(counts[usual[pair]])
+                group, code, votes, others = map(
+                    int, (groups[pair], codes[usual[pair]], counts[usual[pair]], peers[pair])
+                )
                 is_slip = is_near and edits <= 1 + len(right) // 10 and votes >= 3 * len(part) and not _is_a_code(right)
                 facts = is_valid[codes[pair]], is_figure and not self.of_reports, is_slip
-                yield Contradiction(part, groups[pair], codes[usual[pair]], votes, peers[pair], *map(bool, facts))
+                yield Contradiction(part, group, code, votes, others, *map(bool, facts))
 
 
 def _is_a_code(text: str) -> bool:

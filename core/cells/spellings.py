@@ -51,8 +51,12 @@ def typos(column: Column, known: np.ndarray) -> Iterator[Suspect]:
     rare = order[counts[order] * COMMONER <= counts[words[0]]][-MOST_RARE:]
     texts, allowed = column.values.to_numpy(object), 1 + (lengths[words] - LEAST_LETTERS) // LETTERS_PER_TYPO
 
+    most = int(allowed.max())
+
     def near(codes: np.ndarray) -> np.ndarray:
-        distances = cdist(texts[codes], texts[words], scorer=OSA.distance, score_cutoff=allowed.max(), dtype=np.int16)
+        distances = cdist(
+            list(texts[codes]), list(texts[words]), scorer=OSA.distance, score_cutoff=most, dtype=np.int16
+        )
         return np.where(distances <= allowed, distances, np.int16(-1))
 
     # A word that has a neighbour about as common is one of a family, such as Mark and Mary, and so may a rare one be.
@@ -68,5 +72,5 @@ def typos(column: Column, known: np.ndarray) -> Iterator[Suspect]:
         return
     for code, word in zip(rare[is_typo].tolist(), words[best[is_typo]].tolist()):
         yield Suspect(
-            code, texts[word], False, f"it is nearly {private(texts[word])}, which {counts[word]:,} rows have"
+            code, str(texts[word]), False, f"it is nearly {private(texts[word])}, which {counts[word]:,} rows have"
         )

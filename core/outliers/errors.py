@@ -1,6 +1,6 @@
 """Evidence in one column that a number is an error, and not merely rare."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -17,10 +17,12 @@ GAP, FAR_FACTOR, SLIP_FACTOR = 5, 3, 2.5
 POPULATION, ABSURD = 0.005, 1000
 # Where this share of the values end in 9, as prices do, 999 is one of them.
 HABIT = 0.3
+# Whether the rows at some positions belong to many entities.
+Spread = Callable[[np.ndarray], bool]
 
 
 def errors_in(
-    values: np.ndarray, is_precedent: np.ndarray, entities: np.ndarray, seen: tuple[float, float] | None = None
+    values: np.ndarray, is_precedent: np.ndarray, is_spread: Spread, seen: tuple[float, float] | None = None
 ) -> dict[int, str]:
     """By position, the rest of a sentence that starts with the value.
 
@@ -30,13 +32,13 @@ def errors_in(
     is_usual = is_precedent | ((seen[0] <= values) & (values <= seen[1]) if seen else False)
     for check, is_real in ((_codes, is_precedent), (_slips, is_usual), (_far_values, is_usual)):
         if len(rows) >= 2 * LEAST_TAIL:
-            own = dict(check(values[rows], is_real[rows], entities[rows]))
+            own = dict(check(values[rows], is_real[rows], lambda at, rows=rows: is_spread(rows[at])))
             found |= {int(rows[at]): why for at, why in own.items()}
             rows = np.delete(rows, list(own)) if own else rows
     return found
 
 
-def _codes(values: np.ndarray, is_precedent: np.ndarray, _: np.ndarray) -> Iterator[tuple[int, str]]:
+def _codes(values: np.ndarray, is_precedent: np.ndarray, _: Spread) -> Iterator[tuple[int, str]]:
     """An extreme that is out of the column's range, or a run of nines far out in its tail."""
     nines = np.unique(values[np.isin(np.abs(values), [999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 9999.99])])
     for code in {*nines.tolist(), *(each for each in (values.min(), values.max()) if looks_like_code(each))}:
@@ -69,7 +71,7 @@ def _apart(heights: np.ndarray, is_precedent: np.ndarray, factor: float) -> tupl
     return top[:0], 0
 
 
-def _slips(values: np.ndarray, is_precedent: np.ndarray, _: np.ndarray) -> Iterator[tuple[int, str]]:
+def _slips(values: np.ndarray, is_precedent: np.ndarray, _: Spread) -> Iterator[tuple[int, str]]:
     """In a column that spans less than a power of ten, and is not of small counts."""
     sample = values[sample_rows(len(values), SAMPLE_VALUES)]
     low, middle, high = np.quantile(np.abs(sample), [MOST_APART, 0.5, 1 - MOST_APART], method="nearest")
@@ -89,7 +91,7 @@ def _range(low: float, high: float) -> str:
     return f"most values are {figure(low)}" + f" to {figure(high)}" * bool(high > low)
 
 
-def _far_values(values: np.ndarray, is_precedent: np.ndarray, entities: np.ndarray) -> Iterator[tuple[int, str]]:
+def _far_values(values: np.ndarray, is_precedent: np.ndarray, is_spread: Spread) -> Iterator[tuple[int, str]]:
     """By distance from the median, either way. It starts two steps out, as counts move in whole steps."""
     ordered = np.sort(values[sample_rows(len(values), SAMPLE_VALUES)])
     middle, steps = ordered[len(ordered) // 2], np.diff(ordered)
@@ -98,7 +100,7 @@ def _far_values(values: np.ndarray, is_precedent: np.ndarray, entities: np.ndarr
     rows = np.flatnonzero(values != middle)
     distances = np.abs(values[rows] - middle) + 2 * steps[steps > 0].min()
     apart, edge = _apart(distances, is_precedent[rows], FAR_FACTOR)
-    if len(apart) >= POPULATION * len(values) and len(np.unique(entities[rows[apart]])) >= FEW:
+    if len(apart) >= POPULATION * len(values) and is_spread(rows[apart]):
         apart = apart[distances[apart] > ABSURD * distances[edge]]
     if len(apart):
         others = np.delete(values, rows[apart])

@@ -2,7 +2,7 @@
 
 import json
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -22,7 +22,6 @@ from ..tables.roles import ColumnRoles
 from ..validation import Outcome
 from ..validation.batch import Reader
 from ..validation.contract import History
-from ..validation.relations import Relation
 from .repairing import search_cells
 from .row_errors import errors_among
 from .screening import MIN_ROWS, Doubt, is_a_shift, unscreened, with_outliers
@@ -89,14 +88,15 @@ def doubts_in(frame: pd.DataFrame, detection: Detection, action: str) -> dict[in
 def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, AnomalyLabel]) -> tuple[Ledger, Cleaning]:
     """Find the wrong cells and outliers among the rows that have not been screened, and enter them in the ledger."""
     (ledger, cells), reader = search_cells(outcome.ledger, outcome.reader, config), outcome.reader
-    relations, cleaning, doubts = reader.contract.history.relations or outcome.observation.relations, Cleaning(), {}
+    cleaning, doubts = Cleaning(), {}
     for rows, context in unscreened(ledger, config.weighs_evidence) if config.finds_outliers else ():
         if len(rows) + len(context) < MIN_ROWS:
             cleaning = Cleaning(notes=(f"With under {MIN_ROWS} rows, no row can be told from the rest as an outlier.",))
             continue
-        found, cleaning = _screen(rows, context, ledger, reader, config, labels, relations)
+        history = _history_for(rows, outcome)
+        found, cleaning = _screen(rows, context, ledger, reader, config, labels, history)
         if len(context) and is_a_shift(len(found), len(rows)):
-            found, cleaning = _screen(rows, context[:0], ledger, reader, config, labels, relations)
+            found, cleaning = _screen(rows, context[:0], ledger, reader, config, labels, history)
         doubts |= found
     ledger = with_outliers(ledger, doubts, ~ledger.barred)
     rows = ledger.where(ledger.outliers & np.isin(ledger.marks["at"], list(doubts)))
@@ -110,6 +110,15 @@ def clean_table(outcome: Outcome, config: CleanConfig, labels: Mapping[str, Anom
     )
 
 
+def _history_for(rows: np.ndarray, outcome: Outcome) -> History:
+    """What the gate knows, less the batches of these rows and later ones, as no row is its own precedent."""
+    history, first = outcome.reader.contract.history, outcome.ledger.rows["batch"][rows].min()
+    found = {
+        name: getattr(history, name) or getattr(outcome.observation, name) for name in ("relations", "segment_columns")
+    }
+    return History(recent=[each for each in history.recent if 0 < each.batch < first], **found)
+
+
 def _screen(
     rows: np.ndarray,
     context: np.ndarray,
@@ -117,7 +126,7 @@ def _screen(
     reader: Reader,
     config: CleanConfig,
     labels: Mapping[str, AnomalyLabel],
-    relations: Sequence[Relation],
+    history: History,
 ) -> tuple[dict[int, Doubt], Cleaning]:
     """The model is fitted to the `rows` and their `context`, less those that earlier options took for outliers."""
     both, width = together(context, rows), len(ledger.book.columns)
@@ -133,11 +142,7 @@ def _screen(
     def weighed(own: pd.DataFrame, detected: Detection) -> dict[int, Doubt]:
         if not config.weighs_evidence:
             return doubts_in(own, detected, "quarantine" if config.action == "auto" else config.action)
-        # Rows that are screened again are in the history already, and are no precedent for themselves.
-        history = reader.contract.history if ledger.rows["batch"][rows].min() > ledger.book.batches else History()
-        errors = errors_among(
-            own, np.isin(own.index, context), detected, cleaning_roles(config, own), relations, history
-        )
+        errors = errors_among(own, np.isin(own.index, context), detected, cleaning_roles(config, own), history)
         return doubts_in(own, detected, "auto") | {int(own.index[at]): doubt for at, doubt in errors.items()}
 
     if is_all:

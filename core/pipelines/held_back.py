@@ -1,4 +1,4 @@
-"""How much of a batch's money is in the rows that were set aside."""
+"""How much of a batch's money is in the rows that were quarantined. Those that a block holds have their own alert."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ MATERIAL = 0.01
 def held_back(outcome: Outcome) -> Iterator[str]:
     """Of this run's rows. Amounts count by their size, so that a sale and its return do not cancel."""
     verdicts, amounts = outcome.ledger.verdicts, amounts_among(outcome.ledger.book.numbers)
-    is_aside = (verdicts == RowVerdict.QUARANTINED) | (verdicts == RowVerdict.HELD)
+    is_aside = verdicts == RowVerdict.QUARANTINED
     if not (amounts and (is_aside & outcome.new_rows).any()):
         return
     names, sums = [name for factors in amounts for name in factors], np.zeros((len(amounts), 2))
@@ -30,4 +30,4 @@ def held_back(outcome: Outcome) -> Iterator[str]:
     for (aside, total), factors in zip(sums, amounts):
         if aside > MATERIAL * total:
             amount = " x ".join(map(quoted, factors))
-            yield f"The new rows that were set aside have {aside / total:.1%} of their batch's {amount}."
+            yield f"The new rows that were quarantined have {aside / total:.1%} of their batch's {amount}."

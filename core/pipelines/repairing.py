@@ -30,7 +30,7 @@ def search_cells(ledger: Ledger, reader: Reader, config: CleanConfig) -> tuple[L
     ledger = ledger.amended(np.append(waiting, False)[marks], repairs="").with_book(repairing=digest)
     ignored = ColumnRoles.named(terms.columns, config.ignore).ignored
     texts = [name for name, each in terms.columns.items() if each.kind == "text" and name not in ignored]
-    if not (len(rows) and texts) or (config.rules_only and not sure and not terms.repairs):
+    if not (len(rows) and texts) or not (config.finds_outliers or sure or terms.repairs):
         return ledger, None
     names = [name for name in terms.columns if name in texts or (sounds_like_id(name) and name not in ignored)]
     context = context_for(rows, ledger.published & ~waiting, MOST_CONTEXT)

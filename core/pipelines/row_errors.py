@@ -1,6 +1,7 @@
 """Which rows show evidence of an error. The action `auto` quarantines those, and publishes other outliers."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -26,32 +27,36 @@ def errors_among(
     is_precedent: np.ndarray,
     detection: Detection,
     roles: ColumnRoles,
-    relations: Sequence[Relation],
     history: History,
 ) -> dict[int, Doubt]:
     """By position. `is_precedent` masks the rows that were published before."""
     space = detection.detector.space
-    numbers = [space.name(at) for at in np.flatnonzero(space.numeric)]
+    numbers = [space.name(at) for at in np.flatnonzero(space.numeric).tolist()]
     numbers = [name for name in dict.fromkeys(numbers) if name in frame and frame[name].dtype.kind in "iuf"]
     found = {
         each.row: Doubt(each.sentence, tuple(cell.column for cell in each.cells))
         for each in detection.outliers
         if each.cause in CAUSES and (each.cause == CAUSES[0] or each.row in detection.context_outliers)
     }
-    for relation in (each for each in relations if each.applies_to(frame) and each.columns[0] in numbers):
+    for relation in (each for each in history.relations if each.applies_to(frame) and each.columns[0] in numbers):
         found |= dict((_off_its_item if relation.kind == "usual" else _off_its_equation)(relation, frame, is_precedent))
-    entities, groups = _entities(frame), [np.arange(len(frame))]
+    groups = [np.arange(len(frame))]
     if roles.group:
-        groups = list(frame.groupby(roles.group, dropna=False).indices.values())
+        groups = list(map(np.asarray, frame.groupby(roles.group, dropna=False).indices.values()))
     for name in reversed(numbers):
         values = frame[name].to_numpy("float64", na_value=np.nan)
         past = [each for each in history.of(name) if each.low is not None and each.high is not None and not roles.group]
         seen = (min(each.low or 0 for each in past), max(each.high or 0 for each in past)) if past else None
         for rows, own in _judged_together(groups):
-            for at, why in errors_in(values[rows], is_precedent[rows], entities[rows], seen).items():
+            is_spread = partial(_is_spread, frame, history.segment_columns, rows)
+            for at, why in errors_in(values[rows], is_precedent[rows], is_spread, seen).items():
                 if own is None or rows[at] in own:
-                    found[int(rows[at])] = Doubt(f"{name} {figure(values[rows[at]])} {why}", (name,))
+                    found[int(rows[at])] = _error(f"{name} {figure(float(values[rows[at]]))} {why}", name)
     return found
+
+
+def _error(why: str, *columns: str) -> Doubt:
+    return Doubt(f"{why} (outlier, likely an error)", columns)
 
 
 def _judged_together(groups: list[np.ndarray]) -> Iterator[tuple[np.ndarray, set[int] | None]]:
@@ -61,10 +66,14 @@ def _judged_together(groups: list[np.ndarray]) -> Iterator[tuple[np.ndarray, set
         yield np.concatenate(groups), small
 
 
-def _entities(frame: pd.DataFrame) -> np.ndarray:
-    """Whose each row is: by the id that recurs with the fewest values, or else its own."""
-    codes = [pd.factorize(column)[0] for name, column in frame.items() if sounds_like_id(str(name))]
-    return min((each for each in codes if each.max() >= FEW), key=np.max, default=np.arange(len(frame)))
+def _is_spread(frame: pd.DataFrame, segments: Sequence[str], rows: np.ndarray, own: np.ndarray) -> bool:
+    """Whether `rows[own]` have many values of every id, and are not all of one lesser segment, such as a store."""
+    part = frame.iloc[rows[own]]
+    ids = [part[name].nunique() for name in frame if sounds_like_id(str(name)) and frame[name].nunique() >= FEW]
+    shares = [
+        (frame[name] == part[name].iloc[0]).mean() for name in segments if name in frame and part[name].nunique() == 1
+    ]
+    return min(ids, default=0) >= FEW and min(shares, default=1) > 0.5
 
 
 def _is_a_power_of_ten(logs: np.ndarray) -> np.ndarray:
@@ -84,7 +93,7 @@ def _off_its_equation(relation: Relation, frame: pd.DataFrame, is_precedent: np.
     terms = (" x " if relation.kind == "product" else " + ").join(relation.columns[1:])
     for row, found, meant in zip(rows[~is_real].tolist(), result[~is_real], expected[~is_real]):
         why = f"{relation.columns[0]} is {figure(found)}, but {terms} is {figure(meant)}; they agree in other rows"
-        yield row, Doubt(why, relation.columns)
+        yield row, _error(why, *relation.columns)
 
 
 def _off_its_item(relation: Relation, frame: pd.DataFrame, is_precedent: np.ndarray) -> Iterator[tuple[int, Doubt]]:
@@ -111,4 +120,4 @@ def _off_its_item(relation: Relation, frame: pd.DataFrame, is_precedent: np.ndar
             whose, usual = f"{quoted(item)} {private(frame[item].iloc[row])}", figure(np.exp(sizes[row] - off[row]))
             slipped = f"; it looks like {figure(np.exp(meant))} with its decimal point slipped" * is_slip
             why = f"{name} is {figure(frame[name].iloc[row])}, and is usually about {usual} for {whose}{slipped}"
-            yield row, Doubt(why, (name,))
+            yield row, _error(why, name)

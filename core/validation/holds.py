@@ -51,7 +51,7 @@ def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int, teaches: bo
     return ledger
 
 
-def with_returns(ledger: Ledger, present: Container[Segment]) -> Ledger:
+def with_returns(ledger: Ledger, present: Container[Segment | None]) -> Ledger:
     """After a batch whose segments were judged: one that it has, and not too little of, is back."""
     for block in ledger.book.open_blocks:
         if block.checks == {"absent"} and block.segment in present and block.lessons <= ledger.book.lessons:

@@ -8,10 +8,10 @@ RNG = np.random.default_rng(0)
 PRICES, ORDERS = RNG.uniform(10, 30, 500).round(2), np.ceil(RNG.pareto(1.2, 2000) * 3)
 
 
-def errors(usual, added, precedents=0, **options):
+def errors(usual, added, precedents=0, is_spread=True, **options):
     values = np.append(usual, added).astype(float)
     is_precedent = np.arange(len(values)) < len(usual) + precedents if precedents else np.zeros(len(values), bool)
-    found = errors_in(values, is_precedent, options.pop("entities", np.arange(len(values))), **options)
+    found = errors_in(values, is_precedent, lambda _: is_spread, **options)
     return {values[row]: why for row, why in found.items()}
 
 
@@ -50,7 +50,7 @@ def test_long_tails_counts_and_populations_are_real(usual, added):
 
 def test_what_was_published_is_a_precedent_and_one_customer_is_no_population():
     assert not errors(PRICES, [640.0, 650.0], precedents=1) and not errors(PRICES, [650.0], seen=(10, 700))
-    assert len(errors(PRICES, RNG.uniform(400, 900, 10), entities=np.arange(510).clip(max=500))) == 10
+    assert len(errors(PRICES, RNG.uniform(400, 900, 10), is_spread=False)) == 10
 
 
 @pytest.mark.parametrize("draw", ["normal", "lognormal", "exponential", "standard_cauchy", "random"])

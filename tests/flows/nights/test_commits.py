@@ -128,7 +128,7 @@ def test_a_parquet_file_that_is_replaced_after_the_gate_is_not_published(run, sh
     monkeypatch.setattr(opening, "LEAST_MB_IN_MEMORY", 0)
     (good := pd.concat(shop.days(8))).to_parquet(path := tmp_path / "orders.parquet")
     with monkeypatch.context() as patch, pytest.raises(InputError, match="changed while it was being read"):
-        before(patch, cleaning, "orders_for", lambda: good.eval("price = price * 100").to_parquet(path))
+        before(patch, cleaning, "quarantine_reasons", lambda: good.eval("price = price * 100").to_parquet(path))
         run("clean", path, partition_mb=0.002)
     good.to_parquet(path)
     assert read_table(run("clean", path, partition_mb=0.002).output)["price"].tolist() == good["price"].tolist()

@@ -18,7 +18,7 @@ def with_cell(day, row, **cells):
     return day
 
 
-@pytest.mark.parametrize(("action", "count"), [("auto", 400), ("flag", 2500)])
+@pytest.mark.parametrize(("action", "count"), [("auto", 200), ("flag", 2500)])
 def test_a_large_order_is_published_and_listed(shop, action, count):
     days = [
         day.assign(count=np.ceil(np.random.default_rng(n).lognormal(1, 1, 120))) for n, day in enumerate(shop.days(3))
@@ -90,3 +90,11 @@ def test_approving_a_contradiction_changes_that_value_nowhere_else(shop):
     [group] = beside(shop.night(days[0]), "cells.csv").query("column == 'city'")["id"]
     shop.night(*days, approve=group)
     assert shop.published["city"].tolist() == truth
+
+
+@pytest.mark.parametrize(("rows", "removed"), [([0, 4, 8, 12, 16, 20], 6), ([0, 1, 2, 3, 4, 5], 0)])
+def test_far_values_are_real_if_they_are_spread_over_the_stores(shop, rows, removed):
+    days = shop.days(3)
+    shop.night(*days[:2])
+    days[2].loc[rows, "price"] = [391.0, 402.5, 433.0, 470.2, 512.0, 555.5]
+    assert shop.night(*days).rows_quarantined == removed
