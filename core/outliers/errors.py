@@ -13,8 +13,8 @@ from .fences import SAMPLE_VALUES
 TAIL_SHARE, LEAST_TAIL, MOST_TAIL, MOST_APART, FEW = 0.1, 5, 50, 0.06, 5
 # A gap must be so many times the tail's own scale, on a log scale. It must also be a factor of so much.
 GAP, FAR_FACTOR, SLIP_FACTOR = 5, 3, 2.5
-# Far values are a population if they are this share of the rows, and of several entities. None is so many times out.
-POPULATION, ABSURD = 0.005, 1000
+# Far values are a population if they are this share of the rows, of several entities, and under so many times out.
+POPULATION, OTHER_UNIT = 0.005, 10
 # Where this share of the values end in 9, as prices do, 999 is one of them.
 HABIT = 0.3
 # Whether the rows at some positions belong to many entities.
@@ -100,9 +100,12 @@ def _far_values(values: np.ndarray, is_precedent: np.ndarray, is_spread: Spread)
     rows = np.flatnonzero(values != middle)
     distances = np.abs(values[rows] - middle) + 2 * steps[steps > 0].min()
     apart, edge = _apart(distances, is_precedent[rows], FAR_FACTOR)
-    if len(apart) >= POPULATION * len(values) and is_spread(rows[apart]):
-        apart = apart[distances[apart] > ABSURD * distances[edge]]
-    if len(apart):
+    if not len(apart):
+        return
+    is_population = (
+        len(apart) >= POPULATION * len(values) and np.median(distances[apart]) < OTHER_UNIT * distances[edge]
+    )
+    if not (is_population and is_spread(rows[apart])):
         others = np.delete(values, rows[apart])
         why = f"is far from all other values, which are {figure(others.min())} to {figure(others.max())}"
         yield from ((int(row), why) for row in rows[apart])

@@ -40,7 +40,7 @@ def test_errors_are_found_and_named(usual, added, why):
         ([1] * 499, [10]),
         ([0.0] * 499, [250.0]),
         ([199, 299, 249, 99] * 50, [999]),
-        (PRICES, RNG.uniform(400, 900, 10)),
+        (PRICES, RNG.uniform(60, 72, 10)),
         (PRICES, [38.0, np.nan]),
     ],
 )
@@ -50,7 +50,7 @@ def test_long_tails_counts_and_populations_are_real(usual, added):
 
 def test_what_was_published_is_a_precedent_and_one_customer_is_no_population():
     assert not errors(PRICES, [640.0, 650.0], precedents=1) and not errors(PRICES, [650.0], seen=(10, 700))
-    assert len(errors(PRICES, RNG.uniform(400, 900, 10), is_spread=False)) == 10
+    assert len(errors(PRICES, RNG.uniform(60, 72, 10), is_spread=False)) == 10
 
 
 @pytest.mark.parametrize("draw", ["normal", "lognormal", "exponential", "standard_cauchy", "random"])

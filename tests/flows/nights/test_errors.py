@@ -96,5 +96,5 @@ def test_approving_a_contradiction_changes_that_value_nowhere_else(shop):
 def test_far_values_are_real_if_they_are_spread_over_the_stores(shop, rows, removed):
     days = shop.days(3)
     shop.night(*days[:2])
-    days[2].loc[rows, "price"] = [391.0, 402.5, 433.0, 470.2, 512.0, 555.5]
+    days[2].loc[rows, "price"] = [61.0, 62.5, 63.0, 67.2, 70.0, 72.5]
     assert shop.night(*days).rows_quarantined == removed
