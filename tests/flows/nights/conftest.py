@@ -50,5 +50,7 @@ class Shop:
 
 
 @pytest.fixture
-def shop(run, tmp_path, workspace):
-    return Shop(run, tmp_path, workspace)
+def shop(request, tmp_path, workspace):
+    """On the Prefect server, with whole reports, for a test that also asks for that, a command or a webhook."""
+    is_watched = {"on_server", "cli", "webhook"} & set(request.fixturenames)
+    return Shop(request.getfixturevalue("run" if is_watched else "steps"), tmp_path, workspace)

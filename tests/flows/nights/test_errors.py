@@ -57,7 +57,7 @@ def misspelt(shop):
     return [with_cell(with_cell(day, 0, city="Berln"), 4, city="HAMBURG") for day in days]
 
 
-def test_wrong_text_is_listed_and_changed_only_when_asked(shop):
+def test_wrong_text_is_listed_and_changed_only_when_asked(shop, on_server):
     days = misspelt(shop)
     result = shop.night(*days[:2])
     groups = beside(result, "cells.csv").set_index("value")
