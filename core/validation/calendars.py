@@ -46,6 +46,14 @@ def time_column(frame: pd.DataFrame) -> pd.Series | None:
     return min(dates, key=lambda column: column.max() - column.min(), default=None)
 
 
+def longest_pause(times: pd.Series | None) -> float | None:
+    """As a share of their span. None unless they are many, and mostly in order, as they are in a log or several."""
+    known = np.empty(0) if times is None else times.dropna().to_numpy("datetime64[s]").astype(float)
+    steps = np.diff(known)
+    forward, back = sorted((steps[steps > 0], -steps[steps < 0]), key=len, reverse=True)
+    return float(forward.max() / np.ptp(known)) if len(forward) >= max(PERIOD_ROWS, 20 * len(back)) else None
+
+
 def cut(times: pd.Series | None, unit: str | None = None) -> tuple[str, dict[str, np.ndarray]]:
     """The unit, and the positions in each period. By default, the shortest unit whose periods have enough rows."""
     for name in ([unit] if unit else UNITS) if times is not None else ():

@@ -6,7 +6,8 @@ from typing import Literal
 CheckName = Literal[
     "empty", "columns", "lost", "age", "suite", "rule", "edited", "no key", "unreadable", "ragged", "range", "key",
     "unusable", "size", "swap", "recoded", "relation", "duplicates", "gaps", "stuck", "volume", "collapse", "absent",
-    "low volume", "categories", "drift", "stale", "code", "new columns", "held", "mended", "decision", "no new rows",
+    "pause", "low volume", "categories", "drift", "stale", "code", "new columns", "held", "mended", "decision",
+    "no new rows",
 ]  # fmt: skip
 
 
@@ -54,6 +55,7 @@ CHECKS: dict[str, Check] = {
     "volume": Check("batch", "block"),
     "collapse": Check("batch", "block"),
     "absent": Check("segment", "hold"),
+    "pause": Check("batch", "hold"),
     "low volume": Check("batch", "drift"),
     "categories": Check("batch", "drift", moves_on=True),
     "drift": Check("batch", "drift", moves_on=True),
@@ -66,4 +68,6 @@ CHECKS: dict[str, Check] = {
     "no new rows": Check("source", "drift"),
 }
 WRITTEN = frozenset(name for name, check in CHECKS.items() if not check.accept)
+# Their blocks hold no rows. They name what is lacking, until a batch has it.
+LACKS = frozenset(name for name, check in CHECKS.items() if check.effect == "hold")
 NEW_MEANING = frozenset(name for name, check in CHECKS.items() if check.renews)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..ledger.book import Block
 from ..ledger.entries import Ledger, RowVerdict
+from .checks import LACKS
 from .findings import Finding
 from .periods import Segment
 
@@ -54,7 +55,7 @@ def with_holds(ledger: Ledger, holds: Sequence[Finding], batch: int, teaches: bo
 def with_returns(ledger: Ledger, present: Container[Segment | None]) -> Ledger:
     """After a batch whose segments were judged: one that it has, and not too little of, is back."""
     for block in ledger.book.open_blocks:
-        if block.checks == {"absent"} and block.segment in present and block.lessons <= ledger.book.lessons:
+        if block.checks & LACKS and block.segment in present and block.lessons <= ledger.book.lessons:
             ledger = ledger.with_block(block.with_(state="mended"))
     return ledger
 

@@ -13,6 +13,7 @@ from ..tables.names import sounds_like_calendar_part, sounds_like_id
 from .batch import Reader
 from .calendars import cut, time_column
 from .case import Case
+from .checks import LACKS
 from .findings import Finding
 from .periods import KEPT_PERIODS, WHOLE, Period, Segment
 from .relations import learn_relations
@@ -125,10 +126,10 @@ class Segmented:
     def _counts(self, trace: Trace, with_volume: bool) -> bool:
         """The whole batch has checks of its own for all but runs and relations."""
         statistic, terms = STATISTICS[trace.statistic], self.case.batch.columns.get(trace.subject)
-        if trace.segment == WHOLE and statistic.check != "relation":
-            if not statistic.is_a_run or np.sin(trace.values[-1]) ** 2 > 0.5:
-                return False
-        elif statistic.check == "absent":
+        is_a_part = statistic.is_a_run and np.sin(trace.values[-1]) ** 2 <= 0.5
+        if trace.segment == WHOLE and statistic.check != "relation" and not is_a_part:
+            return False
+        if statistic.check in LACKS:
             return with_volume and not self._may_lack
         is_allowed = terms and {
             "gaps": terms.gaps_accepted,
@@ -142,6 +143,8 @@ class Segmented:
         relation = next((each for each in self.subjects.relations if each.subject == trace.subject), None)
         about = f"For {relation}, " if relation else f"In column {quoted(trace.subject)}, " if trace.subject else ""
         said = f"{about}{trace.words}." if about else f"{trace.words[0].upper()}{trace.words[1:]}."
+        if statistic.check == "pause":
+            return Finding("hold", "pause", f"Rows seem to be lacking. {said}", segment=WHOLE, trace=trace)
         if statistic.is_a_run:
             subjects, starts, stops = measured.runs[trace.statistic]
             run = case.sampled[places[starts[(at := subjects.index(trace.subject))] : stops[at]]]
@@ -203,7 +206,7 @@ class Segmented:
         if len(good) and not periods:
             periods = [self.period if rows is self._all else rows.thinned()[0].period()]
         if holds or self._may_lack:
-            periods = [each.without(None, lambda name, _: STATISTICS[name].check == "absent") for each in periods]
+            periods = [each.without(None, lambda name, _: STATISTICS[name].check in LACKS) for each in periods]
         facts = {"batch": batch, "unknown": [each.segment for each in holds if each.segment and each.segment != WHOLE]}
         return {
             "periods": [each.model_copy(update=facts) for each in periods],

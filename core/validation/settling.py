@@ -10,7 +10,7 @@ from ..ledger.entries import LOSS, VERDICT, Ledger, RowVerdict, has_changed
 from ..ledger.succession import with_cells_hashed
 from ..tables.keys import is_among
 from .batch_checks import check_sample
-from .checks import NEW_MEANING
+from .checks import LACKS, NEW_MEANING
 from .contract import RECENT_BATCHES, Contract
 from .findings import Finding, blocks_among
 from .holds import count_suspects, held_in
@@ -52,7 +52,7 @@ def _recounted(ledger: Ledger, outcome: Outcome) -> Ledger:
     is_sound = not any(finding.of_source for finding in outcome.blocks)
     for block in (block for block in ledger.book.blocks if block.holds):
         block = block.with_(runs=block.runs + 1)
-        if is_sound and block.checks != {"absent"}:
+        if is_sound and not block.checks & LACKS:
             block = _counted(block, ledger, outcome.reconciled.lots)
             block = block.with_(state="open" if block.rows else "mended")
         ledger = ledger.with_block(block)

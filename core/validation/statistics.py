@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import figure
 from ..numeric.sampling import sample_rows
-from .calendars import When, time_column
+from .calendars import When, longest_pause, time_column
 from .checks import CheckName
 from .periods import WHOLE, Period, Readings, Segment
 from .relations import Relation, log_sizes
@@ -58,6 +58,13 @@ STATISTICS = {
     "missing run": Statistic("gaps", "longest run of missing values", _percent, 0.2, is_a_run=True),
     "equal run": Statistic("stuck", "longest run of one value", _percent, 0.2, is_a_run=True),
     "far run": Statistic("size", f"longest run of values {FAR_OFF} times off the median", _percent, 0.2, is_a_run=True),
+    "pause": Statistic(
+        "pause",
+        "longest pause from one row to the next, as a share of the batch's time,",
+        _percent,
+        0.05,
+        is_a_run=True,
+    ),
 }
 
 
@@ -190,7 +197,9 @@ class Measured:
             readings[name] = Readings.of(subjects, *(np.array([each[name][side] for each in own]) for side in (1, 2)))
         for name, (subjects, starts, stops) in self.runs.items() if own else ():
             readings[name] = Readings.of(subjects, _angle(stops - starts, len(self.frame))[None], counts[0])
-        return Period(when=When.of(time_column(self.frame)), segments=list(self.segments), readings=readings)
+        if (pause := longest_pause(times := time_column(self.frame))) is not None:
+            readings["pause"] = Readings.of([""], _angle(np.array([[pause]]), 1), counts[0])
+        return Period(when=When.of(times), segments=list(self.segments), readings=readings)
 
     def _of_segment(self, rows: np.ndarray) -> Mapping[str, tuple[list[str], np.ndarray, np.ndarray]]:
         """By statistic: its subjects, its values, and how many independent rows those rest on, or their noise."""

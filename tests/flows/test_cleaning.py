@@ -33,8 +33,7 @@ def test_outliers_are_quarantined_with_their_row_and_reason_and_nothing_is_lost(
     assert (result.status, result.rows_in, result.rows_out, result.rows_quarantined) == ("ok", 300, 298, 2)
     quarantine = text_of(result.quarantine)
     assert quarantine["source_row"].tolist() == ["12", "22"]
-    assert quarantine["reason"][0].startswith("price 245.5 is ")
-    assert quarantine["reason"][0].endswith("(global outlier, likely a slipped decimal point)")
+    assert quarantine["reason"][0].startswith("price 245.5 looks like 24.55 with its decimal point slipped")
     assert quarantine[table.columns].equals(table.loc[[10, 20]].reset_index(drop=True))
     assert text_of(result.output).equals(table.drop([10, 20]).reset_index(drop=True))
     assert source.read_bytes() == before
@@ -85,9 +84,9 @@ def test_group_by_and_time_find_what_the_whole_table_hides(run, tmp_path):
     level[60], level[400:460:2] = 12, level[400]
     table = pd.DataFrame({"step": step, "tank": ["a", "b"] * 300, "level": level.round(3)})
     table.to_csv(source := tmp_path / "tanks.csv", index=False)
-    reasons = pd.read_csv(run("clean", source, group_by="tank", time="step").quarantine, index_col="source_row")[
-        "reason"
-    ]
+    assert run("clean", source, group_by="tank", time="step").rows_quarantined == 29
+    result = run("clean", source, group_by="tank", time="step", action="quarantine")
+    reasons = pd.read_csv(result.quarantine, index_col="source_row")["reason"]
     assert (reasons.index - 2).tolist() == [60, *range(402, 460, 2)]
     assert "local outlier" in reasons.iloc[0]
     assert reasons.iloc[1:].str.endswith("for 30 rows (collective outlier, likely a stuck sensor)").all()

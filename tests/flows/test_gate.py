@@ -69,7 +69,7 @@ def test_a_block_is_shown_accepted_and_undone(clean, cli):
     assert (blocked.status, blocked.output, blocked.rows_out) == ("blocked", None, 0)
     assert 'Column "price"' in blocked.message
     assert "sluicegate contract accept orders" in blocked.next_step
-    assert 'Accepting it would mean:\n  Values of "price"' in cli("contract", "show", "orders").out
+    assert 'Accepting it would mean:\n  The upper quartile of "price"' in cli("contract", "show", "orders").out
     assert cli("contract", "accept", "orders", "--json").json["accepted"]
     assert clean(orders(1, 100)).rows_out == 60
     assert cli("contract", "undo", "orders").code == 0

@@ -73,6 +73,12 @@ def test_a_broken_run_of_rows_is_held(contract, fault):
     assert stops(outcome) == [("hold", fault)] and sorted(outcome.quarantined) == list(range(200, 260))
 
 
+def test_an_hour_with_no_rows_is_named(contract):
+    batch = day(16).drop(range(200, 280))
+    assert stops(check_contract(batch, contract)) == [("hold", "pause")]
+    assert not update_contract(update_contract(contract, batch), day(17)).ledger.book.open_blocks
+
+
 def test_an_absent_store_is_named_until_it_is_back_unless_it_is_a_holiday(contract):
     batch = day(16).query("store != 'north'")
     outcome = check_contract(batch, named := contract.with_segments(["Store"], []))
