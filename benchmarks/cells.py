@@ -2,7 +2,7 @@
 
 python benchmarks/cells.py [--held-out] [--verbose]
 
-Blank cells do not count. `--held-out` adds the tables that played no part in development.
+Blank cells do not count. `--held-out` adds the tables that were set aside during development.
 """
 
 import argparse

@@ -38,6 +38,10 @@ class Column:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     @cached_property
+    def texts(self) -> list[str]:
+        return self.values.tolist()
+
+    @cached_property
     def filled(self) -> int:
         return int(self.counts.sum())
 

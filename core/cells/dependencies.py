@@ -66,9 +66,9 @@ class Dependency:
         return Pairs(own, groups, codes, counts, order[np.searchsorted(groups[order], groups)])
 
     def usual_at(self, rows: np.ndarray) -> np.ndarray:
-        """The commonest value among each row's peers and itself."""
+        """The commonest value among each row's peers and itself. Where few rows have peers, one with none says -1."""
         usual = self.pairs.usual[self.pairs.of_rows[rows]]
-        return np.where(self.pairs.counts[usual] > 0, self.pairs.codes[usual], -1)
+        return np.where(self.pairs.counts[usual] > (not self.by.recurs), self.pairs.codes[usual], -1)
 
     def contradictions(self) -> Iterator[Contradiction]:
         own, groups, codes, counts, usual = self.pairs
@@ -94,18 +94,21 @@ class Dependency:
                 group, code, votes, others = map(
                     int, (groups[pair], codes[usual[pair]], counts[usual[pair]], peers[pair])
                 )
-                is_slip = is_near and edits <= 1 + len(right) // 10 and votes >= 3 * len(part) and not _is_a_code(right)
+                is_slip = (
+                    is_near and edits <= 1 + len(right) // 10 and votes >= 3 * len(part) and _is_in_words(value, right)
+                )
                 facts = is_valid[codes[pair]], is_figure and not self.of_reports, is_slip
                 yield Contradiction(part, group, code, votes, others, *map(bool, facts))
 
 
-def _is_a_code(text: str) -> bool:
-    """What is one letter away from a code may well be a code too."""
-    return " " not in text and not text.isdigit() and any(map(str.isdigit, text))
+def _is_in_words(value: str, right: str) -> bool:
+    """Or a letter among digits. What is one edit from a code, or from a figure in a text, may well be meant."""
+    return right.isdigit() or (FIGURES.findall(value) == FIGURES.findall(right) and (" " in right or right.isalpha()))
 
 
 def dependencies(columns: Sequence[Column]) -> Iterator[list[Dependency]]:
     """For each column of text that has any, its best ones. Agreement is that of each row with one random peer."""
+    columns = [each for each in columns if each.filled > len(each.codes) / 3]
     columns = [each for each in columns if 1 < len(each.values) < 0.9 * each.filled][:MOST_COLUMNS]
     if len(columns) < 2:
         return

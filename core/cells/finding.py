@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import InputError, private, quoted
 from .columns import Column, Suspect
 from .dependencies import Dependency, dependencies
-from .formats import broken_formats, garbled, placeholders, stray_units
+from .formats import broken_formats, defaults, escapes, garbled, placeholders, stray_units
 from .spellings import typos, variants
 
 FIELDS = {"row": "int64", "column": "str", "value": "str", "suggestion": "str", "sure": "bool", "reason": "str"}
@@ -67,7 +67,7 @@ def wrong_cells(frame: pd.DataFrame) -> pd.DataFrame:
         for each in sorted(_in_column(column, voters.pop(column, ())), key=lambda each: not each.sure):
             rows.append(own := each.rows[is_open[each.rows]])
             is_open[own] = False
-            found.append((0, column.name, column.values[column.codes[each.rows[0]]], *each[1:]))
+            found.append((0, column.name, column.values.array[column.codes[each.rows[0]]], *each[1:]))
     table = pd.DataFrame(found, columns=list(FIELDS | CONDITION)).astype(FIELDS | CONDITION)
     table = table.take(np.repeat(np.arange(len(found)), [len(each) for each in rows[1:]]).astype(int))
     return table.assign(row=np.concatenate(rows)).sort_values("row", kind="stable", ignore_index=True)
@@ -76,7 +76,7 @@ def wrong_cells(frame: pd.DataFrame) -> pd.DataFrame:
 def _in_column(column: Column, voters: Sequence[Dependency]) -> Iterator[Wrong]:
     """What the rest of a row says, and then what the column alone does."""
     suspects: dict[int, Suspect] = {}
-    for check in (placeholders, garbled, stray_units, variants):
+    for check in (placeholders, garbled, escapes, defaults, stray_units, variants):
         suspects = {each.code: each for each in check(column)} | suspects
     known = np.zeros(len(column.values), bool)
     known[list(suspects)] = True
@@ -84,7 +84,7 @@ def _in_column(column: Column, voters: Sequence[Dependency]) -> Iterator[Wrong]:
         yield from _outvoted(each, voters)
     yield from _cells_of(column, suspects.values())
     for each in _cells_of(column, typos(column, known)):  # a rare value that its peers share is meant
-        right = int(np.argmax(column.values == each.suggestion))
+        right = column.texts.index(each.suggestion or "")
         if len(rows := each.rows[_support(voters, each.rows, right) > 0] if voters else each.rows):
             yield each._replace(rows=rows)
     yield from _cells_of(column, broken_formats(column, known))
@@ -109,6 +109,6 @@ def _outvoted(dependency: Dependency, voters: Sequence[Dependency]) -> Iterator[
     by = dependency.by
     for each in dependency.contradictions():
         if len(rows := each.rows[_support(voters, each.rows, each.usual) > each.is_figure]):
-            right, group = dependency.column.values[each.usual], by.values[each.group]
+            right, group = dependency.column.texts[each.usual], by.texts[each.group]
             peers = f"{each.votes:,} of the {each.peers:,} other rows with {quoted(by.name)} {private(group)}"
             yield Wrong(rows, right, each.is_slip, f"{peers} have {private(right)}", *(by.name, group) * each.is_valid)

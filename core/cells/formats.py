@@ -1,13 +1,18 @@
-"""Values that are wrong by their look: placeholders, garbled text, stray units, and a break in a column's format."""
+"""Values that are wrong by their look: placeholders, defaults, garbled text, stray units and broken formats."""
 
+import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..errors import private
+from ..numeric.sampling import sample_rows
+from ..tables.arrow import matches
 from ..tables.missing import MISSING_WORDS
 from ..tables.names import sounds_like_id
 from .columns import Column, Suspect
@@ -15,9 +20,10 @@ from .columns import Column, Suspect
 FILLERS = r"tb[acd]|todo|x{3,}|\?+|asdf\w*|n/a|#n/a|null|undefined|not available|\[object object\]|#(ref|value|div/0)!"
 NUMBER = r"[-+]?\d+(?:\.\d+)?"
 # A format is usual from this share of the rows, and a column has one if the usual formats cover so many.
-USUAL, COVERED = 0.05, 0.9
-# A value that so many rows have, or an affix that so many values have, is meant.
+USUAL, COVERED, MOST_SHAPES, SAMPLE_ROWS = 0.05, 0.9, 3, 5000
+# A value that so many rows have is meant.
 MEANT = 5
+LEAST_DEFAULTS, DEFAULT_FACTOR = 20, 10
 
 
 def _codes(marked: pd.Series | np.ndarray) -> list[int]:
@@ -44,6 +50,22 @@ def garbled(column: Column) -> Iterator[Suspect]:
             yield Suspect(code, None, False, "a character was lost when it was decoded")
 
 
+def escapes(column: Column) -> Iterator[Suspect]:
+    """Those of SQL and of HTML."""
+    for code in _codes(column.values.str.contains(r"\pL''\pL|&(?:amp|quot|apos|nbsp|#\d+);")):
+        plain = html.unescape(re.sub(r"(?<=\w)''(?=\w)", "'", column.values[code]))
+        yield Suspect(code, plain, "<" not in column.values[code], "it is still escaped for SQL or HTML")
+
+
+def defaults(column: Column) -> Iterator[Suspect]:
+    """An id, such as a postcode, that very many rows have where hardly any other recurs."""
+    if sounds_like_id(column.name) and not column.recurs and len(column.values) > 1:
+        second, most = np.partition(column.counts, -2)[-2:].tolist()
+        if most >= max(LEAST_DEFAULTS, DEFAULT_FACTOR * second):
+            reason = f"it may be a default: {most:,} rows have it, and at most {second:,} any other value"
+            yield Suspect(int(column.counts.argmax()), None, False, reason)
+
+
 def stray_units(column: Column) -> Iterator[Suspect]:
     """Amounts whose one unit is written in several ways, or only now and then."""
     is_amount = column.values.str.fullmatch(rf"{NUMBER}(%| ?[a-zA-Z][a-zA-Z. ]+)?").to_numpy(bool)
@@ -67,32 +89,33 @@ def _are_one_unit(units: list[str]) -> bool:
 
 def broken_formats(column: Column, known: np.ndarray) -> Iterator[Suspect]:
     """In a column of figures or codes whose values nearly all have one of a few shapes."""
-    values, counts = column.values, np.where(known, 0, column.counts)
-    if counts[values.str.contains(r"\d").to_numpy(bool)].sum() < max(2 / USUAL, counts.sum() / 2):
+    codes = column.codes[sample_rows(len(column.codes), SAMPLE_ROWS)]
+    sample = column.values.take(codes[~np.append(known, True)[codes]]).reset_index(drop=True)
+    if sample.str.contains(r"\d").sum() < max(2 / USUAL, len(sample) / 2):
         return
-    exact = values.str.replace(r"\pL+", "a", regex=True).str.replace(r"\d", "9", regex=True)
-    loose = exact.str.replace(r"^-?9+([.,]9+)*|9+", "9", regex=True)
+    exact = sample.str.replace(r"\pL+", "a", regex=True).str.replace(r"\d", "9", regex=True)
     # The number of digits is part of the format of an id, and not of an amount.
-    is_fixed = sounds_like_id(column.name) and np.bincount(pd.factorize(exact)[0], counts).max() > 0.95 * counts.sum()
-    shapes, spelt = pd.factorize(exact if is_fixed else loose)
-    shares = np.bincount(shapes, counts) / counts.sum()
-    if shares[shares >= USUAL].sum() < COVERED or (shares >= USUAL).sum() > 3:
+    is_fixed = sounds_like_id(column.name) and exact.value_counts().max() > 0.95 * len(exact)
+    shapes = exact if is_fixed else exact.str.replace(r"^-?9+([.,]9+)*|9+", "9", regex=True)
+    usual = (shares := shapes.value_counts(normalize=True))[shares >= USUAL]
+    if usual.sum() < COVERED or len(usual) > MOST_SHAPES:
         return
-    is_odd, common = (shares[shapes] < USUAL) & ~known & (counts < MEANT), int(shares.argmax())
-    is_odd &= ~_has_meant_affix(values, is_odd, shapes == common)
-    example = values[int(np.where(shapes == common, counts, 0).argmax())]
-    reason = f"{shares[common]:.0%} of the column's values look like {private(example)}"
-    for code in _codes(is_odd):
-        padded = values[code].zfill(len(example))
-        is_short = is_fixed and padded != values[code] and re.sub(r"\d", "9", padded) == spelt[common]
-        yield Suspect(code, padded if is_short else None, False, reason)
+    patterns, example = [_pattern(shape, is_fixed) for shape in usual.index], sample[shapes == usual.index[0]].iloc[0]
+    odd = column.values[~_matches(column.values, "|".join(patterns)) & ~known & (column.counts < MEANT)]
+    # Letters around a whole usual value, such as a credit note's C, are meant unless they are alone.
+    whole = exact[shapes == usual.index[0]].value_counts(normalize=True)
+    has_affix = _matches(odd, rf"\pL*{_pattern(whole.index[0], True)}\pL*") & (whole.iloc[0] > COVERED)
+    for code, value in (odd[~has_affix] if has_affix.sum() > 1 else odd).items():
+        is_short = is_fixed and value.isdigit() and example.isdigit() and len(value) < len(example)
+        reason = f"{usual.iloc[0]:.0%} of the column's values look like {private(example)}"
+        yield Suspect(cast("int", code), value.zfill(len(example)) if is_short else None, False, reason)
 
 
-def _has_meant_affix(values: pd.Series, is_odd: np.ndarray, is_usual: np.ndarray) -> np.ndarray:
-    """A mask of those that only add letters to a whole usual value, as a credit note's C does, and are not alone."""
-    cores = values[is_odd].str.replace(r"^[A-Za-z]+|[A-Za-z]+$", "", regex=True)
-    usual = values[is_usual][:10_000].str.replace(r"\d", "9", regex=True).value_counts(normalize=True)
-    fits = cores.str.replace(r"\d", "9", regex=True).isin(usual.index[usual > COVERED])
-    found = np.zeros(len(values), bool)
-    found[cores.index[fits]] = fits.sum() > 1
-    return found
+def _matches(values: pd.Series, pattern: str) -> np.ndarray:
+    return np.asarray(matches(pa.array(values), f"^(?:{pattern})$"), bool)
+
+
+def _pattern(shape: str, is_fixed: bool) -> str:
+    """In a shape, `a` stands for letters, and 9 for a digit or, unless it `is_fixed`, a number."""
+    parts = [{"a": r"\pL+", "9": r"\d" if is_fixed else r"\d+"}.get(mark, rf"\x{{{ord(mark):x}}}") for mark in shape]
+    return "".join([r"-?\d+(?:[.,]\d+)*", *parts[1:]] if shape[0] == "9" and not is_fixed else parts)

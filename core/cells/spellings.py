@@ -46,10 +46,10 @@ def typos(column: Column, known: np.ndarray) -> Iterator[Suspect]:
     order = np.argsort(-counts, kind="stable")
     order = order[~known[order]]
     words = order[(counts[order] >= COMMONER) & (lengths[order] >= LEAST_LETTERS)][:MOST_WORDS]
-    if not (column.recurs and len(words)):
+    if not (column.recurs and len(words)) or ((counts < COMMONER) & ~known).sum() > MOST_RARE:
         return
     rare = order[counts[order] * COMMONER <= counts[words[0]]][-MOST_RARE:]
-    texts, allowed = column.values.to_numpy(object), 1 + (lengths[words] - LEAST_LETTERS) // LETTERS_PER_TYPO
+    texts, allowed = np.array(column.texts, object), 1 + (lengths[words] - LEAST_LETTERS) // LETTERS_PER_TYPO
 
     most = int(allowed.max())
 

@@ -12,13 +12,14 @@ from .fences import SAMPLE_VALUES
 # A tail is judged by so many values, and at most this share, or so few, lie apart from it.
 TAIL_SHARE, LEAST_TAIL, MOST_TAIL, MOST_APART, FEW = 0.1, 5, 50, 0.06, 5
 # A gap must be so many times the tail's own scale, on a log scale. It must also be a factor of so much.
-GAP, FAR_FACTOR, SLIP_FACTOR = 5, 3, 2.5
-# Far values are a population if they are this share of the rows, of several entities, and under so many times out.
+GAP, FAR_FACTOR, SLIP_FACTOR, FAR_DOWN = 5, 3, 2.5, 30
+# Far values are a population if they are this share of the rows, and of many entities. So many times out, they
+# are more likely in another unit, and entities of one row each do not count.
 POPULATION, OTHER_UNIT = 0.005, 10
 # Where this share of the values end in 9, as prices do, 999 is one of them.
 HABIT = 0.3
-# Whether the rows at some positions belong to many entities.
-Spread = Callable[[np.ndarray], bool]
+# Whether the rows at some positions belong to many entities; if asked, to ones that recur.
+Spread = Callable[[np.ndarray, bool], bool]
 
 
 def errors_in(
@@ -32,7 +33,7 @@ def errors_in(
     is_usual = is_precedent | ((seen[0] <= values) & (values <= seen[1]) if seen else False)
     for check, is_real in ((_codes, is_precedent), (_slips, is_usual), (_far_values, is_usual)):
         if len(rows) >= 2 * LEAST_TAIL:
-            own = dict(check(values[rows], is_real[rows], lambda at, rows=rows: is_spread(rows[at])))
+            own = dict(check(values[rows], is_real[rows], lambda at, recur, own=rows: is_spread(own[at], recur)))
             found |= {int(rows[at]): why for at, why in own.items()}
             rows = np.delete(rows, list(own)) if own else rows
     return found
@@ -81,10 +82,17 @@ def _slips(values: np.ndarray, is_precedent: np.ndarray, _: Spread) -> Iterator[
     sizes = np.abs(values[rows])
     apart = np.concatenate([_apart(side, is_precedent[rows], SLIP_FACTOR)[0] for side in (sizes, 1 / sizes)])
     usual = np.delete(sizes, apart) if len(apart) else sizes
+    finest = max(map(_decimals, usual[sample_rows(len(usual), 100)])) if len(apart) else 0
     for at in apart.tolist():
         meant = sizes[at] / 10 ** np.rint(np.log10(sizes[at] / middle))
-        if usual.min() * (1 - 1e-9) <= meant <= usual.max() * (1 + 1e-9):
+        # A real value may well be near zero. One that slipped there is far down, or has a decimal too many.
+        is_natural = sizes[at] * FAR_DOWN > middle > sizes[at] and high > 2 * low and _decimals(sizes[at]) <= finest
+        if not is_natural and usual.min() * (1 - 1e-9) <= meant <= usual.max() * (1 + 1e-9):
             yield int(rows[at]), f"looks like {figure(meant)} with its decimal point slipped; {_range(low, high)}"
+
+
+def _decimals(value: float) -> int:
+    return len(np.format_float_positional(value, 10, fractional=False).partition(".")[2].rstrip("0"))
 
 
 def _range(low: float, high: float) -> str:
@@ -102,10 +110,8 @@ def _far_values(values: np.ndarray, is_precedent: np.ndarray, is_spread: Spread)
     apart, edge = _apart(distances, is_precedent[rows], FAR_FACTOR)
     if not len(apart):
         return
-    is_population = (
-        len(apart) >= POPULATION * len(values) and np.median(distances[apart]) < OTHER_UNIT * distances[edge]
-    )
-    if not (is_population and is_spread(rows[apart])):
+    is_very_far = bool(np.median(distances[apart]) > OTHER_UNIT * distances[edge])
+    if not (len(apart) >= POPULATION * len(values) and is_spread(rows[apart], is_very_far)):
         others = np.delete(values, rows[apart])
         why = f"is far from all other values, which are {figure(others.min())} to {figure(others.max())}"
         yield from ((int(row), why) for row in rows[apart])

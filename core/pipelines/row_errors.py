@@ -66,14 +66,12 @@ def _judged_together(groups: list[np.ndarray]) -> Iterator[tuple[np.ndarray, set
         yield np.concatenate(groups), small
 
 
-def _is_spread(frame: pd.DataFrame, segments: Sequence[str], rows: np.ndarray, own: np.ndarray) -> bool:
+def _is_spread(frame: pd.DataFrame, segments: Sequence[str], rows: np.ndarray, own: np.ndarray, recur: bool) -> bool:
     """Whether `rows[own]` have many values of every id, and are not all of one lesser segment, such as a store."""
-    part = frame.iloc[rows[own]]
-    ids = [part[name].nunique() for name in frame if sounds_like_id(str(name)) and frame[name].nunique() >= FEW]
-    shares = [
-        (frame[name] == part[name].iloc[0]).mean() for name in segments if name in frame and part[name].nunique() == 1
-    ]
-    return min(ids, default=0) >= FEW and min(shares, default=1) > 0.5
+    part, counts = frame.iloc[rows[own]], {name: frame[name].nunique() for name in frame if sounds_like_id(str(name))}
+    ids = [part[name].nunique() for name, count in counts.items() if FEW <= count <= len(frame) / (1 + recur)]
+    alone = [name for name in segments if name in frame and part[name].nunique() == 1]
+    return min(ids, default=0) >= FEW and all((frame[name] == part[name].iloc[0]).mean() > 0.5 for name in alone)
 
 
 def _is_a_power_of_ten(logs: np.ndarray) -> np.ndarray:

@@ -120,7 +120,7 @@ def _usual_values(frame: pd.DataFrame, numbers: Sequence[str]) -> Iterator[Relat
     frame, rng = frame.iloc[sample_rows(len(frame), 5000)], np.random.default_rng(0)
     frame = frame.iloc[rng.permutation(len(frame))]
     items = [str(name) for name, column in frame.items() if column.dtype == "str" or sounds_like_id(str(name))]
-    codes = {name: pd.factorize(frame[name])[0] for name in items[:MOST_NUMBERS]}
+    codes = {name: pd.factorize(frame[name])[0] for name in items[:MOST_NUMBERS] if frame[name].notna().mean() > 0.8}
     for number in numbers:
         sizes, scores = log_sizes(frame[number]), {}
         for item, own in codes.items():

@@ -27,6 +27,7 @@ def test_a_blocked_run_fails_with_its_reason_and_is_counted_in_events_and_a_webh
         "state"
     ]["message"]
     assert [(each["events"], each["result"]["blocked_in_a_row"]) for each in received] == [
+        (["needs-a-look"], 0),
         (["blocked"], 1),
         (["blocked"], 2),
     ]
@@ -41,7 +42,7 @@ def test_a_blocked_run_fails_with_its_reason_and_is_counted_in_events_and_a_webh
     assert set(artifacts) == {f"my-orders-{topic}" for topic in ("gate", "quarantine", "metrics", "verdict")}
     assert (
         "data:image/png" in artifacts["my-orders-gate"]
-        and "| outlier | price | 1 |" in artifacts["my-orders-quarantine"]
+        and "| outlier | price | 2 |" in artifacts["my-orders-quarantine"]
     )
 
 
@@ -53,7 +54,7 @@ def test_a_dead_column_and_a_missing_file_reach_a_block(run, saved, examples, we
         "team", overwrite=True
     )
     source = saved(orders.rename(columns={"weight_kg": "<!channel>"}))
-    run("clean", source, notify="custom-webhook/team")
+    run("clean", source)
     run("clean", saved(orders.drop(columns="weight_kg").assign(**{"<!channel>": None})), notify="custom-webhook/team")
     source.unlink()
     with pytest.raises(InputError):

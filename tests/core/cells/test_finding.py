@@ -35,6 +35,7 @@ def customers(rows=400):
         ("plan", "Premum", "Premium", False),
         ("plan", "???", "", False),
         ("plan", "PrÃ¤mie", "Prämie", True),
+        ("plan", "Bob''s B&amp;B", "Bob's B&B", True),
         ("phone", "030/12", None, False),
         ("phone", "unknown", "", False),
     ],
@@ -79,6 +80,11 @@ def test_units_and_lost_zeros():
     assert dict(zip(found["value"], found["suggestion"])) == {
         "12 oz": "12", "16.0 ounce": "16", "12 OZ.": "12", "1907": "01907",
     }  # fmt: skip
+
+
+def test_a_default_stands_out_among_ids_that_seldom_recur():
+    frame = pd.DataFrame({"zip": [str(number) for number in range(20_000, 20_300)] + ["99999"] * 25})
+    assert find_errors(frame)["row"].tolist() == list(range(300, 325))
 
 
 def test_what_is_no_table_is_refused():

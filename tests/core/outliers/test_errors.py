@@ -11,7 +11,7 @@ PRICES, ORDERS = RNG.uniform(10, 30, 500).round(2), np.ceil(RNG.pareto(1.2, 2000
 def errors(usual, added, precedents=0, is_spread=True, **options):
     values = np.append(usual, added).astype(float)
     is_precedent = np.arange(len(values)) < len(usual) + precedents if precedents else np.zeros(len(values), bool)
-    found = errors_in(values, is_precedent, lambda _: is_spread, **options)
+    found = errors_in(values, is_precedent, lambda *_: is_spread, **options)
     return {values[row]: why for row, why in found.items()}
 
 
@@ -38,6 +38,7 @@ def test_errors_are_found_and_named(usual, added, why):
     [
         (ORDERS, [-12, -1, -100, 2 * ORDERS.max()]),
         ([1] * 499, [10]),
+        (RNG.integers(170, 600, 300), [19, 22]),
         ([0.0] * 499, [250.0]),
         ([199, 299, 249, 99] * 50, [999]),
         (PRICES, RNG.uniform(60, 72, 10)),
