@@ -58,8 +58,10 @@ class Case:
 
     @property
     def usual_then(self) -> float:
-        """The fewest rows that batches of this weekday, or of this hour, usually have. Infinite if there were none."""
+        """The fewest rows that batches of this weekday, or of this hour, usually have; else infinite."""
         when, usual = self.when, np.inf
+        if when and any(each.when and when.last < each.when.first for each in self.history.periods[-1:]):
+            return usual  # it goes back over the past, so it may be an export that was cut short
         for is_alike in (when.has_weekday_of, when.has_hour_of) if when else ():
             roots = [
                 each.at("rows", [WHOLE], [""])[0, 0, 0]

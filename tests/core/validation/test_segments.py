@@ -73,6 +73,12 @@ def test_a_broken_run_of_rows_is_held(contract, fault):
     assert stops(outcome) == [("hold", fault)] and sorted(outcome.quarantined) == list(range(200, 260))
 
 
+def test_a_day_may_follow_a_long_first_table_but_its_start_alone_is_a_truncated_export():
+    contract = learn_contract(pd.concat(map(day, range(27)), ignore_index=True)).with_terms(source_is="batches")
+    assert not stops(check_contract(day(28), contract))
+    assert stops(check_contract(day(0), contract)) == [("block", "volume")]
+
+
 def test_an_hour_with_no_rows_is_named(contract):
     batch = day(16).drop(range(200, 280))
     assert stops(check_contract(batch, contract)) == [("hold", "pause")]
