@@ -93,10 +93,7 @@ def with_ratios(features: Features, normal: np.ndarray, validation: np.ndarray, 
     space, normal = features.space, normal[sample_rows(len(normal), 5000)]
     rows = sample_rows(len(validation), 5000, classes=truth.astype(int))
     validation, truth = validation[rows], truth[rows]
-    least = {
-        int(column): float(raw_values(space, normal, column).min())
-        for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist()
-    }
+    least = {int(column): float(raw_values(space, normal, column).min()) for column in space.fences.varying.tolist()}
     positive = [column for column in least if least[column] > 1e-9 * space.dense.scale[column]]
     if truth.sum() < 3 or len(positive) < 2:
         return features

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from .fences import adaptive_threshold
+from .fences import REACH, adaptive_threshold
 from .method import DetectorFit, DetectorInput, Scorer
 
 # The share of normally distributed rows that a method's textbook limit flags.
@@ -30,10 +30,19 @@ class Columnwise(Scorer):
         return scores
 
 
+def slipped_columns(setup: DetectorInput) -> np.ndarray:
+    """A mask of the flat columns that hold a value of another order of magnitude."""
+    ends = np.stack([setup.points.min(axis=0), setup.points.max(axis=0)])
+    slipped = (np.abs(setup.fences.deviations(ends)) > REACH).any(axis=0)
+    slipped[setup.fences.varying] = False
+    return slipped
+
+
 def measured_columns(setup: DetectorInput) -> np.ndarray:
-    """A mask of the numeric columns with more than two values. The rarer value of a flag is no outlier."""
+    """A mask of the numeric columns that are not flags, whose rarer value is no outlier."""
     ends = setup.points.min(axis=0), setup.points.max(axis=0)
-    return setup.numeric & ((setup.points != ends[0]) & (setup.points != ends[1])).any(axis=0)
+    has_third_value = ((setup.points != ends[0]) & (setup.points != ends[1])).any(axis=0)
+    return setup.numeric & (has_third_value | slipped_columns(setup))
 
 
 def fit_standard_scores(setup: DetectorInput, centre: np.ndarray, scale: np.ndarray) -> DetectorFit:

@@ -51,7 +51,7 @@ def group_outliers(
 ) -> tuple[list[ContextOutlier], np.ndarray]:
     """The cells that are outliers within their group, and a mask of the rows whose group is large enough to test."""
     found, judged = [], np.zeros(len(observed), bool)
-    for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist():
+    for column in space.fences.varying.tolist():
         deviations, medians = group_deviations(observed[:, column], groups)
         known = ~np.isnan(deviations)
         judged |= known
@@ -78,7 +78,7 @@ def time_outliers(
     space: FeatureSpace, observed: np.ndarray, order: np.ndarray, groups: np.ndarray, times: np.ndarray
 ) -> Iterator[ContextOutlier]:
     """The spikes and stuck runs in each numeric column. `order` sorts the rows by group, then time."""
-    for column in np.flatnonzero(np.isfinite(space.fences.above)).tolist():
+    for column in space.fences.varying.tolist():
         rows = order[~np.isnan(observed[:, column][order])]
         if len(rows) < 50:
             continue

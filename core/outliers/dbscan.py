@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .fences import distance_fence
+from .distance_fences import distance_fence
 from .knn import NeighbourDistance, reference_neighbours, score_all
 from .method import DetectorFit, DetectorInput
 
@@ -33,4 +33,4 @@ def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, neighbours = reference_neighbours(replace(setup, n_neighbors=MIN_SAMPLES - 1))
     scorer = LeastRadius(index, k, neighbours[0][:, -1].copy())
     scores = score_all(scorer, setup.points, reference, neighbours)
-    return DetectorFit(scorer, scores, distance_fence(scores))
+    return DetectorFit(scorer, scores, distance_fence(scores, setup.points))

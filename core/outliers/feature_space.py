@@ -120,7 +120,8 @@ def learn_space(frame: pd.DataFrame) -> tuple[FeatureSpace, np.ndarray, np.ndarr
         # Each pair from the rows that have both, then made positive definite.
         variances, axes = np.linalg.eigh(bounded.T @ bounded / (pairs + 5))
         covariance = axes * np.maximum(variances, 0.02) @ axes.T
-    space = FeatureSpace(encoder, dense, learn_fences(observed, numeric), quantiles[1:-1], ends, covariance)
+    fences = learn_fences(observed, numeric, -dense.centre / dense.scale)
+    space = FeatureSpace(encoder, dense, fences, quantiles[1:-1], ends, covariance)
     return space, space.impute(points, missing), observed, dropped
 
 

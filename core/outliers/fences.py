@@ -19,6 +19,10 @@ LONGEST_TAIL = 16
 FEW, MIN_TAIL_VALUES = 15, 50
 NO_FENCE = (0.0, 0.0, 0.0, np.inf, np.inf, 0.0)
 SAMPLE_VALUES = 50_000
+# A flat column is fenced at this multiple of its usual value, just short of a slipped decimal point.
+FLAT_FACTOR = 9
+# Fewer values than this set no scale.
+HANDFUL = 10
 
 
 def _quantiles(ordered: SortedColumns, levels: np.ndarray, cut: np.ndarray | int = 0) -> np.ndarray:
@@ -30,10 +34,15 @@ def _quantiles(ordered: SortedColumns, levels: np.ndarray, cut: np.ndarray | int
     return ordered.at(np.minimum((levels * ordered.count).astype(int), last))
 
 
+def most_detached(count: np.ndarray | int, most: float = 0.06) -> np.ndarray:
+    """The largest share of `count` values that can be outliers together: `most`, or a few values of a short column."""
+    return np.maximum(most, np.minimum(0.2, FEW / count))
+
+
 def _without_detached(ordered: SortedColumns, centre: np.ndarray, most: float = 0.06) -> SortedColumns:
     """Drop the values past a wide empty interval, which would mask each other, if few or at most `most` of all."""
     count = np.maximum(ordered.count, 1)
-    start = np.ceil((1 - np.maximum(most, np.minimum(0.2, FEW / count))) * count).astype(int) - 1
+    start = np.ceil((1 - most_detached(count, most)) * count).astype(int) - 1
     heights = ordered.at(start + np.arange(1 + (count - start).max())) - centre
     wide = (heights[:, 1:] > 2.5 * heights[:, :-1]) & (heights[:, :-1] > 0)
     return ordered.first(np.where(wide.any(axis=1, keepdims=True), start + wide.argmax(axis=1)[:, None] + 1, count))
@@ -59,20 +68,18 @@ def upper_fence(scores: np.ndarray, reach: float = REACH, most: float = 0.06) ->
     return centre.item() + reach * scale if scale > 0 else float(scores.max())
 
 
+def tail_past(scores: np.ndarray, limit: float) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted scores from the last within `limit` on, and a mask of those that an empty interval follows."""
+    tail = np.append(scores[scores <= limit].max(initial=0), np.sort(scores[scores > limit]))
+    return tail, tail[1:] > 1.6 * tail[:-1]
+
+
 def adaptive_threshold(scores: np.ndarray, textbook: float, reach: float, most: float) -> float:
     """A method's limit for normal data, raised for a longer tail of scores, but never across an empty interval."""
     fence = upper_fence(scores, reach, most)
-    tail = np.append(scores[scores <= textbook].max(initial=0), np.sort(scores[scores > textbook]))
-    jumps = np.flatnonzero((tail[1:] > 1.6 * tail[:-1]) & (np.arange(len(tail) - 1, 0, -1) <= most * len(scores)))
+    tail, is_jump = tail_past(scores, textbook)
+    jumps = np.flatnonzero(is_jump & (np.arange(len(tail) - 1, 0, -1) <= most * len(scores)))
     return max(textbook, min(fence, float(tail[jumps[0] : jumps[0] + 2].mean())) if len(jumps) else fence)
-
-
-def distance_fence(distances: np.ndarray) -> float:
-    """As `upper_fence`, for scores that spread in proportion to their size. Zeros, from duplicates, are ignored."""
-    apart = distances[distances > 1e-9]
-    if len(apart) < max(3, len(distances) / 20):
-        return min(float(distances.max()), 2 * REACH)
-    return min(float(np.exp(upper_fence(np.log(apart), 4.0))), upper_fence(apart, 2 * REACH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +96,13 @@ class Fences(Stored):
     above: np.ndarray
     # 1 for a column that spreads over many values; 0 for one with a few levels, or mostly one value.
     spreads: np.ndarray
+    # Marks the columns with no spread to judge by, whose scales come from the size of their usual value.
+    flat: np.ndarray | None = None
+
+    @property
+    def varying(self) -> np.ndarray:
+        """The positions of the columns whose scales come from their spread."""
+        return np.flatnonzero(np.isfinite(self.above) & (True if self.flat is None else ~self.flat))
 
     def deviations(self, points: np.ndarray) -> np.ndarray:
         """Each value's signed distance from the centre, in robust standard deviations; 0 in a column with no scale."""
@@ -116,13 +130,41 @@ def _unskew(values: np.ndarray, origin: np.ndarray, unit: np.ndarray) -> np.ndar
     return unskewed
 
 
-def learn_fences(points: np.ndarray, numeric: np.ndarray) -> Fences:
-    """Learn the fences of the `numeric` columns, ignoring NaN."""
+def learn_fences(points: np.ndarray, numeric: np.ndarray, zeros: np.ndarray | None = None) -> Fences:
+    """Learn the fences of the `numeric` columns, ignoring NaN.
+
+    `zeros` says where each column's 0 lies among the standardised points. Without it, a flat column has no fence.
+    """
     table = np.tile(NO_FENCE, (len(numeric), 1))
     for columns, values in sorted_blocks(points, np.flatnonzero(numeric), sample_rows(len(points), SAMPLE_VALUES)):
         with np.errstate(all="ignore"):  # from columns that end up with no fence
             table[columns] = _fences(values)
-    return Fences(*table.T.copy())
+    origin, unit, centre, below, above, spreads = table.T.copy()
+    flat = np.zeros(len(numeric), bool)
+    for column in np.flatnonzero(numeric & np.isinf(above)) if zeros is not None else ():
+        if fence := _flat_fence(points[:, column], zeros[column]):
+            flat[column], (centre[column], below[column], above[column]) = True, fence
+    return Fences(origin, unit, centre, below, above, spreads, flat)
+
+
+def _flat_fence(values: np.ndarray, zero: float) -> tuple[float, float, float] | None:
+    """The centre and scales of a column with no spread, by which a value of another order of magnitude is an outlier.
+
+    Zero has no magnitude, so a column that is usually 0 has none. Nor has one whose far values are a level of its own.
+    """
+    values = values[~np.isnan(values)]
+    usual = float(np.median(values[sample_rows(len(values), SAMPLE_VALUES)])) if len(values) else zero
+    if np.isclose(usual, zero, rtol=1e-9, atol=1e-12):
+        return None
+    multiples = (values - zero) / (usual - zero)
+    outward = FLAT_FACTOR - 1
+    # Where the column holds 0, as a flag does, a value near 0 is no slip.
+    inward = 1 - 1 / FLAT_FACTOR if 1e-9 < multiples.min() < 1 / FLAT_FACTOR else outward
+    far = np.count_nonzero((multiples > 1 + outward) | (multiples < 1 - inward))
+    if far > max(1, min(0.06 * len(values), max(HANDFUL - 1, 0.01 * len(values)))):
+        return None
+    below, above = (inward, outward) if usual > zero else (outward, inward)
+    return usual, below * abs(usual - zero) / REACH, above * abs(usual - zero) / REACH
 
 
 def _fences(values: np.ndarray) -> np.ndarray:
@@ -153,9 +195,9 @@ def _fences(values: np.ndarray) -> np.ndarray:
     step = np.abs(unskew(median + np.where(unit < 0, -least_step, least_step)) - usual)
     scales = np.maximum(scales, np.maximum(0.5 * scales.max(axis=1, keepdims=True), 0.7 * step))
     scales = np.maximum(scales, (centre - usual) * [0.5, -0.5])
-    is_flag = n_steps < 2  # its rarer value is no outlier
+    is_flag = n_steps < 2  # its rarer value is no outlier for being rare
     fences = np.hstack([origin, unit, centre, scales, (n_steps >= 8) & ~mostly_one])
-    return np.where(is_flag | (mostly_one & (others < 10)), NO_FENCE, fences)
+    return np.where(is_flag | (mostly_one & (others < HANDFUL)), NO_FENCE, fences)
 
 
 def _count(marks: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..numeric.nearest_neighbours import build_index
-from .fences import distance_fence
+from .distance_fences import distance_fence
 from .knn import NeighbourDistance
 from .method import DetectorFit, DetectorInput
 
@@ -40,4 +40,4 @@ def fit(setup: DetectorInput) -> DetectorFit:
     sample = setup.points[setup.sample(MAX_ROWS, "Built the hierarchy")]
     scorer = JoiningHeight(build_index(sample), 10, joining_heights(sample))
     scores = scorer.score(setup.points)
-    return DetectorFit(scorer, scores, distance_fence(scores))
+    return DetectorFit(scorer, scores, distance_fence(scores, setup.points))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..numeric.nearest_neighbours import NeighbourIndex, build_index
-from .fences import distance_fence
+from .distance_fences import distance_fence
 from .method import DetectorFit, DetectorInput, Scorer
 
 # Rows times reference rows times columns.
@@ -60,4 +60,4 @@ def reference_neighbours(setup: DetectorInput) -> tuple[np.ndarray, NeighbourInd
 def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, neighbours = reference_neighbours(setup)
     scores = score_all(scorer := NeighbourDistance(index, k), setup.points, reference, neighbours)
-    return DetectorFit(scorer, scores, distance_fence(scores))
+    return DetectorFit(scorer, scores, distance_fence(scores, setup.points))

@@ -4,29 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .fences import upper_fence
+from .distance_fences import ZERO_DISTANCE, ratio_fence, row_spacing
 from .knn import NeighbourDistance, reference_neighbours, score_all
 from .method import DetectorFit, DetectorInput
 
-LEAST_RATIO = 2.0
 
+def bounded_distances(local: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Each reference row's `local` distance as its neighbours should see it, and the lower bound on such distances.
 
-def distance_floor(distances: np.ndarray, setup: DetectorInput) -> float:
-    """A lower bound on local distances.
-
-    Without it, a row beside thirty copies of another would be infinitely sparser than they are.
+    A row among copies of itself has the spacing of the other rows. Otherwise a row beside thirty copies of another
+    would be infinitely sparser than they are.
     """
-    typical = float(np.median(distances[:, -1]))
-    return (
-        0.05 * typical
-        if typical > 0
-        else 0.2 * max(float(distances.max()), float(np.linalg.norm(setup.points[:10_000].std(axis=0))), 1e-9)
-    )
-
-
-def ratio_fence(scores: np.ndarray) -> float:
-    """The threshold for a density ratio: a fence on its logarithm, and at least LEAST_RATIO."""
-    return max(LEAST_RATIO, float(np.exp(upper_fence(np.log(scores)))))
+    apart = local > ZERO_DISTANCE
+    typical = float(np.median(local[apart])) if apart.sum() >= max(3, len(local) / 20) else 0.0
+    spacing = typical if typical and apart.all() else max(typical, row_spacing(points))
+    floor = 0.05 * (typical or spacing)
+    return np.where(apart, np.maximum(local, floor), spacing), floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +35,6 @@ class LocalRatio(NeighbourDistance):
 
 def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, neighbours = reference_neighbours(setup)
-    floor = distance_floor(neighbours[0], setup)
-    scorer = LocalRatio(index, k, np.maximum(neighbours[0].mean(axis=1, dtype=float), floor), floor)
+    scorer = LocalRatio(index, k, *bounded_distances(neighbours[0].mean(axis=1, dtype=float), setup.points))
     scores = score_all(scorer, setup.points, reference, neighbours)
     return DetectorFit(scorer, scores, ratio_fence(scores))

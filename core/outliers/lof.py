@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .distance_fences import ratio_fence
 from .knn import NeighbourDistance, reference_neighbours, score_all
-from .local_ratio import distance_floor, ratio_fence
+from .local_ratio import bounded_distances
 from .method import DetectorFit, DetectorInput
 
 
@@ -29,7 +30,7 @@ class LocalOutlierFactor(NeighbourDistance):
 
 def fit(setup: DetectorInput) -> DetectorFit:
     reference, index, k, neighbours = reference_neighbours(setup)
-    radii = np.maximum(neighbours[0][:, -1], np.float32(distance_floor(neighbours[0], setup)))
+    radii, _ = bounded_distances(neighbours[0][:, -1], setup.points)
     scorer = LocalOutlierFactor(index, k, radii, 1 / _mean_reachability(*neighbours, radii))
     scores = score_all(scorer, setup.points, reference, neighbours)
     return DetectorFit(scorer, scores, ratio_fence(scores))

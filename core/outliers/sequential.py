@@ -6,7 +6,8 @@ Each column's mean and deviation are those of its remaining values, and its scor
 import numpy as np
 from scipy.special import stdtrit
 
-from .columnwise import Columnwise, measured_columns
+from .columnwise import Columnwise, measured_columns, slipped_columns
+from .fences import REACH
 from .method import DetectorFit, DetectorInput
 
 SIGNIFICANCE, MAX_OUTLIER_SHARE = 0.05, 0.25
@@ -49,5 +50,9 @@ def fit(setup: DetectorInput) -> DetectorFit:
         centre[column], reach = kept.mean(), float(np.abs(kept - kept.mean()).max())
         limit = critical_values(np.array([len(kept) + 1]), SIGNIFICANCE / measured.sum())[0] * kept.std(ddof=1)
         scale[column] = max(limit, reach * (1 + 1e-9))
-    scorer = Columnwise(centre, centre, scale, scale)
+    # Without its slips a flat column has no deviation to test them by.
+    slipped, fences = slipped_columns(setup), setup.fences
+    centre = np.where(slipped, fences.centre, centre)
+    below, above = np.where(slipped, [REACH * fences.below, REACH * fences.above], scale)
+    scorer = Columnwise(centre, centre, below, above)
     return DetectorFit(scorer, scorer.score(setup.points), 1.0)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..numeric.nearest_neighbours import BLOCK, build_index
 from ..numeric.sampling import sample_rows
-from .fences import REACH, Fences, distance_fence
+from .distance_fences import distance_fence
+from .fences import REACH, Fences
 from .knn import NeighbourDistance, fit_distances
 from .mahalanobis import Ellipsoid, trimmed
 from .method import DetectorFit, DetectorInput, Scorer
@@ -59,6 +60,6 @@ def fit(setup: DetectorInput) -> DetectorFit:
         shape, reference = trimmed(sample, 0.9, 1e-3), sample_rows(len(sample), REFERENCE_ROWS, setup.seed)
         near, distances = fit_distances(sample, reference, NEIGHBOURS)
         few = NeighbourDistance(build_index(sample[reference[sample_rows(len(reference), BLOCK)]]), NEIGHBOURS)
-        limits = tuple(max(distance_fence(scores), 1e-9) for scores in (shape.score(sample), distances))
+        limits = tuple(distance_fence(scores) for scores in (shape.score(sample), distances))
         tests = TailTests(setup.fences, shape, near, few, limits)
     return DetectorFit(tests, tests.score(setup.points), 1.0)

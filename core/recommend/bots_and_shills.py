@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from ..errors import figure
-from ..outliers.fences import distance_fence
+from ..outliers.distance_fences import distance_fence
 from .interactions import Interactions
 from .linalg import truncated_svd
 

@@ -167,6 +167,59 @@ def test_a_gross_error_is_found_where_every_other_row_has_copies(method, rng):
     assert found(X, method=method).index.tolist() == [5]
 
 
+@pytest.mark.parametrize("method", ["auto", "zscore", "robust_zscore", "iqr", "sequential"])
+@pytest.mark.parametrize(("usual", "slip"), [(4.99, 499), (4.99, 49.9), (499, 4.99), (-4.99, -499), (4.99, -499)])
+def test_a_slip_is_found_in_a_column_of_one_value(readings, method, usual, slip):
+    readings["fee"] = np.where(readings.index == 7, slip, usual)
+    assert 7 in found(readings, method=method).index
+    assert found(readings[["fee"]], method=method).index.tolist() == [7]
+
+
+def test_a_slip_is_told_from_the_other_rare_values_of_a_flat_column(readings):
+    readings["fee"] = 4.99
+    readings.loc[:4, "fee"] = [499, 5.99, 5.99, 0, 9.98]
+    readings["shop"] = np.resize(["a", "b"], len(readings))
+    for outliers in found(readings), found(readings, group_by="shop"):
+        assert outliers["cause"].to_dict() == {0: "a slipped decimal point"}
+        assert outliers.loc[0, "reason"] == "fee 499 is far above the median 4.99"
+
+
+def test_a_slip_is_found_in_new_rows_where_the_fitted_column_was_constant(readings):
+    detector = OutlierDetector().fit(readings.assign(fee=4.99))
+    assert detector.predict(readings[:3].assign(fee=[4.99, 5.49, 499])).tolist() == [1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "count"),
+    [(0, 1, 1), (1, 0, 1), (255, 0, 1), (-1, 1, 1), (1, 2, 1), (0, 499, 2), (4.99, 49.9, 30)],
+)
+def test_auto_keeps_a_rare_flag_a_rare_nonzero_and_a_second_price(readings, usual, other, count):
+    assert found(readings.assign(extra=np.where(readings.index < count, other, usual))).empty
+
+
+DISTANCE_METHODS = ["knn", "local_ratio", "lof", "kmeans", "dbscan", "hierarchical"]
+
+
+@pytest.mark.parametrize("method", DISTANCE_METHODS)
+@pytest.mark.parametrize("scale", [1, 200])
+def test_copies_of_the_commonest_row_are_never_flagged(method, scale):
+    X = np.repeat([[1.0], [-50.0]], [95 * scale, 5 * scale], axis=0)
+    assert not OutlierDetector(method).fit(X).flags_[: 95 * scale].any()
+
+
+@pytest.mark.parametrize("method", ["auto", *DISTANCE_METHODS])
+@pytest.mark.parametrize("copies", [0, 60, 120])
+def test_far_values_are_found_beside_a_plateau_and_evenly_spaced_values(method, copies):
+    level = np.r_[[2.0] * copies, np.linspace(2, 3, 180 - copies), [40, 75, 110]]
+    assert found(level[:, None], method=method).index.tolist() == [180, 181, 182]
+    assert found(level[:180, None], method=method).empty
+
+
+@pytest.mark.parametrize("method", DISTANCE_METHODS)
+def test_far_values_are_found_where_nearly_every_row_has_many_copies(method):
+    assert found(np.repeat([[1.0], [2.0], [-50.0]], [60, 38, 2], axis=0), method=method).index.tolist() == [98, 99]
+
+
 def test_dbscan_on_dense_data_needs_no_list_of_every_pair(rng):
     X = rng.normal(size=(30_000, 2))
     OutlierDetector("dbscan").fit(X[:100])
