@@ -36,8 +36,32 @@ def r_table(package, name, label, *unused):
     return table.drop(columns=["rownames", label, *unused]), table[label]
 
 
-KEEL_TABLES = """banana bands bupa chess contraceptive crx german housevotes magic marketing movement_libras mushroom
-    optdigits phoneme ring saheart satimage segment sonar splice texture twonorm vehicle wine""".split()
+KEEL_TABLES = [
+    "banana",
+    "bands",
+    "bupa",
+    "chess",
+    "contraceptive",
+    "crx",
+    "german",
+    "housevotes",
+    "magic",
+    "marketing",
+    "movement_libras",
+    "mushroom",
+    "optdigits",
+    "phoneme",
+    "ring",
+    "saheart",
+    "satimage",
+    "segment",
+    "sonar",
+    "splice",
+    "texture",
+    "twonorm",
+    "vehicle",
+    "wine",
+]
 # Tasks that KEEL made with a rare class, by source.
 KEEL_TASKS = {
     "abalone": ("abalone9-18", "abalone-3_vs_11", "abalone-20_vs_8-9-10"),

@@ -30,6 +30,11 @@ class Columnwise(Scorer):
         return scores
 
 
+def has_third_value(points: np.ndarray) -> np.ndarray:
+    """A mask of the columns with more than two values."""
+    return ((points != points.min(axis=0)) & (points != points.max(axis=0))).any(axis=0)
+
+
 def slipped_columns(setup: DetectorInput) -> np.ndarray:
     """A mask of the flat columns that hold a value of another order of magnitude."""
     ends = np.stack([setup.points.min(axis=0), setup.points.max(axis=0)])
@@ -40,9 +45,7 @@ def slipped_columns(setup: DetectorInput) -> np.ndarray:
 
 def measured_columns(setup: DetectorInput) -> np.ndarray:
     """A mask of the numeric columns that are not flags, whose rarer value is no outlier."""
-    ends = setup.points.min(axis=0), setup.points.max(axis=0)
-    has_third_value = ((setup.points != ends[0]) & (setup.points != ends[1])).any(axis=0)
-    return setup.numeric & (has_third_value | slipped_columns(setup))
+    return setup.numeric & (has_third_value(setup.points) | slipped_columns(setup))
 
 
 def fit_standard_scores(setup: DetectorInput, centre: np.ndarray, scale: np.ndarray) -> DetectorFit:

@@ -15,6 +15,7 @@ CLASS_OF_TAG = {
     "outlier_detector": "outliers.detection.Detector",
     "auto_outlier_scorer": "outliers.auto.AutoScorer",
     "subsample_distance": "outliers.subsample_distance.SubsampleDistance",
+    "shared_direction": "outliers.shared_direction.SharedDirection",
     "columnwise_scorer": "outliers.columnwise.Columnwise",
     "dbscan_scorer": "outliers.dbscan.LeastRadius",
     "scorer_ensemble": "outliers.ensemble.Ensemble",
