@@ -47,14 +47,21 @@ def pyod_scores(X, seed):
     return ADEngine(random_state=seed).investigate(X).consensus["scores"]
 
 
+def detectors(peers):
+    """What scores a table with no labels, by name."""
+    ours = {"sluicegate": lambda X, seed: OutlierDetector(random_state=seed).fit(X).scores_}
+    others = {
+        "PyOD ADEngine": pyod_scores,
+        "isolation forest": lambda X, seed: -IsolationForest(random_state=seed).fit(X).score_samples(X),
+    }
+    return ours | others if peers else ours
+
+
 def ranking(options):
-    detectors = {"sluicegate": lambda X, seed: OutlierDetector(random_state=seed).fit(X).scores_}
-    if options.peers:
-        detectors["PyOD ADEngine"] = pyod_scores
-        detectors["isolation forest"] = lambda X, seed: -IsolationForest(random_state=seed).fit(X).score_samples(X)
-    results = {name: [] for name in detectors}
+    compared = detectors(options.peers)
+    results = {name: [] for name in compared}
     for half, seed, X, y in adbench(options.seeds):
-        for name, detect in detectors.items():
+        for name, detect in compared.items():
             scores = detect(X, seed)
             results[name].append((half, roc_auc_score(y, scores), average_precision_score(y, scores)))
     show("No labels: ROC-AUC / average precision (target .850 / .460)", results)

@@ -5,7 +5,7 @@ is flagged whatever the classifier says, which catches kinds of anomaly that the
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,9 +21,13 @@ from ..outliers.method import DetectorFit, DetectorInput, Scorer
 from ..outliers.supervised import TreeVotes, fit_votes, labelled_rows
 from ..outliers.views import ROWS_AT_ONCE, View, ViewScorer, Whitened, learn_ranks
 from ..splitting import anomaly_folds
+from .logistic_votes import LogisticVotes, fit_logistic_votes
 
 REFERENCE_ROWS, NEIGHBOURS = 8192, 3
-MANY_ANOMALIES = 5
+# With one labelled anomaly, no fold could both learn from one and be tested on another.
+MIN_ANOMALIES = 2
+# The share of the classifier's vote that goes to logistic regression. Extra trees have the rest.
+LOGISTIC_SHARE = 0.25
 # With fewer rows for each feature, the rows that a model was fitted to look more ordinary than new ones.
 AMPLE_ROWS = 50
 # False-alarm rates to try for the novelty limit, and the F1 that catching unknown kinds may cost.
@@ -75,32 +79,49 @@ def _distances(
 
 @dataclass(frozen=True, eq=False)
 class SemiSupervised(Scorer):
-    """The classifier's vote, from 0 to 1; above 1 for a row whose distance from the normal rows is past `limit`."""
+    """The classifier's vote, from 0 to 1, raised for a novel row: one whose distance from normal rows is past `limit`.
+
+    A novel row scores above `floor`, the model's threshold. With no floor it scores above every vote.
+    """
 
     normal: Ensemble
     anomalous: Ensemble
     votes: TreeVotes
     limit: float
+    logistic: LogisticVotes | None = None
+    floor: float | None = None
+
+    def at_threshold(self, threshold: float) -> Scorer:
+        return replace(self, floor=threshold) if threshold < 1 else self
 
     def score(self, points: np.ndarray) -> np.ndarray:
         return np.concatenate([self._score(part) for part in np.array_split(points, len(points) // ROWS_AT_ONCE + 1)])
 
     def _score(self, points: np.ndarray) -> np.ndarray:
         to_normal = self.normal.each(points)
-        return _join(
-            self.votes.score(_features(points, to_normal, self.anomalous.each(points))),
-            to_normal.mean(axis=1),
-            self.limit,
-        )
+        features = _features(points, to_normal, self.anomalous.each(points))
+        votes = self.votes.score(features)
+        votes = _blend(votes, self.logistic.score(features)) if self.logistic else votes
+        return _join(votes, to_normal.mean(axis=1), self.limit, self.floor)
 
 
 def _features(points: np.ndarray, to_normal: np.ndarray, to_anomalous: np.ndarray) -> np.ndarray:
     return np.hstack([points, to_normal, to_anomalous, to_normal - to_anomalous])
 
 
-def _join(votes: np.ndarray, novelty: np.ndarray, limit: float) -> np.ndarray:
-    # Past the limit the vote plays no part, so no threshold can let a novel row through for want of votes.
-    return np.where(novelty > limit, 1 + squash(novelty), 0.98 * votes + 0.02 * squash(novelty))
+def _blend(trees: np.ndarray, logistic: np.ndarray) -> np.ndarray:
+    return (1 - LOGISTIC_SHARE) * trees + LOGISTIC_SHARE * logistic
+
+
+def _join(votes: np.ndarray, novelty: np.ndarray, limit: float, floor: float | None = None) -> np.ndarray:
+    distance = squash(novelty)
+    known = 0.98 * votes + 0.02 * distance
+    if floor is None:
+        # Past the limit the vote plays no part, so no threshold can let a novel row through for want of votes.
+        return np.where(novelty > limit, 1 + distance, known)
+    # A row just past the limit is most often normal, so it is flagged but ranks below those that have the votes.
+    rising = np.interp(distance, [squash(np.array(limit)), 1], [np.nextafter(floor, 1), 1])
+    return np.where(novelty > limit, np.maximum(known, rising), known)
 
 
 def fit(setup: DetectorInput) -> DetectorFit:
@@ -112,9 +133,9 @@ def fit(setup: DetectorInput) -> DetectorFit:
     normal, to_normal = combine(*_distances(views, points, np.flatnonzero(~truth), folds, NEIGHBOURS, seed))
     novelty = to_normal.mean(axis=1)
     scorer: Scorer = normal
-    if truth.sum() < MANY_ANOMALIES:
+    if truth.sum() < MIN_ANOMALIES:
         why = (
-            f"it takes {MANY_ANOMALIES} labelled anomalies to learn from, and it has {truth.sum()}"
+            f"it takes {MIN_ANOMALIES} labelled anomalies to learn from, and it has {truth.sum()}"
             if truth.any()
             else "there are no labelled anomalies"
         )
@@ -122,9 +143,12 @@ def fit(setup: DetectorInput) -> DetectorFit:
         held_out = novelty
     else:
         anomalous, to_anomalous = combine(*_distances(views, points, np.flatnonzero(truth), folds, 1, seed))
-        votes, shares = fit_votes(_features(points, to_normal, to_anomalous), truth, folds, seed)
+        features = _features(points, to_normal, to_anomalous)
+        votes, by_trees = fit_votes(features, truth, folds, seed)
+        logistic, by_logistic = fit_logistic_votes(features, truth, folds)
+        shares = _blend(by_trees, by_logistic)
         limit = _novelty_limit(truth, shares, novelty)
-        scorer, held_out = SemiSupervised(normal, anomalous, votes, limit), _join(shares, novelty, limit)
+        scorer, held_out = SemiSupervised(normal, anomalous, votes, limit, logistic), _join(shares, novelty, limit)
         setup.notes.append(
             "It adds a classifier to the model of normal rows, "
             f"because there are {truth.sum():,} labelled anomalies to learn from."

@@ -101,7 +101,7 @@ def train(
             pool = np.append(pool, fitted.scores if method == "auto" else _out_of_fold_scores(fit, setup, fitted))
         threshold = float(np.quantile(pool, 1 - goal.false_alarm_rate, method="higher")) + offset
         basis = f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as there are no labelled anomalies"
-    model = FittedAnomalyModel(method, features, fitted.scorer, threshold, offset)
+    model = FittedAnomalyModel(method, features, fitted.scorer.at_threshold(threshold), threshold, offset)
     epsilon = f" (epsilon {model.epsilon:.3g})" if model.epsilon else ""
     notes = [*setup.notes, f"The threshold is {threshold:.4g}{epsilon}, set {basis}."]
     return model, curve, notes

@@ -21,6 +21,10 @@ class Scorer(Stored):
         """The component that decides whether a score exceeds `threshold`. Attribution probes that component."""
         return self
 
+    def at_threshold(self, threshold: float) -> Scorer:
+        """A scorer that flags the same rows at this threshold, and may rank them better for knowing it."""
+        return self
+
 
 @dataclass(frozen=True)
 class DetectorInput:

@@ -36,6 +36,7 @@ CLASS_OF_TAG = {
     "derived_feature": "anomaly.features.DerivedFeature",
     "power_transform": "anomaly.transforms.Transform",
     "semi_supervised_scorer": "anomaly.auto.SemiSupervised",
+    "logistic_votes": "anomaly.logistic_votes.LogisticVotes",
     "gaussian": "anomaly.gaussian.Gaussian",
     "multivariate_gaussian": "anomaly.multivariate_gaussian.MultivariateGaussian",
     "predictor": "predict.model.FittedPredictor",

@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.io import loadmat
-from sklearn.metrics import f1_score, precision_recall_curve, precision_score, recall_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, precision_recall_curve, precision_score, recall_score, roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sluicegate.core.anomaly import AnomalyModel
+from sluicegate.core.anomaly.logistic_votes import fit_logistic_votes
 from sluicegate.core.anomaly.transforms import choose_transform
 from sluicegate.core.errors import InputError
 
@@ -102,7 +105,7 @@ def test_a_goal_that_cannot_be_met_is_refused(options, y, message, rng):
         AnomalyModel(**options).fit(rng.normal(size=(50, 2)), y)
 
 
-@pytest.mark.parametrize(("faults", "note"), [(0, "no labelled anomalies"), (3, "it has 3"), (30, "adds a classifier")])
+@pytest.mark.parametrize(("faults", "note"), [(0, "no labelled anomalies"), (1, "it has 1"), (2, "adds a classifier")])
 def test_auto_says_which_model_it_made_and_why(machines, faults, note):
     assert note in AnomalyModel().fit(*machines(400, faults)).notes_[0]
 
@@ -114,6 +117,37 @@ def test_auto_learns_a_subtle_labelled_kind_and_still_catches_one_it_never_saw(r
     assert np.mean(model.predict(new) == -1) < 0.04
     assert np.mean(model.predict(new * [0.03, 0.03, 1, 1] + [1.5, -1.5, 0, 0]) == -1) > 0.85
     assert np.mean(model.predict(np.add(new, [0, 0, 7, -7])) == -1) > 0.95
+
+
+def test_a_barely_novel_row_is_flagged_but_ranks_below_the_labelled_kind(rng):
+    X, y = rng.normal(size=(1500, 4)), np.arange(1500) < 100
+    X[y, :2] = rng.normal([1.5, -1.5], 0.05, (100, 2))
+    model = AnomalyModel().fit(X, y)
+    outward = model.anomaly_score(np.linspace(0, 30, 600)[:, None] * [0, 0, 1, -1])
+    first = np.argmax(outward > model.threshold_)
+    assert first > 0 and (outward[first:] > model.threshold_).all()
+    assert outward[first] < np.median(model.anomaly_score(X[y])) and outward[first] < outward[-1]
+
+
+def test_three_labels_teach_which_of_many_columns_matter(rng):
+    def rows(normal, anomalies):
+        y = np.arange(normal + anomalies) < anomalies
+        return rng.normal(size=(len(y), 30)) + 2 * np.outer(y, np.arange(30) < 4), y
+
+    (X, y), (new, truth) = rows(600, 3), rows(600, 200)
+    with_labels, without = AnomalyModel().fit(X, y), AnomalyModel().fit(X[~y])
+    assert (
+        roc_auc_score(truth, with_labels.anomaly_score(new)) > 0.95 > roc_auc_score(truth, without.anomaly_score(new))
+    )
+
+
+def test_logistic_votes_are_out_of_fold_and_match_scikit_learn(rng):
+    X, truth, folds = rng.normal(size=(90, 3)), np.arange(90) < 12, np.arange(90) % 3
+    _, held_out = fit_logistic_votes(X, truth, folds)
+    reference = LogisticRegression(C=0.1, class_weight="balanced")
+    expected = cross_val_predict(reference, np.arcsinh(X), truth, cv=PredefinedSplit(folds), method="predict_proba")
+    assert held_out == pytest.approx(expected[:, 1])
+    assert (fit_logistic_votes(X, truth, truth * 1)[1] == 0.5).all(), "a fold that holds a whole class"
 
 
 def test_with_labels_and_more_columns_than_rows_new_normal_rows_pass(rng):

@@ -5,8 +5,9 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sluicegate.core.outliers import OutlierDetector, knn
+from sluicegate.core.outliers.shared_direction import fit_shared_direction
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(50, 5, size),
@@ -247,6 +248,22 @@ def test_past_its_budget_a_neighbour_search_samples_and_says_so(method, rng, mon
 def test_auto_ranks_the_plain_anomalies_of_public_sets_first(datasets, name):
     data = np.load(datasets / f"anomaly/adbench/{name}.npz")
     assert roc_auc_score(data["y"], OutlierDetector().fit(data["X"]).scores_) > 0.9
+
+
+def test_auto_ranks_rows_that_depart_the_same_way_above_rows_as_far_by_chance(rng):
+    X, truth = rng.normal(size=(2000, 20)), np.arange(2000) < 80
+    X[truth] += 1.1
+    by_distance = average_precision_score(truth, np.linalg.norm(X, axis=1))
+    assert average_precision_score(truth, OutlierDetector().fit(X).scores_) > by_distance + 0.05
+
+
+def test_suspects_agree_on_a_direction_only_if_they_share_one(rng):
+    X, ordinary, suspects = rng.normal(size=(1000, 5)), np.arange(100, 1000), np.arange(100)
+    assert fit_shared_direction(X * np.where(np.arange(1000) < 100, 5, 1)[:, None], ordinary, suspects)[1] < 0.15
+    X[suspects, 2] += 20
+    direction, agreement = fit_shared_direction(X, ordinary, suspects)
+    assert agreement > 0.95
+    assert direction.weights / np.linalg.norm(direction.weights) == pytest.approx([0, 0, 1, 0, 0], abs=0.1)
 
 
 def test_supervised_flags_the_labelled_rows_and_unlabelled_ones_like_them(readings):
