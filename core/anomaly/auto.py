@@ -120,7 +120,7 @@ def _join(votes: np.ndarray, novelty: np.ndarray, limit: float, floor: float | N
         # Past the limit the vote plays no part, so no threshold can let a novel row through for want of votes.
         return np.where(novelty > limit, 1 + distance, known)
     # A row just past the limit is most often normal, so it is flagged but ranks below those that have the votes.
-    rising = np.interp(distance, [squash(np.array(limit)), 1], [np.nextafter(floor, 1), 1])
+    rising = np.interp(distance, [float(squash(np.array(limit))), 1], [np.nextafter(floor, 1), 1])
     return np.where(novelty > limit, np.maximum(known, rising), known)
 
 

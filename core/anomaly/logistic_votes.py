@@ -9,8 +9,8 @@ from scipy.special import expit
 from ..numeric.shared_settings import no_warnings
 from ..outliers.method import Scorer
 
-# The inverse of the ridge penalty. It is strong, as a handful of anomalies can always be separated.
-INVERSE_PENALTY = 0.1
+# The ridge penalty is strong, as a handful of anomalies can always be separated.
+PENALTY = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ def fit_logistic_votes(points: np.ndarray, truth: np.ndarray, folds: np.ndarray)
         known = places != place
         # A fold that holds a whole class leaves nothing to learn, and its regression says one half throughout.
         if truth[known].any() and not truth[known].all():
-            model: Any = LogisticRegression(C=INVERSE_PENALTY, class_weight="balanced")
+            model: Any = LogisticRegression(alpha=PENALTY, class_weight="balanced")
             with no_warnings:  # a fit that stops short of convergence ranks as well
                 model.fit(softened[known], truth[known])
             weights[:, place], intercepts[place] = model.coef_[0], model.intercept_[0]

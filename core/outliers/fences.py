@@ -141,8 +141,8 @@ def learn_fences(points: np.ndarray, numeric: np.ndarray, zeros: np.ndarray | No
             table[columns] = _fences(values)
     origin, unit, centre, below, above, spreads = table.T.copy()
     flat = np.zeros(len(numeric), bool)
-    for column in np.flatnonzero(numeric & np.isinf(above)) if zeros is not None else ():
-        if fence := _flat_fence(points[:, column], zeros[column]):
+    for column in np.flatnonzero(numeric & np.isinf(above)):
+        if zeros is not None and (fence := _flat_fence(points[:, column], zeros[column])):
             flat[column], (centre[column], below[column], above[column]) = True, fence
     return Fences(origin, unit, centre, below, above, spreads, flat)
 

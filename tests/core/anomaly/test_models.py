@@ -144,7 +144,7 @@ def test_three_labels_teach_which_of_many_columns_matter(rng):
 def test_logistic_votes_are_out_of_fold_and_match_scikit_learn(rng):
     X, truth, folds = rng.normal(size=(90, 3)), np.arange(90) < 12, np.arange(90) % 3
     _, held_out = fit_logistic_votes(X, truth, folds)
-    reference = LogisticRegression(C=0.1, class_weight="balanced")
+    reference = LogisticRegression(alpha=10, class_weight="balanced")
     expected = cross_val_predict(reference, np.arcsinh(X), truth, cv=PredefinedSplit(folds), method="predict_proba")
     assert held_out == pytest.approx(expected[:, 1])
     assert (fit_logistic_votes(X, truth, truth * 1)[1] == 0.5).all(), "a fold that holds a whole class"
