@@ -5,8 +5,9 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sluicegate.core.outliers import OutlierDetector, knn
+from sluicegate.core.outliers.shared_direction import fit_shared_direction
 
 SHAPES = {
     "normal": lambda rng, size: rng.normal(50, 5, size),
@@ -167,6 +168,59 @@ def test_a_gross_error_is_found_where_every_other_row_has_copies(method, rng):
     assert found(X, method=method).index.tolist() == [5]
 
 
+@pytest.mark.parametrize("method", ["auto", "zscore", "robust_zscore", "iqr", "sequential"])
+@pytest.mark.parametrize(("usual", "slip"), [(4.99, 499), (4.99, 49.9), (499, 4.99), (-4.99, -499), (4.99, -499)])
+def test_a_slip_is_found_in_a_column_of_one_value(readings, method, usual, slip):
+    readings["fee"] = np.where(readings.index == 7, slip, usual)
+    assert 7 in found(readings, method=method).index
+    assert found(readings[["fee"]], method=method).index.tolist() == [7]
+
+
+def test_a_slip_is_told_from_the_other_rare_values_of_a_flat_column(readings):
+    readings["fee"] = 4.99
+    readings.loc[:4, "fee"] = [499, 5.99, 5.99, 0, 9.98]
+    readings["shop"] = np.resize(["a", "b"], len(readings))
+    for outliers in found(readings), found(readings, group_by="shop"):
+        assert outliers["cause"].to_dict() == {0: "a slipped decimal point"}
+        assert outliers.loc[0, "reason"] == "fee 499 is far above the median 4.99"
+
+
+def test_a_slip_is_found_in_new_rows_where_the_fitted_column_was_constant(readings):
+    detector = OutlierDetector().fit(readings.assign(fee=4.99))
+    assert detector.predict(readings[:3].assign(fee=[4.99, 5.49, 499])).tolist() == [1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "count"),
+    [(0, 1, 1), (1, 0, 1), (255, 0, 1), (-1, 1, 1), (1, 2, 1), (0, 499, 2), (4.99, 49.9, 30)],
+)
+def test_auto_keeps_a_rare_flag_a_rare_nonzero_and_a_second_price(readings, usual, other, count):
+    assert found(readings.assign(extra=np.where(readings.index < count, other, usual))).empty
+
+
+DISTANCE_METHODS = ["knn", "local_ratio", "lof", "kmeans", "dbscan", "hierarchical"]
+
+
+@pytest.mark.parametrize("method", DISTANCE_METHODS)
+@pytest.mark.parametrize("scale", [1, 200])
+def test_copies_of_the_commonest_row_are_never_flagged(method, scale):
+    X = np.repeat([[1.0], [-50.0]], [95 * scale, 5 * scale], axis=0)
+    assert not OutlierDetector(method).fit(X).flags_[: 95 * scale].any()
+
+
+@pytest.mark.parametrize("method", ["auto", *DISTANCE_METHODS])
+@pytest.mark.parametrize("copies", [0, 60, 120])
+def test_far_values_are_found_beside_a_plateau_and_evenly_spaced_values(method, copies):
+    level = np.r_[[2.0] * copies, np.linspace(2, 3, 180 - copies), [40, 75, 110]]
+    assert found(level[:, None], method=method).index.tolist() == [180, 181, 182]
+    assert found(level[:180, None], method=method).empty
+
+
+@pytest.mark.parametrize("method", DISTANCE_METHODS)
+def test_far_values_are_found_where_nearly_every_row_has_many_copies(method):
+    assert found(np.repeat([[1.0], [2.0], [-50.0]], [60, 38, 2], axis=0), method=method).index.tolist() == [98, 99]
+
+
 def test_dbscan_on_dense_data_needs_no_list_of_every_pair(rng):
     X = rng.normal(size=(30_000, 2))
     OutlierDetector("dbscan").fit(X[:100])
@@ -194,6 +248,22 @@ def test_past_its_budget_a_neighbour_search_samples_and_says_so(method, rng, mon
 def test_auto_ranks_the_plain_anomalies_of_public_sets_first(datasets, name):
     data = np.load(datasets / f"anomaly/adbench/{name}.npz")
     assert roc_auc_score(data["y"], OutlierDetector().fit(data["X"]).scores_) > 0.9
+
+
+def test_auto_ranks_rows_that_depart_the_same_way_above_rows_as_far_by_chance(rng):
+    X, truth = rng.normal(size=(2000, 20)), np.arange(2000) < 80
+    X[truth] += 1.1
+    by_distance = average_precision_score(truth, np.linalg.norm(X, axis=1))
+    assert average_precision_score(truth, OutlierDetector().fit(X).scores_) > by_distance + 0.05
+
+
+def test_suspects_agree_on_a_direction_only_if_they_share_one(rng):
+    X, ordinary, suspects = rng.normal(size=(1000, 5)), np.arange(100, 1000), np.arange(100)
+    assert fit_shared_direction(X * np.where(np.arange(1000) < 100, 5, 1)[:, None], ordinary, suspects)[1] < 0.15
+    X[suspects, 2] += 20
+    direction, agreement = fit_shared_direction(X, ordinary, suspects)
+    assert agreement > 0.95
+    assert direction.weights / np.linalg.norm(direction.weights) == pytest.approx([0, 0, 1, 0, 0], abs=0.1)
 
 
 def test_supervised_flags_the_labelled_rows_and_unlabelled_ones_like_them(readings):
