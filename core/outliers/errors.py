@@ -88,7 +88,11 @@ def _slips(values: np.ndarray, is_precedent: np.ndarray, _: Spread) -> Iterator[
         # A real value may well be near zero. One that slipped there has a decimal too many, or is a fraction far down.
         is_far_down = finest > 0 and sizes[at] * FAR_DOWN <= middle
         is_natural = sizes[at] < middle and high > 2 * low and _decimals(sizes[at]) <= finest and not is_far_down
-        if not is_natural and usual.min() * (1 - 1e-9) <= meant <= usual.max() * (1 + 1e-9):
+        if (
+            not is_natural
+            and _decimals(meant) <= finest
+            and usual.min() * (1 - 1e-9) <= meant <= usual.max() * (1 + 1e-9)
+        ):
             yield int(rows[at]), f"looks like {figure(meant)} with its decimal point slipped; {_range(low, high)}"
 
 

@@ -14,7 +14,6 @@ from ..tables.values import kind_of
 from . import structure
 from .batch import Reader
 from .case import Case
-from .checks import CHECKS
 from .contract import ColumnTerms, Observation
 from .distributions import check_distributions
 from .findings import Finding, blocks_among, entered
@@ -31,6 +30,8 @@ from .units import check_units
 EDITED_AWAY = 0.1
 # So many new rows of a snapshot show a stuck number.
 FAIR_ROWS = 30
+# With under this share of its rows, a batch is short, and not merely some of its segments.
+LEAST_FULL = 0.45
 
 
 @dataclass(frozen=True)
@@ -77,14 +78,12 @@ def check_delivery(
         return _check_whole(delivery, case, ledger, reader, hashes, settled)
 
     def check(rows: np.ndarray, is_part: bool) -> Checks:
-        """Some of the segments are no fair sample of the categories."""
         own = case if len(rows) == len(case.positions) else Case.of(rows, reader, delivery.whole) if len(rows) else None
-        has_volume = delivery.has_volume and (not is_part or parts.lacks_most)
+        has_volume = delivery.has_volume and (not is_part or (not parts.makes_up and parts.fullness < LEAST_FULL))
         part = replace(delivery, arrived=rows, fair=rows, has_volume=has_volume)
-        checks, numbers = _check_whole(part, own, ledger, reader, hashes, settled), set(parts.subjects.numbers)
-        unfair = [each for each in checks.findings if CHECKS[each.check].moves_on and numbers.isdisjoint(each.columns)]
-        excused = {id(each) for each in (*unfair * is_part, *filter(parts.explains, checks.findings))}
-        return replace(checks, findings=[each for each in checks.findings if id(each) not in excused])
+        checks = _check_whole(part, own, ledger, reader, hashes, settled)
+        found = [each for each in checks.findings if not (parts.explains(each) or (is_part and parts.skews(each)))]
+        return replace(checks, findings=found)
 
     repeats = is_repeat(values_at(hashes, case.positions))[np.searchsorted(case.positions, case.sampled)]
     parts, batch = Segmented(case, repeats), int(ledger.rows["batch"][case.positions].max())

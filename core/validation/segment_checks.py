@@ -13,8 +13,9 @@ from ..tables.names import sounds_like_calendar_part, sounds_like_id
 from .batch import Reader
 from .calendars import cut, time_column
 from .case import Case
-from .checks import LACKS
-from .findings import Finding
+from .checks import CHECKS, LACKS
+from .distributions import check_distributions
+from .findings import Finding, blocks_among
 from .periods import KEPT_PERIODS, WHOLE, Period, Segment
 from .relations import learn_relations
 from .segments import FILE, MOST_COLUMNS, file_labels, find_segment_columns, recurring
@@ -22,7 +23,7 @@ from .statistics import STATISTICS, Measured, Subjects, rows_by_label
 from .suite import is_counter
 from .surprises import Expected, Trace, surprises
 
-SETTLED_PERIODS = 4
+SETTLED_PERIODS, NEARLY_FULL = 4, 0.7
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,11 @@ class Segmented:
     def _may_lack(self) -> bool:
         return self.makes_up or self.case.is_holiday
 
-    @property
-    def lacks_most(self) -> bool:
-        """Then the batch is short, and not merely some of its segments."""
+    @cached_property
+    def fullness(self) -> float:
+        """Its rows, as a share of the fewest that are usual then. NaN if that is not known."""
         usual = Expected("rows", self.period, self.case.history.periods, [WHOLE])
-        return not self.makes_up and bool(usual.values**2 < usual.low**2 / 2 - 1)
+        return float(np.square(usual.values / np.fmax(usual.low, 1)).item())
 
     def is_only(self, segments: Collection[Segment | None]) -> bool:
         """Whether these segments of one column are all that it has, and it is from no later day than the last batch."""
@@ -122,6 +123,20 @@ class Segmented:
             if own.any() and np.ptp(now[own]) > apart and moves[own].max() < apart / 2:
                 return True
         return False
+
+    def skews(self, finding: Finding) -> bool:
+        """Whether a finding on categories may come only of the segments that are held or absent.
+
+        If the whole batch has it too, and lacks no rows, then their rows are there under other values.
+        """
+        if not CHECKS[finding.check].moves_on or not set(self.subjects.numbers).isdisjoint(finding.columns):
+            return False
+        if self.makes_up or finding.effect != "block":
+            return True
+        is_absence = self.fullness < NEARLY_FULL and set(finding.columns) <= set(self.subjects.segment_columns)
+        return is_absence or all(
+            each.columns != finding.columns for each in blocks_among(check_distributions(self.case))
+        )
 
     def _counts(self, trace: Trace, with_volume: bool) -> bool:
         """The whole batch has checks of its own for all but runs and relations."""

@@ -40,7 +40,7 @@ def test_errors_are_found_and_named(usual, added, why):
         ([1] * 499, [10]),
         (RNG.integers(170, 600, 300), [2, 19, 22]),
         ([0.0] * 499, [250.0]),
-        ([199, 299, 249, 99] * 50, [999]),
+        ([199, 299, 249, 99, 449, 499] * 50, [999]),
         (PRICES, RNG.uniform(60, 72, 10)),
         (PRICES, [38.0, np.nan]),
     ],

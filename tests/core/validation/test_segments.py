@@ -79,6 +79,10 @@ def test_a_day_may_follow_a_long_first_table_but_its_start_alone_is_a_truncated_
     assert stops(check_contract(day(0), contract)) == [("block", "volume")]
 
 
+def test_a_column_of_stores_that_is_stuck_blocks(contract):
+    assert ("block", "stuck") in stops(check_contract(day(16).assign(store="north"), contract))
+
+
 def test_an_hour_with_no_rows_is_named(contract):
     batch = day(16).drop(range(200, 280))
     assert stops(check_contract(batch, contract)) == [("hold", "pause")]
