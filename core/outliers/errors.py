@@ -87,10 +87,10 @@ def _slips(values: np.ndarray, is_precedent: np.ndarray, _: Spread) -> Iterator[
         meant = sizes[at] / 10 ** np.rint(np.log10(sizes[at] / middle))
         # A real value may well be near zero. One that slipped there has a decimal too many, or is a fraction far down.
         is_far_down = finest > 0 and sizes[at] * FAR_DOWN <= middle
-        is_natural = sizes[at] < middle and high > 2 * low and _decimals(sizes[at]) <= finest and not is_far_down
+        is_natural = sizes[at] < middle and high > 2 * low and _decimals(float(sizes[at])) <= finest and not is_far_down
         if (
             not is_natural
-            and _decimals(meant) <= finest
+            and _decimals(float(meant)) <= finest
             and usual.min() * (1 - 1e-9) <= meant <= usual.max() * (1 + 1e-9)
         ):
             yield int(rows[at]), f"looks like {figure(meant)} with its decimal point slipped; {_range(low, high)}"

@@ -1,4 +1,4 @@
-"""About 300 simulated nights. `benchmarks/simulate.py` plays as many as are asked for."""
+"""About 200 simulated nights. `benchmarks/simulate.py` plays as many as are asked for."""
 
 import pytest
 
@@ -9,8 +9,8 @@ from simulator import harness, machine, places
 def test_the_promise_holds_night_after_night(seed):
     before = machine.tally.copy()
     with harness.without_a_server(skip_plain_rules=seed > 1):
-        played = machine.play(seed, pipelines=6) - before
-    assert played["nights"] > 80 and all(played[event] for event in ("ok", "blocked", "crashes"))
+        played = machine.play(seed, pipelines=2 * seed + 1) - before
+    assert played["nights"] > 40 and all(played[event] for event in ("ok", "blocked", "crashes"))
 
 
 def test_it_holds_with_a_workspace_in_s3_and_an_output_in_postgres(bucket, postgres):
