@@ -37,7 +37,9 @@ class When(BaseModel):
         return (self.first.weekday(), self.last - self.first) == (other.first.weekday(), other.last - other.first)
 
     def has_hour_of(self, other: When) -> bool:
-        return abs((self.hour - other.hour + 12) % 24 - 12) < 1
+        """Of batches that span a day at most."""
+        is_short = all((each.last - each.first).days <= 1 for each in (self, other))
+        return is_short and abs((self.hour - other.hour + 12) % 24 - 12) < 1
 
 
 def time_column(frame: pd.DataFrame) -> pd.Series | None:

@@ -76,7 +76,8 @@ def test_a_broken_run_of_rows_is_held(contract, fault):
 def test_a_day_may_follow_a_long_first_table_but_its_start_alone_is_a_truncated_export():
     contract = learn_contract(pd.concat(map(day, range(27)), ignore_index=True)).with_terms(source_is="batches")
     assert not stops(check_contract(day(28), contract))
-    assert stops(check_contract(day(0), contract)) == [("block", "volume")]
+    for short in (day(0), pd.concat(map(day, range(27))).sample(560, random_state=0)):
+        assert stops(check_contract(short, contract)) == [("block", "volume")]
 
 
 def test_a_column_of_stores_that_is_stuck_blocks(contract):
