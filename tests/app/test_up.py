@@ -1,6 +1,7 @@
 """`sluicegate up`, and a team's own server and worker."""
 
 import json
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -87,7 +88,9 @@ def test_a_person_starts_a_flow_from_the_form_and_reads_its_artifact(background,
     page.set_default_timeout(90_000)
     page.goto(f"{url}/deployments/deployment/{deployment(url, 'clean/orders')}/run")
     page.get_by_text("What to do with an outlier.").wait_for()
-    page.get_by_role("combobox").or_(page.get_by_role("button")).filter(has_text="quarantine").click()
+    page.get_by_role("combobox").or_(page.get_by_role("button")).filter(
+        has_text=re.compile(r"^\s*auto\s*$")
+    ).last.click()
     page.get_by_role("option", name="flag").click()
     with page.expect_response("**/create_flow_run"):
         page.get_by_role("button", name="Submit").click()

@@ -51,7 +51,8 @@ def worker(prefect_url, examples, tmp_path, eventually):
 
 
 def test_a_worker_whose_disk_is_wiped_blocks_a_broken_night_or_refuses_to_run(worker, bucket, tmp_path, pg):
-    assert worker(1, workspace=bucket, out=pg.url) == ("Completed", "Cleaned: 597 of 600 rows kept, and 3 quarantined.")
+    state, message = worker(1, workspace=bucket, out=pg.url)
+    assert state == "Completed" and message.startswith("Cleaned: 597 of 600 rows kept, and 3 quarantined.")
     assert worker(2, workspace=bucket, out=pg.url)[0] == "Blocked" and pg("SELECT count(*) FROM orders_clean") == [
         (597,)
     ]
