@@ -58,6 +58,7 @@ def _apart(heights: np.ndarray, is_precedent: np.ndarray, factor: float) -> tupl
     """Of positive heights: the positions of those past a gap that their tail does not explain, and of the next one.
 
     The logs of a tail are about exponential, so the mean excess of its highest values is the scale of its gaps.
+    A height within that `factor` of a precedent is left out.
     """
     tail = int(np.clip(TAIL_SHARE * len(heights), LEAST_TAIL, MOST_TAIL))
     most = min(max(FEW, int(MOST_APART * len(heights))), len(heights) - tail - 1, len(heights) // 4)
@@ -65,10 +66,12 @@ def _apart(heights: np.ndarray, is_precedent: np.ndarray, factor: float) -> tupl
         return np.empty(0, int), 0
     top = np.argpartition(-heights, most + tail)[: most + tail + 1]
     top = top[np.argsort(-heights[top], kind="stable")]
-    logs, most = np.log(heights[top]), min(most, *np.flatnonzero(is_precedent[top]).tolist(), most)
+    logs = np.log(heights[top])
     for count in np.flatnonzero(-np.diff(logs[: most + 1]) > np.log(factor))[::-1] + 1:
         if logs[count - 1] - logs[count] > GAP * np.mean(logs[count : count + tail] - logs[count + tail]):
-            return top[:count], int(top[count])
+            known = np.r_[-np.inf, logs[:count][is_precedent[top[:count]]][::-1], np.inf]
+            above = np.searchsorted(known, own := logs[:count])
+            return top[:count][np.minimum(known[above] - own, own - known[above - 1]) > np.log(factor)], int(top[count])
     return top[:0], 0
 
 

@@ -51,6 +51,7 @@ def test_long_tails_counts_and_populations_are_real(usual, added):
 
 def test_what_was_published_is_a_precedent_and_one_customer_is_no_population():
     assert not errors(PRICES, [640.0, 650.0], precedents=1) and not errors(PRICES, [650.0], seen=(10, 700))
+    assert list(errors(PRICES, [2500.0, 208.0], precedents=1)) == [208]
     assert len(errors(PRICES, RNG.uniform(60, 72, 10), is_spread=False)) == 10
 
 
