@@ -85,11 +85,8 @@ def write_clean(run: Run[CleanConfig], approved: Approved[ColumnRoles], cleaning
         )
     parts_of = sorter.pieces(with_clean=not is_a_load)
     quarantine = write_quarantine_parts(run, parts_of("quarantine"))
-    if (
-        config.action in ("clip", "impute")
-        or len(ledger.where(ledger.changes & (ledger.marks["remedy"] != FLAG)))
-        or config.repair == "sure"
-    ):
+    edited = ledger.where((ledger.marks["corrections"] != "") | (ledger.marks["repairs"] != ""))
+    if config.action in ("clip", "impute") or config.repair == "sure" or len(edited):
         changed = write_parts(parts_of("changes"), str(run.folder / CHANGES))
     out = stage_load(run, approved, sorter) if is_a_load else run.stage_output(parts_of("clean"), "clean.csv")
     return Written(out, quarantine, changed, _write_remarks(run, approved, cleaning))

@@ -98,3 +98,10 @@ def test_far_values_are_real_if_they_are_spread_over_the_stores(shop, rows, remo
     shop.night(*days[:2])
     days[2].loc[rows, "price"] = [61.0, 62.5, 63.0, 67.2, 70.0, 72.5]
     assert shop.night(*days).rows_quarantined == removed
+
+
+def test_a_repair_in_a_flagged_row_is_logged(shop):
+    day = with_cell(shop.day(0).assign(city=np.resize(["Berlin", "Hamburg"], 120)), 0, city="Berln", price=950.0)
+    [group] = beside(shop.night(day, action="flag"), "cells.csv")["id"]
+    result = shop.night(day, action="flag", approve=group)
+    assert shop.published["is_outlier"][0] and beside(result, "changes.csv")["new"].tolist() == ["Berlin"]
