@@ -105,3 +105,15 @@ deployments:
     entrypoint: sluicegate.flows.decisions.reject_block
     work_pool: *pool
     parameters: *state
+
+  - name: by-hand
+    description: Turn down the candidate that waits.
+    entrypoint: sluicegate.flows.decisions.dismiss
+    work_pool: *pool
+    parameters: *state
+
+  - name: by-hand
+    description: Mark an episode as real or normal.
+    entrypoint: sluicegate.flows.decisions.mark_episode
+    work_pool: *pool
+    parameters: *state

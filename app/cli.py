@@ -12,6 +12,7 @@ from .commands import (
     checking,
     contracts,
     demo,
+    episodes,
     inspecting,
     models,
     pipelines,
@@ -51,7 +52,15 @@ for command in (
         pipelines.run,
     ),
     *(scoring.score, recommending.recommend, pipelines.monitor, models.status, reporting.report),
-    *(models.promote, models.rollback, contracts.forget, services.up, services.serve),
+    *(
+        models.promote,
+        models.dismiss,
+        models.rollback,
+        episodes.episodes,
+        contracts.forget,
+        services.up,
+        services.serve,
+    ),
 ):
     app.command()(command)
 for command in (pipelines.anomaly, pipelines.recommender, pipelines.predictor):

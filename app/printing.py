@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core.errors import figure
-from ..core.pipelines.result import RunResult
+from ..core.pipelines.result import RunResult, spelled_interval
 
 EXIT_CODES = {"ok": 0, "unchanged": 0, "blocked": 3, "rejected": 4}
 SHOWN_FINDINGS = 6
@@ -59,6 +59,10 @@ def metrics_line(metrics: dict[str, float | None], limit: int | None = None) -> 
     return ", ".join([f"{name} {figure(value)}" for name, value in metrics.items() if value is not None][:limit])
 
 
+def intervals_line(intervals: dict[str, tuple[float, float]]) -> str:
+    return ", ".join(f"{name} {spelled_interval(each)}" for name, each in intervals.items())
+
+
 def sparkline(values: Sequence[float]) -> str:
     low, span = min(values), max(values) - min(values)
     return "".join("▁▂▃▄▅▆▇█"[round(7 * (value - low) / span) if span else 0] for value in values)
@@ -81,6 +85,7 @@ def describe(result: RunResult) -> list[str]:
         ("Batch", result.batch),
         ("Live", result.live_version and f"version {result.live_version}"),
         ("Metrics", result.flow != "clean" and result.status != "unchanged" and metrics_line(result.metrics)),
+        ("Expected", result.status != "unchanged" and intervals_line(result.intervals)),
         *(("Gate", finding.message) for finding in findings[: len(findings) - hidden]),
         ("Gate", hidden and f"and {hidden} more remarks, in the report"),
         *(("Note", note) for note in result.notes),

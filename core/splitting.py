@@ -15,6 +15,8 @@ from .tables.keys import find_key, hash_rows, number_repeats, unit_interval
 TRAIN, VALIDATION, TEST = 0, 1, 2
 FOLDS = 5
 TIME_BLOCKS = 20
+# A test in time reaches back for so many labelled events, and leaves at least this share of the rows to learn from.
+TESTED_EVENTS, LEAST_TRAINING_SHARE = 10, 0.3
 # Above this many rows, one validation part is as good as cross-validation. It has at most MAX_VALIDATION_ROWS.
 CROSS_VALIDATE_UP_TO, MAX_VALIDATION_ROWS = 20_000, 40_000
 # With a smaller share of distinct rows, equal rows are a sample of a few kinds and not duplicates.
@@ -138,27 +140,38 @@ def newest_per_user_holdout(users: np.ndarray, times: np.ndarray, ties: np.ndarr
     return held
 
 
-def anomaly_parts(
-    keys: np.ndarray, is_anomaly: np.ndarray, times: np.ndarray | None, seed: int, swap: bool
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Each row's part, and its block of time if there are `times`.
+def newest_with_events(times: np.ndarray, event_starts: np.ndarray, longest: float) -> np.ndarray:
+    """A mask of the newest fifth, or of the last `longest` of time if that is less.
 
-    Normal rows go 60/20/20 to training, validation and test, and anomalies half each to the last two. `swap` exchanges
-    validation and test.
+    It reaches back for a few events, to a fifth at most, and if it still has none, for the last one.
+    """
+    fifth = newest_holdout(times)
+    if not fifth.any():
+        return fifth
+    start, starts = times[fifth].min(), np.sort(event_starts)
+    cut = max(start, min(np.quantile(times, 0.999, method="lower") - longest, *starts[-TESTED_EVENTS:][:1], np.inf))
+    if len(starts) and starts[-1] < cut and np.mean(times < starts[-1]) >= LEAST_TRAINING_SHARE:
+        cut = starts[-1]
+    return times >= cut
+
+
+def parts_by_hash(keys: np.ndarray, is_anomaly: np.ndarray, seed: int, swap: bool) -> np.ndarray:
+    """Normal rows go 60/20/20 to training, validation and test, and anomalies half each to the last two.
+
+    `swap` exchanges validation and test.
     """
     test, validation = (VALIDATION, TEST) if swap else (TEST, VALIDATION)
-    if times is None:
-        blocks = None
-        part = np.array([test, validation, TRAIN, TRAIN, TRAIN])[hash_folds(keys, seed)]
-        halves = hash_folds(keys[is_anomaly], seed, 2)
-        if len(halves) > 1 and np.ptp(halves) == 0:
-            halves = equal_blocks(keys[is_anomaly], 2)
-    else:
-        blocks = np.zeros(len(keys), int)
-        blocks[~is_anomaly] = equal_blocks(times[~is_anomaly], TIME_BLOCKS)
-        blocks[is_anomaly] = TIME_BLOCKS + equal_blocks(times[is_anomaly], TIME_BLOCKS)
-        # A training block lies between each validation block and the next test block.
-        part = np.array([validation, TRAIN, test, TRAIN, TRAIN])[blocks % FOLDS]
-        halves = blocks[is_anomaly] % 2
+    part = np.array([test, validation, TRAIN, TRAIN, TRAIN])[hash_folds(keys, seed)]
+    halves = hash_folds(keys[is_anomaly], seed, 2)
+    if len(halves) > 1 and np.ptp(halves) == 0:
+        halves = equal_blocks(keys[is_anomaly], 2)
     part[is_anomaly] = np.array([test, validation])[halves]
-    return part, blocks
+    return part
+
+
+def parts_by_time(times: np.ndarray, is_anomaly: np.ndarray, is_test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's part and block of time. Before the test rows, the anomalies and every fourth block validate."""
+    blocks = np.zeros(len(times), int)
+    for first, rows in enumerate((~is_test & ~is_anomaly, ~is_test & is_anomaly, is_test)):
+        blocks[rows] = first * TIME_BLOCKS + equal_blocks(times[rows], TIME_BLOCKS)
+    return np.where(is_test, TEST, np.where(is_anomaly | (blocks % 4 == 1), VALIDATION, TRAIN)), blocks

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ..core.config.pipelines import Name
+from ..core.pipelines.result import EpisodeVerdict
 from ..tasks import decisions
 from .definition import decision_flow
 
@@ -46,3 +47,17 @@ def reject_block(
 ) -> str:
     """Drop the rows of a block for good, by default the latest."""
     return decisions.decide(name, "reject", dry_run, workspace, flow, block, batch)
+
+
+@decision_flow
+def dismiss(name: Pipeline, workspace: Folder = None) -> str:
+    """Turn down the candidate that waits for approval."""
+    return decisions.dismiss(name, workspace)
+
+
+@decision_flow
+def mark_episode(
+    name: Pipeline, episode: Annotated[int, Field(ge=1)], verdict: EpisodeVerdict, workspace: Folder = None
+) -> str:
+    """Say whether an episode was a real anomaly, or is normal and may be learned from."""
+    return decisions.mark_episode(name, episode, verdict, workspace)

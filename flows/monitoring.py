@@ -1,4 +1,4 @@
-"""load the live model > ingest > validate > gate > score > report > retrain if needed"""
+"""load the live model > ingest > validate > score > gate > report > retrain if needed"""
 
 from ..core.config.pipelines import MonitorConfig
 from ..core.pipelines.result import RunResult
@@ -23,7 +23,7 @@ def monitor(config: MonitorConfig) -> RunResult:
     Returns
     -------
     RunResult
-        A blocked batch raises `Blocked`, which holds it.
+        A blocked batch raises `Blocked`, which holds it. Its rows are scored all the same.
 
     Examples
     --------
@@ -39,9 +39,9 @@ def monitor(config: MonitorConfig) -> RunResult:
         ingested = ingest(run)
         if last := unchanged_since(run, ingested):
             return report_unchanged(run, ingested, last)
-        approved = gate(run, validate(run, ingested))
-        scored = score_batch(run, approved, live)
-        result = report_monitoring(run, approved, live, scored)
+        checked = validate(run, ingested)
+        scores = score_batch(run, checked, live)
+        result = report_monitoring(run, gate(run, checked, scores), scores)
     if needed := retraining_for(config, live, result):
         state = getattr(retraining, needed.flow)(needed, return_state=True)
         return result.followed_by(state.message, run.registry.live().version)

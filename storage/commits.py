@@ -1,10 +1,12 @@
 """All that one run changes, gathered as its steps go and then committed at once."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..core.errors import InputError
+from ..core.pipelines.result import EpisodeRecord
 from ..core.validation.contract import Contract
 from .atomic import DRAFT, remove
 from .contracts import ContractStore, StoredContract
@@ -35,6 +37,9 @@ class Commit:
     # A new model version, and what is to be live in place of the version that it was compared with.
     version: int | None = None
     promotion: tuple[int | None, bool] | None = None
+    waits: bool = False
+    # The pipeline's episodes after this run, if it looked for any.
+    episodes: Sequence[EpisodeRecord] | None = None
     output: Staged | None = None
     is_done: bool = field(default=False, init=False)
 
@@ -52,11 +57,19 @@ class Commit:
         return PartitionCache(self.pipeline.folder / "partitions")
 
     def live_after(self, live: Live | None) -> Live | None:
+        if self.waits and live:
+            return live.model_copy(update={"waiting": self.version})
         if not (self.promotion and self.version and live):
             return live
         if live.version != self.promotion[0]:
             raise InputError(LIVE_MOVED)
         return live.moved_to(self.version, is_anchor=self.promotion[1])
+
+    def episodes_after(self, state: State) -> list[EpisodeRecord]:
+        """What a person decided during the run stands."""
+        verdicts = {each.id: each.verdict for each in state.episodes}
+        found = state.episodes if self.episodes is None else self.episodes
+        return [each.model_copy(update={"verdict": verdicts.get(each.id, each.verdict)}) for each in found]
 
     def make(self, run: tuple[str, Manifest] | None = None, fingerprint: str = "") -> None:
         """Once the pointer has moved, the run stands. What follows that is only housekeeping."""
@@ -72,6 +85,7 @@ class Commit:
             spent = spent_runs(self.pipeline, finished, live, self.keep_runs)
             names = [name for name in (*state.runs, *([run[0]] if run else [])) if name not in spent]
             state = state.with_(live=live, last_version=self.version or state.last_version, runs=names, output=None)
+            state = state.with_(episodes=self.episodes_after(state))
             state = self.output.noted_in(state) if self.output else state
             return state.with_flow(self.flow, flow) if flow else state
 

@@ -22,7 +22,7 @@ from .contracts import ContractStore
 from .copies import blanked
 from .folders import PipelineFolder
 from .registry import Registry
-from .runs import CELLS, CHANGES, REPAIRS, REPORT, RunStore
+from .runs import CELLS, CHANGES, RECENT, REPAIRS, REPORT, RunStore
 from .state import Pointer
 from .store import Store
 
@@ -132,6 +132,8 @@ def _purge(store: Store, folder: str, names: list[str], keys: list[Key]) -> int:
                 store.write(name, text[~mask].to_csv(index=False).encode(errors="surrogateescape"))
                 count += 1
     # These have no keys to go by.
+    if RECENT in names:
+        store.delete(folder + RECENT)
     if (count or CELLS in names) and REPORT in names:
         store.write(folder + REPORT, PURGED_PAGE.encode())
         for name in (CHANGES, CELLS, REPAIRS):

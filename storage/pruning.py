@@ -11,7 +11,7 @@ KEPT_SKIPS = 5
 
 
 def _needed(live: Live | None) -> set[int | None]:
-    return {live.version, live.anchor, *live.earlier[-1:]} - {None} if live else set()
+    return {live.version, live.anchor, live.waiting, *live.earlier[-1:]} - {None} if live else set()
 
 
 def spent_runs(pipeline: PipelineFolder, runs: dict[str, Manifest], live: Live | None, keep_runs: int) -> set[str]:

@@ -17,10 +17,13 @@ from .folders import PipelineFolder
 from .state import Live, Pointer, State
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..core.anomaly.series.model import FittedSeriesModel
     from ..core.metrics.comparison import ClaimedScore
-    from ..core.pipelines.evaluation import StoredVersion
     from ..core.pipelines.fitted_model import FittedModel
     from ..core.pipelines.recipes.base import Fitted
+    from ..core.pipelines.stored_version import StoredVersion
     from ..core.recommend.model import FittedRecommender
 
 
@@ -59,6 +62,7 @@ class Card(BaseModel):
     verdict: str
     rejected: bool = False
     metrics: dict[str, float | None]
+    intervals: dict[str, tuple[float, float]] = {}
     # The name and value of its lead measure in its own test, and the standard error.
     own_score: tuple[str, float] | None
     own_error: float | None = None
@@ -67,6 +71,7 @@ class Card(BaseModel):
     config: dict[str, Any]
     # The columns that it reads, as they were when it learned.
     reference: dict[str, Any]
+    labels: dict[str, Any] | None = None
     settled: dict[str, str] = {}
     checksums: dict[str, int] = {}
     # The format that its files are in.
@@ -89,6 +94,19 @@ class StoredModel:
     @property
     def version(self) -> int:
         return self.card.version
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether a row's score depends on the rows before it."""
+        return hasattr(self.model, "history")
+
+    def score(self, data: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The model's outputs for each row. A model of series takes earlier rows as `history`."""
+        if history is None:
+            return self.model.score(data)
+        if not self.looks_back:
+            raise InputError(f"Version {self.version} scores each row alone, so it takes no history.")
+        return cast("FittedSeriesModel", self.model).score(data, history)
 
     def as_recommender(self, refusal: str) -> FittedRecommender:
         if self.card.kind != "recommender":
@@ -193,13 +211,22 @@ class Registry:
         except UnknownTag as error:
             raise UnreadableModel(self.pipeline.name, card.version, str(error)) from None
 
-    def load(self, version: int | None = None) -> StoredModel:
-        if (version := version or self.live().version) is None:
+    def live_card(self) -> Card:
+        if (version := self.live().version) is None:
             raise InputError(
                 f"{self.pipeline.name} has no live model. `sluicegate status {self.pipeline.name}` shows its runs."
             )
-        card = self.card(version)
+        return self.card(version)
+
+    def load(self, version: int | None = None) -> StoredModel:
+        card = self.card(version) if version else self.live_card()
         return StoredModel(card, self._restore(card, "final"))
+
+    def live_model(self) -> FittedModel | None:
+        """None if there is none that can be loaded."""
+        with suppress(DamagedModel, UnreadableModel):
+            return self.load().model if self.live().version else None
+        return None
 
     def is_whole(self) -> bool:
         """Whether the live model, if there is one, can be loaded."""
@@ -208,14 +235,16 @@ class Registry:
         except InputError:
             return False
 
-    def tested_fit(self, version: int) -> StoredVersion:
-        """The version as it was before any refit on its test rows, with what it learned from."""
-        from ..core.pipelines.evaluation import StoredVersion
+    def stored_version(self, version: int) -> StoredVersion:
+        """Both of its fits, with what they learned from and what it claimed."""
+        from ..core.pipelines.label_checks import LabelProfile
+        from ..core.pipelines.stored_version import Claims, StoredVersion
 
         card = self.card(version)
-        final = self._restore(card, "final")
+        final, claims = self._restore(card, "final"), Claims(version, card.metrics, card.intervals)
         tested, learned, *known = self._restore(card, "tested")
-        return StoredVersion(version, tested or final, learned, card.claimed, "f1" in card.metrics, *known)
+        labels = LabelProfile.model_validate(card.labels) if card.labels else None
+        return StoredVersion(tested or final, final, learned, claims, card.claimed, labels, *known)
 
     def add(self, fitted: Fitted[FittedModel], card: Card) -> int:
         """Write the next version. Nobody sees it until its run commits."""
@@ -227,7 +256,12 @@ class Registry:
         store.delete(folder := f"models/{version:04d}")
         parts = {
             "final": fitted.final,
-            "tested": (None if fitted.tested is fitted.final else fitted.tested, fitted.learned, fitted.learned_rows),
+            "tested": (
+                None if fitted.tested is fitted.final else fitted.tested,
+                fitted.learned,
+                fitted.learned_rows,
+                fitted.refitted,
+            ),
         }
         with published(store.local / folder) as draft:
             for part, value in parts.items():
@@ -247,6 +281,19 @@ class Registry:
         self.load(version)
         Pointer(self.pipeline).commit(lambda state: state.with_(live=(state.live or Live()).moved_to(version)))
 
+    def dismiss(self) -> int:
+        """Returns the version that waited."""
+        found = []
+
+        def without(state: State) -> State:
+            found.append((live := self._known(state.live)).waiting)
+            if not live.waiting:
+                raise InputError(f"No version of {self.pipeline.name} waits for approval.")
+            return state.with_(live=live.model_copy(update={"waiting": None}))
+
+        Pointer(self.pipeline).commit(without)
+        return found[-1]
+
     def roll_back(self) -> int:
         """Make the last whole version that was live before live again, and the anchor."""
 
@@ -255,7 +302,11 @@ class Registry:
             while earlier:
                 with suppress(DamagedModel, UnreadableModel, NewerFormat):
                     version = self.load(earlier.pop()).version
-                    return state.with_(live=Live(version=version, anchor=version, earlier=earlier))
+                    return state.with_(
+                        live=Live(
+                            version=version, anchor=version, earlier=earlier, waiting=self._known(state.live).waiting
+                        )
+                    )
             raise InputError(f"{self.pipeline.name} has no earlier live version to go back to.")
 
         return self._known(Pointer(self.pipeline).commit(back).live).version or 0

@@ -23,6 +23,8 @@ LIBRARIES = ("sluicegate", "prefect", "great-expectations", "pandas", "numpy", "
 QUARANTINE, CHANGES, REPORT, MARKER = "quarantine.csv", "changes.csv", "report.html", ".running"
 # Outliers that were published; wrong cells; and the repairs for those, exactly, as a spreadsheet may not keep them.
 NOTABLE_ROWS, CELLS, REPAIRS = "notable.csv", "cells.csv", "repairs.json"
+# The last readings of each series.
+RECENT = "recent.npz"
 # So many manifests are fetched from a bucket at once.
 READERS = 16
 KILLED = "Failed: its process or the Prefect server was killed."
@@ -80,7 +82,7 @@ class RunStore:
 
     def note_failure(self, flow: str, started: datetime, message: str) -> None:
         """A run that fails has no folder. The latest of each flow that has ever run is kept, for `status` to show."""
-        if self._names(flow):
+        if self.names(flow):
             self.store.write(_failure(flow), document(_note(flow, started, message)))
 
     def mark(self, prefect_run: str, flow: str) -> None:
@@ -100,10 +102,10 @@ class RunStore:
     def _killed(self) -> list[dict[str, Any]]:
         # A run may end, or start, between any two of these questions.
         if (marked := self.marked()) and not self.store.is_locked() and marked == self.marked():
-            return [_note(marked[1], marked[2], KILLED)] if self._names(marked[1]) else []
+            return [_note(marked[1], marked[2], KILLED)] if self.names(marked[1]) else []
         return []
 
-    def _names(self, flow: str) -> list[str]:
+    def names(self, flow: str) -> list[str]:
         return [name for name in Pointer(self.pipeline).read().runs if flow == "*" or name.endswith(f"-{flow}")]
 
     def failures(self) -> list[dict[str, Any]]:
@@ -117,11 +119,11 @@ class RunStore:
     def finished(self, flow: str = "*") -> dict[str, Manifest]:
         """By name, oldest first. A run whose manifest is damaged is left out."""
         with ThreadPoolExecutor(READERS) as pool:
-            found = zip(names := self._names(flow), (pool.map if self.store.is_remote else map)(self._manifest, names))
+            found = zip(names := self.names(flow), (pool.map if self.store.is_remote else map)(self._manifest, names))
             return {name: manifest for name, manifest in found if manifest}
 
     def last(self, flow: str) -> Manifest | None:
-        return next(filter(None, map(self._manifest, reversed(self._names(flow)))), None)
+        return next(filter(None, map(self._manifest, reversed(self.names(flow)))), None)
 
     def _manifest(self, run: str) -> Manifest | None:
         if run not in (known := self.pipeline.manifests):

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ..core.errors import InputError
-from ..core.pipelines.result import BlockSummary
+from ..core.pipelines.result import BlockSummary, EpisodeRecord
 from .documents import NewerFormat, document, with_format
 from .folders import PipelineFolder
 from .store import Store
@@ -22,6 +22,8 @@ class Live(BaseModel):
     version: int | None = None
     anchor: int | None = None
     earlier: list[int] = []
+    # The candidate that waits for a person's approval.
+    waiting: int | None = None
 
     def moved_to(self, version: int, is_anchor: bool = True) -> Live:
         earlier = [*self.earlier, self.version] if self.version and self.version != version else self.earlier
@@ -57,6 +59,7 @@ class State(BaseModel):
     # None if the file that named the live version was damaged.
     live: Live | None = Live()
     last_version: int = 0
+    episodes: list[EpisodeRecord] = []
     runs: list[str] = []
     # An output that was written under a draft name, and the name that it is to have.
     output: tuple[str, str] | None = None

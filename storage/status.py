@@ -18,8 +18,8 @@ def status_of(pipeline: PipelineFolder) -> dict[str, Any]:
     try:
         return _status(pipeline)
     except InputError as error:
-        nothing = dict.fromkeys(("kind", "live_version", "anchor_version")) | {"trends": {}}
-        lists = {name: [] for name in ("versions", "runs", "failures", "open_blocks")}
+        nothing = dict.fromkeys(("kind", "live_version", "anchor_version", "waiting_version")) | {"trends": {}}
+        lists = {name: [] for name in ("versions", "runs", "failures", "open_blocks", "claims")}
         return {"name": pipeline.name, "attention": [str(error)]} | nothing | lists
 
 
@@ -38,13 +38,15 @@ def open_blocks(pipeline: PipelineFolder) -> list[BlockSummary]:
 def _status(pipeline: PipelineFolder) -> dict[str, Any]:
     registry, store, state = Registry(pipeline), RunStore(pipeline), Pointer(pipeline).read()
     live, cards, failures, blocks = state.live or Live(), registry.cards(), store.failures(), open_blocks(pipeline)
-    runs = [
+    runs: list[dict[str, Any]] = [
         {"started": f"{manifest.started:%Y-%m-%d %H:%M:%S}"}
         | manifest.result.model_dump(mode="json", exclude={"findings", "notes"})
         | {"report": store.locate(name, REPORT)}
         for name, manifest in store.finished().items()
     ]
-    attention = attention_for(pipeline.name, blocks, [failure["flow"] for failure in failures])
+    attention = attention_for(
+        pipeline.name, blocks, [failure["flow"] for failure in failures], live.waiting, state.episodes
+    )
     attention += [message.problem for message in unsent(pipeline).values()]
     try:
         registry.live()
@@ -55,12 +57,16 @@ def _status(pipeline: PipelineFolder) -> dict[str, Any]:
         "kind": cards[-1].kind if cards else None,
         "live_version": live.version,
         "anchor_version": live.anchor,
+        "waiting_version": live.waiting,
         "attention": attention,
         "open_blocks": [block.model_dump(mode="json") for block in blocks],
         "versions": [
-            card.model_dump(mode="json", exclude={"reading", "config", "checksums", "reference"}) for card in cards
+            card.model_dump(mode="json", exclude={"reading", "config", "checksums", "reference", "labels"})
+            for card in cards
         ],
         "runs": runs,
+        # For each version and measure, the latest check.
+        "claims": [*{(each["version"], each["measure"]): each for run in runs for each in run["claims"]}.values()],
         "failures": [failure | {"status": "failed"} for failure in failures],
         "trends": {
             flow: _trends([run for run in runs if run["flow"] == flow])

@@ -6,7 +6,7 @@ Contracts and pages are imported late, so that showing a status or loading a mod
 import hashlib
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike, fspath
@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ..core.errors import InputError, listed, quoted, suggestion
+from ..core.pipelines.result import EpisodeRecord, EpisodeVerdict
 from .atomic import write_text
 from .folders import PipelineFolder
 from .outbox import DecisionEvent, post
 from .registry import Card, Registry, StoredModel
 from .runs import REPORT, RunStore
-from .state import FORMAT_1_POINTER, POINTER, Pointer
+from .state import FORMAT_1_POINTER, POINTER, Pointer, State
 from .status import status_of
 from .store import Store, Unreachable, store_at
 
@@ -75,6 +76,39 @@ class Pipeline(PipelineFolder):
     def rollback(self) -> Card:
         """Go back to the last version that was live before and can be loaded."""
         return self._made_live("rollback", self.registry.roll_back())
+
+    def dismiss(self) -> int:
+        """Turn down the candidate that waits for approval. Returns its version."""
+        version = self.registry.dismiss()
+        message = f"Version {version} of {self.name} waits no more, and is not live."
+        self._post(DecisionEvent(event="dismissed", flow="dismiss", message=message, details={"version": version}))
+        return version
+
+    def episodes(self) -> list[EpisodeRecord]:
+        """Every episode of anomalies that a run has found, in the order of their numbers."""
+        return Pointer(self).read().episodes
+
+    def mark_episodes(self, verdicts: Mapping[int, EpisodeVerdict]) -> str:
+        """By number. The next retraining learns from the normal ones. Returns what was done, in words."""
+
+        def marked(state: State) -> State:
+            if unknown := verdicts.keys() - {each.id for each in state.episodes}:
+                raise InputError(
+                    f"{self.name} has no episode {listed(sorted(unknown), spell=str)}. "
+                    f"`sluicegate episodes {self.name}` lists them."
+                )
+            return state.with_(
+                episodes=[
+                    each.model_copy(update={"verdict": verdicts.get(each.id, each.verdict)}) for each in state.episodes
+                ]
+            )
+
+        Pointer(self).commit(marked)
+        message = " ".join(
+            f"Episode {number} of {self.name} is marked {verdict}." for number, verdict in verdicts.items()
+        )
+        self._post(DecisionEvent(event="episode-marked", flow="mark_episode", message=message))
+        return message
 
     def _made_live(self, flow: str, version: int) -> Card:
         message = f"Version {version} of {self.name} is live, by hand."

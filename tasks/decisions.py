@@ -1,5 +1,6 @@
 """Carry out a person's decision through the workspace API, and say what it changed."""
 
+from ..core.pipelines.result import EpisodeVerdict
 from ..core.report.markdown import escape
 from ..storage.proposals import Action
 from ..storage.workspace import Pipeline
@@ -45,3 +46,15 @@ def decide(
     doing, done = {"accept": ("Accepting", "Accepted."), "reject": ("Rejecting", "Rejected.")}[action]
     lead = f"Nothing was changed. {doing} would mean:" if dry_run else done
     return _done(pipeline, lead, *(f"{flow}: {change}" for flow, lines in proposal.changes.items() for change in lines))
+
+
+@step("dismiss")
+def dismiss(name: str, workspace: str | None) -> str:
+    pipeline = workspace_of_run(workspace).existing(name)
+    return _done(pipeline, f"Version {pipeline.dismiss()} of {name} waits no more, and is not live.")
+
+
+@step("mark")
+def mark_episode(name: str, episode: int, verdict: EpisodeVerdict, workspace: str | None) -> str:
+    pipeline = workspace_of_run(workspace).existing(name)
+    return _done(pipeline, pipeline.mark_episodes({episode: verdict}))

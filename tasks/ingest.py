@@ -31,6 +31,7 @@ from ..storage.rule_files import read_rulebook, with_references
 from ..storage.source_rows import SourceRows
 from ..storage.sources import read_source
 from ..storage.staged_output import prepare_output, stamp_of
+from ..storage.state import Pointer
 from .logs import say
 from .run import Run
 from .step import StepOutput, load_secret, step
@@ -169,8 +170,12 @@ def _with_key(contract: Contract, config: PipelineConfig) -> Contract:
 
 
 def fingerprint(run: Run[PipelineConfig], ingested: Ingested, contract: Contract) -> str:
-    """Of the source, the options, the contract, and the files that a person edited."""
-    watched = run.registry.live().version if run.config.flow == "monitor" else None
+    """Of the source, the options, the contract, and what a person edited or decided."""
+    state, watched = Pointer(run.pipeline).read(), None
+    if run.config.flow == "monitor":
+        watched = run.registry.live().version, run.registry.live().waiting
+    elif marked := [(each.id, each.verdict) for each in state.episodes if each.verdict != "open"]:
+        watched = marked if run.config.flow == "retrain_anomaly" else None
     terms = contract.terms.model_dump(exclude={"reading"})
     return digest_of(ingested.sha256, run.config.essentials, watched, ingested.edits, terms)
 

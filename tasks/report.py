@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,10 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.ledger.entries import OUTLIER, RowVerdict
 from ..core.pipelines.alerts import Alert, alerts_of, silence_alert
 from ..core.pipelines.clean_output import orders_for
-from ..core.pipelines.result import FindingSummary, RunResult, Status, attention_for
+from ..core.pipelines.result import ClaimCheck, FindingSummary, RunResult, Status, attention_for
 from ..core.report import markdown
 from ..core.report.blocks import DataTable, Section
+from ..core.report.claims import result_tables
 from ..core.report.gate import gate_section
 from ..core.report.outliers import SHOWN_ROWS as REVIEWED_ROWS
 from ..core.report.outliers import quarantine_section
@@ -111,6 +112,12 @@ class RunSummary:
     output: str | None = None
     blocked_in_a_row: int = 0
     alerts: Sequence[Alert] = ()
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    claims: Sequence[ClaimCheck] = ()
+
+
+class Scoring(Protocol):
+    def added_to(self, summary: RunSummary) -> RunSummary: ...
 
 
 def drawn(make: Callable[..., Section | list[Section]], *arguments: Any) -> list[Section]:
@@ -140,7 +147,10 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
         next_step=summary.next_step,
         batch=outcome.batch if not ingested.is_supplement else None,
         version=summary.version,
+        waiting=run.commit.waits,
         metrics=finite(summary.metrics),
+        intervals=summary.intervals,
+        claims=[*summary.claims],
         findings=[
             FindingSummary(effect=f.effect, check=f.check, message=f.message, columns=f.columns)
             for f in outcome.findings
@@ -174,7 +184,9 @@ def _with_attention(run: Run[PipelineConfig], result: RunResult) -> RunResult:
     blocks = [block for block in open_blocks(run.pipeline) if block.flow != flow or not contract]
     blocks += summaries(contract, flow) if contract else []
     failed = [failure["flow"] for failure in run.runs.failures() if failure["flow"] != flow]
-    return result.model_copy(update={"open_blocks": blocks, "attention": attention_for(result.name, blocks, failed)})
+    live = run.commit.live_after((state := Pointer(run.pipeline).read()).live)
+    attention = attention_for(result.name, blocks, failed, live and live.waiting, run.commit.episodes_after(state))
+    return result.model_copy(update={"open_blocks": blocks, "attention": attention})
 
 
 def _is_a_repeat(run: Run[PipelineConfig]) -> bool:
@@ -193,7 +205,9 @@ def report_unchanged(run: Run[PipelineConfig], ingested: Ingested, last: RunResu
         else UNCHANGED + NOT_PROMOTED * (last.status == "rejected"),
         "next_step": f"See the last result with `sluicegate status {last.name}`, or give --force to run anyway.",
     }
-    result = last.model_copy(update=changes | {"version": None, "batch": None, "findings": [], "notes": []})
+    result = last.model_copy(
+        update=changes | {"version": None, "batch": None, "findings": [], "notes": [], "claims": [], "waiting": False}
+    )
     return _record(run, ingested, _with_attention(run, result), [], [], [silence_alert(redacted(run.config.source))])
 
 
@@ -211,7 +225,7 @@ def _record(
     known = {"report": run.locate(REPORT), "live_version": live and live.version, "alerts": [a.event for a in alerts]}
     result = result.model_copy(update=known)
     files = [("Source", config.source), ("Output", result.output), ("Quarantine", result.quarantine)]
-    tables = [DataTable(["Metric", "Value"], list(result.metrics.items()))] if result.metrics else []
+    tables = result_tables(result)
     about = Section(
         "This run", result.notes, (), [*tables, DataTable(["File", "Where"], [file for file in files if file[1]])]
     )

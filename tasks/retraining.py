@@ -3,17 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..core.config.pipelines import RetrainConfig
 from ..core.errors import InputError, counted
 from ..core.model_kinds import MODEL_KINDS
-from ..core.pipelines.alerts import Alert
-from ..core.pipelines.evaluation import Evaluation, StoredVersion, UnreadableVersion, evaluate_candidate
+from ..core.pipelines.episode_log import EpisodeLog
+from ..core.pipelines.evaluation import Evaluation, evaluate_candidate
 from ..core.pipelines.fitted_model import FittedModel
 from ..core.pipelines.promotion import Verdict
 from ..core.pipelines.recipes.base import AnyRecipe, Fitted, Recipe, Selection
-from ..core.pipelines.result import RunResult
+from ..core.pipelines.result import ClaimCheck, RunResult
 from ..core.pipelines.screening import Doubt, is_a_shift, with_outliers
+from ..core.pipelines.stored_version import StoredVersion, UnreadableVersion
+from ..core.pipelines.training_periods import chooses_periods, in_periods
 from ..core.predict.diagnosis import Diagnosis
 from ..core.report.retraining import RetrainingEvidence, promotion_section
 from ..core.splitting import TEST, TRAIN, Split
@@ -34,6 +37,10 @@ class Evaluated:
     found_damage: bool
     notes: tuple[str, ...]
     diagnosis: Diagnosis | None
+    # How the live version's claims have fared.
+    claims: list[ClaimCheck]
+    # The rows that the candidate was made from.
+    rows: pd.DataFrame
 
 
 def check_kind(run: Run[RetrainConfig]) -> None:
@@ -56,8 +63,11 @@ def split(approved: Approved[AnyRecipe]) -> Split:
     )
     outliers = outliers[ledger.set_aside[outliers]]
     rows = np.sort(np.append(np.flatnonzero(ledger.published), outliers))
-    parts = approved.plan.split(approved.rows_at(rows) if len(outliers) else approved.frame)
-    parts = replace(parts, removed=dict(zip(outliers.tolist(), ledger.reasons(outliers))))
+    frame, plan, notes = approved.rows_at(rows) if len(outliers) else approved.frame, approved.plan, ()
+    if chooses_periods(plan.config):
+        is_chosen, notes = in_periods(plan.seconds(frame), plan.config, plan.context.now.timestamp())
+        frame, outliers = frame[is_chosen], outliers[np.isin(outliers, rows[is_chosen])]
+    parts = replace(plan.split(frame), removed=dict(zip(outliers.tolist(), ledger.reasons(outliers))), notes=notes)
     say(f"Held out {counted(int((parts.part == TEST).sum()), 'row')} to test on.")
     return parts
 
@@ -78,7 +88,7 @@ def clean_training_rows(approved: Approved[AnyRecipe], parts: Split) -> Split:
     else:
         kept = set(ledger.where(ledger.marks["decision"] == "keep").tolist())
         removed = {row: why for row, why in cleaned.removed.items() if row not in kept}
-    cleaned = replace(cleaned, removed=removed)
+    cleaned = replace(cleaned, removed=removed, notes=tuple(dict.fromkeys(parts.notes + cleaned.notes)))
     say(f"Set {counted(len(cleaned.removed), 'row')} aside as outliers.")
     return cleaned
 
@@ -110,7 +120,7 @@ def evaluate(
     earlier: dict[int | None, StoredVersion | UnreadableVersion] = {}
     for version in {live.version, live.anchor} - {None}:
         try:
-            earlier[version] = run.registry.tested_fit(version or 0)
+            earlier[version] = run.registry.stored_version(version or 0)
         except UnreadableModel as error:
             earlier[version] = UnreadableVersion(version or 0, error.reason)
         except DamagedModel as error:
@@ -122,8 +132,11 @@ def evaluate(
         notes.append(f"These options differ from those of live version {live.version}: {changed}.")
     by_hand = f"sluicegate promote {run.pipeline.name} {run.registry.next_version}"
     anchor = earlier.get(live.anchor)
-    evaluation = evaluate_candidate(approved.plan, parts, fitted, earlier.get(live.version, anchor), anchor, by_hand)
-    return Evaluated(evaluation, live, found_damage, tuple(notes), fitted.diagnose())
+    evaluation = evaluate_candidate(
+        approved.plan, parts, fitted, rival := earlier.get(live.version, anchor), anchor, by_hand
+    )
+    claims = rival.claims.checked(evaluation.review.realised) if isinstance(rival, StoredVersion) else []
+    return Evaluated(evaluation, live, found_damage, tuple(notes), fitted.diagnose(), claims, parts.frame)
 
 
 @step("promote")
@@ -136,7 +149,7 @@ def promote(
             False, "Not promoted: someone changed the live version during this run, so the comparison is out of date."
         )
     lead = assessment.scores.measures[0] if assessment.scores else None
-    monitor = MODEL_KINDS[run.config.kind].monitor
+    monitor, labels = MODEL_KINDS[run.config.kind].monitor, evaluated.evaluation.review.labels
     card = Card(
         kind=run.config.kind,
         method=fitted.final.method,
@@ -146,13 +159,16 @@ def promote(
         settled=fitted.settled,
         rejected=not verdict.promoted,
         metrics=finite(assessment.metrics),
+        intervals=assessment.intervals,
+        labels=labels and labels.model_dump(),
         own_score=(lead.name, lead.value) if lead else None,
         own_error=lead.standard_error if lead else None,
         reading=approved.contract.reading.model_dump(mode="json"),
         config=run.anchored_config,
-        reference=monitor.training_profile(fitted.final, approved.frame, approved.contract).model_dump(),
+        reference=monitor.training_profile(fitted.final, evaluated.rows, approved.contract).model_dump(),
     )
     run.commit.version = version = run.registry.add(fitted, card)
+    run.commit.waits, run.commit.episodes = verdict.waits, fitted.episodes and fitted.episodes.records
     if verdict.promoted:
         run.commit.promotion = evaluated.against.version, verdict.becomes_anchor or evaluated.found_damage
     return version, verdict
@@ -175,6 +191,12 @@ def report_retraining(
     )
     use = f"Use it with `{kind.usage.format(name)}`."
     overrule = f"See why with `sluicegate report {name}`. To overrule, run `sluicegate promote {name} {version}`."
+    if verdict.waits:
+        overrule = (
+            f"See its evidence with `sluicegate report {name}`. Then run `sluicegate promote {name} {version}`, or "
+            f"`sluicegate dismiss {name}`."
+        )
+    log, is_declared = fitted.episodes or EpisodeLog(), bool(getattr(run.config, "group_by", None))
     removed = {} if approved.plan.screens_rows else parts.removed
     told = (evaluated.diagnosis.sentence,) if evaluated.diagnosis else ()
     summary = RunSummary(
@@ -183,9 +205,11 @@ def report_retraining(
         use if verdict.promoted else overrule,
         write_quarantine(run, outcome, removed | quarantine_reasons(outcome)),
         evaluated.evaluation.assessment.metrics,
-        approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes + told,
+        approved.notes + parts.notes + selection.notes + fitted.notes + evaluated.notes + told + log.news,
         [*drawn(promotion_section, evaluated.evaluation), *drawn(kind.sections, evidence)],
         version,
-        alerts=[Alert("needs-a-look", verdict.sentence)] if verdict.promoted and verdict.needs_a_look else [],
+        alerts=[*log.alerts(name, is_declared)],
+        intervals=evaluated.evaluation.assessment.intervals,
+        claims=evaluated.claims,
     )
     return finish(run, approved.ingested, outcome, summary)

@@ -12,6 +12,8 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.errors import counted, listed
 from ..core.ledger.entries import Ledger
 from ..core.ledger.rows import slice_rows
+from ..core.model_kinds import MODEL_KINDS
+from ..core.pipelines.episode_log import EpisodeLog
 from ..core.pipelines.recipes.base import Recipe, RunContext
 from ..core.pipelines.result import Blocked
 from ..core.pipelines.screening import for_options
@@ -21,7 +23,7 @@ from ..core.validation.descriptions import SOURCES
 from ..core.validation.suite import digest_of, key_of
 from .ingest import Ingested
 from .logs import say
-from .report import RunSummary, finish, rows_of, write_quarantine
+from .report import RunSummary, Scoring, finish, rows_of, write_quarantine
 from .run import Config, Run
 from .step import StepOutput, step
 
@@ -119,9 +121,8 @@ def validate(
     if ingested.is_supplement:
         outcome = judge_supplement(ingested.rows, contract)
     else:
-        outcome = judge(
-            ingested.rows, contract, Occasion(run.started, ingested.decisions, options, bool(ingested.cursor))
-        )
+        occasion = Occasion(run.started, ingested.decisions, options, bool(ingested.cursor))
+        outcome = judge(ingested.rows, contract, replace(occasion, spares_values=_leaves_values_to_the_model(run)))
     if run.config.flow == "monitor":  # its contract holds only the columns that the model reads
         outcome = replace(
             outcome, findings=tuple(f for f in outcome.findings if f.check not in ("new columns", "drift"))
@@ -137,19 +138,25 @@ def validate(
     rows, ledger = outcome.frame, outcome.ledger
     usable = rows if ledger.published.all() else rows[ledger.published]
     labels = anomaly_labels(outcome.reader.contract.terms.columns)
-    plan: Any = recipe.for_batch(
-        run.config, usable, RunContext(run.started, ingested.side, run.registry.settled(), say, labels)
-    )
+    context = RunContext(run.started, ingested.side, run.registry.settled(), say, labels, ledger.rows["batch"])
+    context = replace(context, episodes=EpisodeLog(tuple(run.pipeline.episodes())), load_live=run.registry.live_model)
+    plan: Any = recipe.for_batch(run.config, usable, context)
     return Checked(ingested, plan.extend_gate(outcome, usable, contract), plan, options, rows)
 
 
+def _leaves_values_to_the_model(run: Run[PipelineConfig]) -> bool:
+    card = run.pipeline.live_card() if run.config.flow == "monitor" else None
+    return bool(card and MODEL_KINDS[card.kind].monitor.judges_values)
+
+
 @step("gate")
-def gate(run: Run[PipelineConfig], checked: Checked[Plan]) -> Approved[Plan]:
+def gate(run: Run[PipelineConfig], checked: Checked[Plan], scoring: Scoring | None = None) -> Approved[Plan]:
+    """`scoring` is for the report, if the batch is blocked after it was scored."""
     from ..core.validation.learn import follow
 
     outcome, before, config = checked.outcome, checked.ingested.contract, run.config
     if not outcome.passed or checked.plan is None:
-        _block(run, checked)
+        _block(run, checked, scoring)
     screening = digest_of(config.model_dump(include=set(config.screening_options)))
     _stage(run, checked, outcome := replace(outcome, ledger=for_options(outcome.ledger, screening)))
     drifts = sum(finding.effect == "drift" for finding in outcome.findings)
@@ -184,7 +191,7 @@ def _inferences(before: Contract, after: Contract, run: Run[PipelineConfig]) -> 
     return notes
 
 
-def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
+def _block(run: Run[PipelineConfig], checked: Checked[object], scoring: Scoring | None) -> NoReturn:
     """The terms stay as they were stored: a suite or key that is given is kept from the first run that passes."""
     from ..core.validation.settling import describe_blocks, settle
 
@@ -218,4 +225,6 @@ def _block(run: Run[PipelineConfig], checked: Checked[object]) -> NoReturn:
         notes=tuple(notes),
         blocked_in_a_row=streak,
     )
-    raise Blocked(finish(run, ingested, replace(outcome, ledger=ledger), summary))
+    raise Blocked(
+        finish(run, ingested, replace(outcome, ledger=ledger), scoring.added_to(summary) if scoring else summary)
+    )

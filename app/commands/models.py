@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ...core.pipelines.result import ClaimCheck
 from ..flags import Json, PipelineName, WorkspaceFolder
 from ..printing import answer, metrics_line, show, show_json, show_table, sparkline
 
@@ -51,7 +52,11 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
     )
     if pipeline["versions"]:
         show("")
-        roles = {"live": pipeline["live_version"], "anchor": pipeline["anchor_version"]}
+        roles = {
+            "live": pipeline["live_version"],
+            "anchor": pipeline["anchor_version"],
+            "waiting": pipeline["waiting_version"],
+        }
         rows = (
             [
                 v["version"],
@@ -62,6 +67,9 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
             for v in pipeline["versions"][-SHOWN_RUNS:]
         )
         show_table(["Version", "Role", "Method", "In its own test"], rows)
+    if claims := [ClaimCheck.model_validate(each) for each in pipeline["claims"][-SHOWN_RUNS:]]:
+        show("")
+        show_table(ClaimCheck.HEADER, (each.cells for each in claims))
     trends = [
         [flow, name, sparkline(known[-2 * SHOWN_RUNS :]), float(known[-1])]
         for flow, series in pipeline["trends"].items()
@@ -92,7 +100,7 @@ def promote(
     workspace: WorkspaceFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Make a version live by hand. It becomes the anchor."""
+    """Make a version live by hand. It becomes the anchor. This approves one that waits."""
     from ...storage.workspace import Workspace
 
     space = Workspace.at(workspace)
@@ -105,6 +113,16 @@ def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Jso
 
     space = Workspace.at(workspace)
     _show_live(space, name, space.existing(name).rollback(), "live again", as_json)
+
+
+def dismiss(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
+    """Turn down the candidate that waits for approval."""
+    from ...storage.workspace import Workspace
+    from ..flow_runner import send_decision_events
+
+    version = (space := Workspace.at(workspace)).existing(name).dismiss()
+    answer(as_json, {"name": name, "version": version}, f"Version {version} of {name} waits no more, and is not live.")
+    send_decision_events(space, name)
 
 
 def _show_live(space: Workspace, name: str, card: Card, state: str, as_json: bool) -> None:

@@ -6,8 +6,10 @@ import typer
 
 from ...core.config.checking import validated
 from ...core.config.pipelines import PARTITION_MB
+from ...core.errors import counted
 from ...core.tables.options import ReadOptions
 from ..flags import Cluster, Json, Out, PipelineName, Source, Version, WorkspaceFolder, with_flags
+from ..printing import show
 
 
 @with_flags(ReadOptions)
@@ -17,6 +19,9 @@ def score(
     options: dict[str, Any],
     out: Out = None,
     version: Version = None,
+    history: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="For a model of series: the rows before these.")
+    ] = None,
     partition_mb: Annotated[
         float, typer.Option(min=0.001, help="A source over four times this size is cut up.")
     ] = PARTITION_MB,
@@ -38,9 +43,15 @@ def score(
     stored, read = load_model(name, workspace, version), validated(ReadOptions, options)
 
     def score_all(scratch: Path) -> None:
-        scored = score_source(stored, source, read, out or (".json" if as_json else ".csv"), partition_mb, scratch)
+        form = out or (".json" if as_json else ".csv")
+        scored = score_source(stored, source, read, form, partition_mb, scratch, history)
         facts = {"name": name, "version": stored.version} | scored.counts
         deliver(scored.parts, out, as_json, facts, ["source_row", *scored.names])
+        if alone := scored.counts.get("judged_alone"):
+            show(
+                f"Note: {counted(alone, 'row')} had no recent rows to be judged by. Give those with --history.",
+                error=True,
+            )
 
     # Workers on other machines can reach the workspace, and not this one's temporary folder.
     with tempfile.TemporaryDirectory(

@@ -22,10 +22,12 @@ def _answer(stored: StoredModel, name: str, results: pd.DataFrame | dict[str, An
 
 def scores(stored: StoredModel, name: str, request: Rows) -> dict[str, Any]:
     """Score the rows of a request."""
-    if len({column for row in request.rows for column in row}) * len(request.rows) > MAX_CELLS:
+    every = request.rows + request.history
+    if len({column for row in every for column in row}) * len(every) > MAX_CELLS:
         raise InputError(f"A request may hold {MAX_CELLS:,} cells. Send fewer rows at once.")
     # As objects, so that a long id among missing values does not become a float.
-    return _answer(stored, name, stored.model.score(pd.DataFrame(request.rows, dtype=object)))
+    history = pd.DataFrame(request.history, dtype=object) if request.history else None
+    return _answer(stored, name, stored.score(pd.DataFrame(request.rows, dtype=object), history))
 
 
 def recommendations(stored: StoredModel, name: str, query: FullQuestion, in_query_string: bool) -> dict[str, Any]:

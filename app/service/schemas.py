@@ -11,6 +11,7 @@ Text = Annotated[str, Field(max_length=10_000)]
 Int64 = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)]
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Id = Int64 | Text
+Row = Annotated[dict[Text, StrictBool | Int64 | Number | Text | None], Field(max_length=MAX_COLUMNS)]
 UnitInterval = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -19,10 +20,13 @@ class Request(BaseModel):
 
 
 class Rows(Request):
-    rows: list[Annotated[dict[Text, StrictBool | Int64 | Number | Text | None], Field(max_length=MAX_COLUMNS)]] = Field(
+    rows: list[Row] = Field(
         min_length=1,
         max_length=MAX_ROWS,
         description="One object for each row, by column name. A missing value is null.",
+    )
+    history: list[Row] = Field(
+        default=[], max_length=MAX_ROWS, description="For a model of series: earlier rows, beyond those that it keeps."
     )
 
 

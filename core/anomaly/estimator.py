@@ -5,10 +5,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..errors import InputError, quoted
 from ..estimator_base import OutlierEstimator
 from ..parameters import Positive, Seed, Share
 from ..splitting import random_holdout
+from ..tables.roles import ColumnRoles
+from .series.columns import time_feature
+from .series.model import FittedSeriesModel
+from .series.training import SeriesData, train_series
 from .training import AnomalyData, ThresholdTarget, learn_features, train
 
 
@@ -19,6 +23,11 @@ class AnomalyModel(OutlierEstimator):
     ----------
     method : str, default="auto"
         "auto", "gaussian", "multivariate_gaussian", or any method of `OutlierDetector`.
+    time : str, optional
+        The column of dates or numbers that orders the rows. With it, a row is scored against the rows before it and
+        its season. This needs the method "auto".
+    group_by : str, optional
+        With `time`, the column that names each series, such as a host. Each has its own level, season and spread.
     false_alarm_rate : float, default=0.01
         With no labels, the share of normal rows that the threshold flags.
     precision, recall : float, optional
@@ -35,7 +44,7 @@ class AnomalyModel(OutlierEstimator):
 
     Attributes
     ----------
-    model_ : FittedAnomalyModel
+    model_ : FittedAnomalyModel or FittedSeriesModel
         The fitted model, as a retraining run would store it.
     threshold_ : float
         The `anomaly_score` above which a row is flagged.
@@ -63,6 +72,8 @@ class AnomalyModel(OutlierEstimator):
         self,
         method: str = "auto",
         *,
+        time: str | None = None,
+        group_by: str | None = None,
         false_alarm_rate: Share = 0.01,
         precision: Share | None = None,
         recall: Share | None = None,
@@ -72,6 +83,8 @@ class AnomalyModel(OutlierEstimator):
         random_state: Seed | None = 0,
     ) -> None:
         self.method = method
+        self.time = time
+        self.group_by = group_by
         self.false_alarm_rate = false_alarm_rate
         self.precision = precision
         self.recall = recall
@@ -84,30 +97,61 @@ class AnomalyModel(OutlierEstimator):
         """`y` marks anomalies with 1. They and a quarter of the normal rows validate, unless `validation` is given."""
         frame, seed = self._learn_columns(X), self.random_state or 0
         self._learn_labels(y, validation and validation[1])
-        anomalous = np.zeros(len(frame), bool) if y is None else self._flags(y, len(frame)) == 1
-        if anomalous.all():
+        flags = np.full(len(frame), np.nan) if y is None else self._flags(y, len(frame))
+        if (anomalous := flags == 1).all():
             raise InputError(
                 "Every row is labelled as an anomaly, in one class. A model needs normal rows, labelled 0."
             )
-        if validation is not None:
-            held_out = self._known_columns(validation[0])
-            examples = AnomalyData(frame[~anomalous], held_out, self._flags(validation[1], len(held_out)) == 1)
-        else:
-            held = anomalous | random_holdout(~anomalous, 4, seed) if anomalous.any() else anomalous
-            examples = AnomalyData(frame[~held], frame[held], anomalous[held])
         goal = ThresholdTarget(self.false_alarm_rate, self.precision, self.recall, self.epsilon)
-        features, _ = learn_features(examples, gaussianize=self.gaussianize, ratios=self.ratios)
-        self.model_, self.curve_, self.notes_ = train(examples, features, self.method, goal, seed)
+        if self.group_by or self.time not in (None, "none"):
+            fit = train_series(self._series(frame, flags, validation), goal, seed)
+            self.model_, self.curve_, self.notes_ = fit.model, fit.curve, fit.notes
+        else:
+            if validation is not None:
+                held_out = self._known_columns(validation[0])
+                examples = AnomalyData(frame[~anomalous], held_out, self._flags(validation[1], len(held_out)) == 1)
+            else:
+                held = anomalous | random_holdout(~anomalous, 4, seed) if anomalous.any() else anomalous
+                examples = AnomalyData(frame[~held], frame[held], anomalous[held], real_share=float(anomalous.mean()))
+            features, _ = learn_features(examples, gaussianize=self.gaussianize, ratios=self.ratios)
+            self.model_, self.curve_, self.notes_ = train(examples, features, self.method, goal, seed)
         self.threshold_ = self.model_.threshold
         self.epsilon_ = float(np.exp(-max(self.threshold_, -700)))
         return self
 
-    def anomaly_score(self, X: Any) -> np.ndarray:
-        """A score for each row, which is higher for a more abnormal one."""
-        frame = self._known_columns(X)
-        return self.model_.anomaly_score(frame)
+    def _series(self, frame: pd.DataFrame, flags: np.ndarray, validation: object) -> SeriesData:
+        if self.time in (None, "none"):
+            raise InputError("group_by names the series, so it needs a time too.")
+        if self.method != "auto" or self.epsilon or validation is not None:
+            raise InputError(
+                "With a time, the method is auto and validates on stretches of time. "
+                "Leave out method, epsilon and validation, or leave out time."
+            )
+        roles = ColumnRoles.named(frame.columns, time=self.time, group=self.group_by)
+        if not (time := time_feature(frame[roles.time])):
+            raise InputError(f"The time {quoted(roles.time)} must hold dates or numbers.")
+        return SeriesData(frame, time, roles.group, flags == 1, flags == 0)
 
-    def explain(self, X: Any) -> pd.DataFrame:
-        """Each row's score, verdict and drivers, and for an anomaly the reason in words."""
+    def _ask(self, question: str, X: Any, history: Any) -> Any:
         frame = self._known_columns(X)
-        return self.model_.score(frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame)
+        frame = frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+        if isinstance(self.model_, FittedSeriesModel):
+            return getattr(self.model_, question)(frame, None if history is None else self._known_columns(history))
+        if history is not None or question == "episodes":
+            raise InputError("This model scores each row alone. For history and episodes, fit it with a time.")
+        return getattr(self.model_, question)(frame)
+
+    def anomaly_score(self, X: Any, history: Any = None) -> np.ndarray:
+        """A score for each row, which is higher for a more abnormal one.
+
+        With a time, `history` has the rows between those of the fit and these.
+        """
+        return self._ask("anomaly_score", X, history)
+
+    def explain(self, X: Any, history: Any = None) -> pd.DataFrame:
+        """Each row's score, verdict and drivers, and for an anomaly the reason in words."""
+        return self._ask("score", X, history)
+
+    def episodes(self, X: Any, history: Any = None) -> pd.DataFrame:
+        """With a time: the entity, start, end and drivers of each run of flags that is more than false alarms make."""
+        return self._ask("episodes", X, history)

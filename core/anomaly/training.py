@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed
-from ..metrics.thresholds import PrecisionRecallCurve, sweep
+from ..metrics.thresholds import PrecisionRecallCurve, class_weights, sweep
 from ..outliers.feature_space import learn_space
 from ..outliers.fences import learn_fences
 from ..outliers.method import DetectorFit, DetectorInput
@@ -18,6 +18,7 @@ from .features import Features, with_ratios, with_transforms
 from .model import DENSITIES, FittedAnomalyModel
 
 LEARN_FROM_LABELS = ("auto", "supervised")
+NEEDS_LABELS = "A wanted precision or recall needs labelled anomalies to measure it by, and there are none."
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class AnomalyData:
     truth: np.ndarray
     # For the normal rows, then the validation rows: rows with the same number are too alike to test each other.
     time_blocks: np.ndarray | None = None
+    # The share of anomalies among all rows, if that among the validation rows is another.
+    real_share: float | None = None
+
+    def weights(self, truth: np.ndarray) -> np.ndarray:
+        """For rows with this `truth`, the weights that give the anomalies their real share."""
+        return class_weights(truth, self.real_share or float(self.truth.mean()))
 
 
 @dataclass(frozen=True)
@@ -75,25 +82,24 @@ def train(
             np.vstack([normal, validation]), numeric, fences, seed=seed, labels=labels, time_blocks=examples.time_blocks
         )
         fitted = fit(setup)
-        # Every row has a score from models that did not see it. The weights restore the validation rows' mix.
+        # Every row has a score from models that did not see it.
         truth, scores = labels == 1, fitted.scores
-        weights = np.where(truth, 1, max(1, (~examples.truth).sum()) / (~truth).sum())
     else:
         time_blocks = None if examples.time_blocks is None else examples.time_blocks[: len(normal)]
         setup = DetectorInput(normal, numeric, fences, seed=seed, time_blocks=time_blocks)
         fitted = fit(setup)
-        scores, weights = fitted.scorer.score(validation) if len(validation) else fitted.scores, None
+        scores = fitted.scorer.score(validation) if len(validation) else fitted.scores
     untouched = np.setdiff1d(np.arange(len(space.numeric)), [feature.top for feature in features.transforms])
     offset = float(np.log(space.dense.scale[untouched]).sum()) if method in DENSITIES else 0.0
-    curve = sweep(truth, scores + offset, weights) if truth.any() else None
+    curve = sweep(truth, scores + offset, examples.weights(truth)) if truth.any() else None
     if goal.epsilon is not None:
         if method not in DENSITIES:
             raise InputError(f"epsilon is a density, so it needs one of the methods {listed(DENSITIES)}.")
         threshold, basis = -float(np.log(goal.epsilon)), "as given"
     elif curve:
-        threshold, basis = curve.choose(goal.precision, goal.recall), _basis(curve, goal, int(truth.sum()))
+        threshold, basis = curve.choose(goal.precision, goal.recall), threshold_basis(curve, goal, int(truth.sum()))
     elif goal.precision or goal.recall:
-        raise InputError("A wanted precision or recall needs labelled anomalies to measure it by, and there are none.")
+        raise InputError(NEEDS_LABELS)
     else:
         pool = scores if len(validation) else np.empty(0)
         # Few validation rows cannot place a rare quantile, so then the fitted rows help.
@@ -107,7 +113,7 @@ def train(
     return model, curve, notes
 
 
-def _basis(curve: PrecisionRecallCurve, goal: ThresholdTarget, anomalies: int) -> str:
+def threshold_basis(curve: PrecisionRecallCurve, goal: ThresholdTarget, anomalies: int) -> str:
     """How the threshold was chosen, in words."""
     evidence = f"on {anomalies:,} validation {'anomaly' if anomalies == 1 else 'anomalies'}"
     if goal.precision and (best := curve.precision.max()) < goal.precision:

@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
-Urgent = Literal["blocked", "held", "failed", "rejected", "needs-a-look", "dead-column", "no-new-rows", "low-volume"]
+Urgent = Literal[
+    "anomaly", "blocked", "held", "failed", "rejected", "needs-a-look", "dead-column", "no-new-rows", "low-volume"
+]
 Event = Literal[Urgent, "promoted", "cleaned", "drifted", "retrain-needed", "not-notified"]
 NOTIFIED_BY_DEFAULT: list[Event] = list(get_args(Urgent))

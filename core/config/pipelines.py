@@ -14,6 +14,7 @@ from ..parameters import Criterion, Feedback, Share, SourceIs, Task
 from ..tables.options import ReadOptions
 from .addresses import SECRET_NAMES, default_name, is_database, redacted
 from .events import NOTIFIED_BY_DEFAULT, Event
+from .spans import bounds_of
 
 if TYPE_CHECKING:
     OutlierMethod = str
@@ -59,6 +60,10 @@ NO_PASSWORD = (
 )
 Address = Annotated[str, Field(min_length=1, json_schema_extra={"pattern": NO_PASSWORD}), AfterValidator(_no_secret)]
 Name = Annotated[str, AfterValidator(check_name)]
+Period = Annotated[str, AfterValidator(lambda period: bounds_of(period) and period)]
+LabelDelay = Annotated[
+    float | None, Field(ge=0, description="Leave out the newest so many days, whose labels are not all in yet.")
+]
 
 
 class Options(BaseModel):
@@ -138,7 +143,7 @@ class PipelineConfig(Options):
             return options
         return {key: fspath(value) if isinstance(value, PathLike) else value for key, value in options.items()}
 
-    @field_validator("key", "segment_by", "holidays", "approve", mode="before", check_fields=False)
+    @field_validator("key", "segment_by", "holidays", "approve", "exclude", mode="before", check_fields=False)
     @classmethod
     def _one_as_a_list(cls, given: Any) -> Any:
         """YAML reads a date as one."""
@@ -223,6 +228,13 @@ class RetrainConfig(PipelineConfig):
     kind: ClassVar[str]
 
     keep_versions: int = Field(default=20, ge=1, description="How many model versions to keep.")
+    approval: Literal["auto", "manual"] = Field(
+        default="auto", description="Which candidates wait for a person: those that need a look, or with manual all."
+    )
+    window_days: float | None = Field(default=None, gt=0, description="Learn only from the last so many days.")
+    exclude: list[Period] = Field(
+        default=[], description="Days or periods not to learn from, such as 2026-03-01 or 2026-03-01..2026-03-05."
+    )
 
 
 class AnomalyConfig(RetrainConfig):
@@ -235,8 +247,12 @@ class AnomalyConfig(RetrainConfig):
     outliers: CleaningMethod = Field(default="auto", description="How to clean the training rows.")
     method: AnomalyMethod = Field(default="auto", description="The kind of model.")
     time: str | None = Field(
-        default=None, description="Hold out stretches of this column's order. Default: a sorted date column."
+        default=None, description="The column that orders the rows; or none, to score each row alone. Default: found."
     )
+    group_by: str | None = Field(
+        default=None, description="The column that names each series, such as a host; or none. Default: found."
+    )
+    label_delay_days: LabelDelay = None
     ignore: list[str] = Field(default=[], description="Columns not to learn from.")
     false_alarm_rate: Share = Field(
         default=0.01, description="With no labels, the share of normal rows that may be flagged."
@@ -298,6 +314,7 @@ class PredictorConfig(RetrainConfig):
     )
     group: str | None = Field(default=None, description="Hold out whole groups of this column.")
     time: str | None = Field(default=None, description="Hold out the newest fifth by this column.")
+    label_delay_days: LabelDelay = None
     ignore: list[str] = Field(default=[], description="Columns not to learn from.")
     positive: str | None = Field(
         default=None,

@@ -1,8 +1,8 @@
 """Scores that can be computed again under any resampling of their units: rows, users or groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ class Measure:
     higher_is_better: bool
     n_units: int
     under: Callable[[np.ndarray], np.ndarray]
+    # For a score from 0 to 1: the independent cases behind it, such as anomalies or whole incidents.
+    cases: int = 0
 
     @property
     def key(self) -> str:
@@ -42,6 +44,10 @@ class Measure:
 
         Measures over the same units share their resamples, so that their differences are paired.
         """
+        return self._resampled
+
+    @cached_property
+    def _resampled(self) -> np.ndarray:
         return self.under(_draws(self.n_units))
 
 
@@ -82,13 +88,53 @@ def rmse(errors: np.ndarray, units: np.ndarray | None = None) -> Measure:
     return ratio_of("RMSE", errors**2, np.ones(len(errors)), units, higher=False, root=True)
 
 
-def f1(truth: np.ndarray, flagged: np.ndarray) -> Measure:
-    return ratio_of("F1", 2.0 * (truth & flagged), truth + flagged.astype(float), None, higher=True)
+def share_of(name: str, values: np.ndarray, among: np.ndarray, units: np.ndarray | None, higher: bool) -> Measure:
+    """The share of the rows in the mask `among` for which `values` holds."""
+    return replace(ratio_of(name, (values & among) * 1.0, among * 1.0, units, higher), cases=max(1, int(among.sum())))
 
 
-def roc_auc(truth: np.ndarray, scores: np.ndarray) -> Measure:
+@dataclass(frozen=True)
+class Positives:
+    """Which rows are positive, with the weights that give them their real share. It makes the measures of a ranking."""
+
+    truth: np.ndarray
+    units: np.ndarray | None = None
+    weights: np.ndarray | float = 1.0
+    # How many of them are independent, if not all.
+    events: int | None = None
+
+    def _counted(self, measure: Measure) -> Measure:
+        return replace(measure, cases=max(1, self.events or int(self.truth.sum())))
+
+    def roc_auc(self, scores: np.ndarray) -> Measure:
+        return self._counted(roc_auc(self.truth, scores, self.units))
+
+    def of_flags(self, flagged: np.ndarray) -> tuple[Measure, Measure, Measure]:
+        """Precision, recall and F1."""
+        hits, flags, positives = (rows * self.weights for rows in (self.truth & flagged, flagged, self.truth))
+        precision, recall, f1 = (
+            self._counted(ratio_of(name, hits, among, self.units, higher=True))
+            for name, among in (("precision", flags), ("recall", positives), ("F1", (flags + positives) / 2))
+        )
+        return precision, recall, f1
+
+    def average_precision(self, scores: np.ndarray) -> Measure:
+        (codes, count), order = _units(self.units, len(scores)), np.argsort(-scores, kind="stable")
+        codes, truth, own = codes[order], self.truth[order], np.broadcast_to(self.weights, len(scores))[order]
+        # For each positive row, the last row that ties with it.
+        ends = np.searchsorted(-scores[order], -scores[order][truth], "right") - 1
+
+        def once(drawn: np.ndarray) -> float:
+            weights = drawn[codes] * own
+            precision = np.cumsum(weights * truth)[ends] / np.maximum(np.cumsum(weights)[ends], 1e-12)
+            return float(weights[truth] @ precision / total) if (total := weights[truth].sum()) else np.nan
+
+        return self._counted(Measure("average precision", True, count, lambda draws: np.array([*map(once, draws)])))
+
+
+def roc_auc(truth: np.ndarray, scores: np.ndarray, units: np.ndarray | None = None) -> Measure:
     """ROC-AUC: the probability that a positive row scores above a negative one. A tie counts half."""
-    codes, count = _units(None, len(truth))
+    codes, count = _units(units, len(truth))
     order = np.argsort(scores[~truth])
     negatives, negative_units, positive_units = scores[~truth][order], codes[~truth][order], codes[truth]
     below, upto = (np.searchsorted(negatives, scores[truth], side) for side in ("left", "right"))

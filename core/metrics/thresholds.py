@@ -45,11 +45,7 @@ def sweep(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = No
     )
 
 
-def flag_metrics(truth: np.ndarray, flagged: np.ndarray) -> dict[str, float]:
-    """Precision, recall and F1 of the flagged rows."""
-    hits = float((truth & flagged).sum())
-    return {
-        "precision": hits / max(1, int(flagged.sum())),
-        "recall": hits / max(1, int(truth.sum())),
-        "f1": 2 * hits / max(1, int(flagged.sum() + truth.sum())),
-    }
+def class_weights(truth: np.ndarray, share: float) -> np.ndarray:
+    """Row weights under which the positive rows have this `share`. A positive row weighs 1."""
+    positives = np.count_nonzero(truth)
+    return np.where(truth, 1.0, positives * (1 - share) / max(share * (len(truth) - positives), 1e-12) or 1.0)

@@ -33,6 +33,8 @@ def alerts_of(result: RunResult, dead_columns: Sequence[str] = ()) -> Iterator[A
         yield Alert("cleaned", result.message, {"output": result.output})
     elif result.version:
         yield Alert("promoted" if result.status == "ok" else "rejected", result.message, {"version": result.version})
+        if result.waiting:
+            yield Alert("needs-a-look", result.message, {"version": result.version})
     for block in own_blocks if result.status != "blocked" else ():
         if block.runs == 1:
             yield Alert("held", f"Block {block.id}: {block.reason}", {"block": block.id})

@@ -2,41 +2,17 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from ..errors import InputError, figure
-from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, ClaimedScore, Comparison, compare, pooled, quality_fell
+from ..errors import InputError
+from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison, compare, pooled, quality_fell
 from ..splitting import TEST, Split
 from ..tables.keys import is_among
 from .fitted_model import FittedModel
-from .learned_rows import LearnedRows
 from .promotion import Baseline, Verdict, VersionComparison, decide
-from .recipes.base import AnyRecipe, Assessment, Fitted
+from .recipes.base import AnyRecipe, Assessment, Fitted, Review
+from .stored_version import StoredVersion, UnreadableVersion, fallen
 
 SMALL_TABLE = 2000
-# A live model that flags this share of the rows sees a different distribution from the one that it learned.
-EXCESSIVE_ALARM_RATE = 0.25
-
-
-@dataclass(frozen=True)
-class StoredVersion:
-    """An earlier version: its tested fit, the keys that it learned from, and its score in its own test."""
-
-    version: int
-    model: FittedModel
-    learned: np.ndarray
-    claimed: ClaimedScore | None
-    # Whether that test had labelled positives.
-    had_labels: bool = False
-    learned_rows: LearnedRows | None = None
-
-
-@dataclass(frozen=True)
-class UnreadableVersion:
-    """An earlier version that this release cannot load, although it is whole."""
-
-    version: int
-    reason: str
+MANUAL = "the option approval is manual"
 
 
 @dataclass(frozen=True)
@@ -45,6 +21,7 @@ class Evaluation:
     assessment: Assessment
     baseline: Baseline
     versions: tuple[VersionComparison, ...]
+    review: Review
 
 
 def evaluate_candidate(
@@ -68,10 +45,38 @@ def evaluate_candidate(
         with_live = _against_version(recipe, parts, fitted, live, f"live version {live.version}")
     if live and anchor and anchor.version != live.version:
         with_anchor = _against_version(recipe, parts, fitted, anchor, f"anchor version {anchor.version}")
+    stored = live if isinstance(live, StoredVersion) else None
+    # One that cannot score these rows has nothing to say of them.
+    review = recipe.review(parts, fitted, None if with_live and with_live.cannot_score else stored)
+    doubts = [*review.doubts]
+    if stored and with_live and not review.has_judged_quality:
+        doubts += _lost_quality(stored, with_live, assessment, recipe.must_beat_baseline)
     verdict = decide(
-        baseline, with_live, with_anchor, by_hand=by_hand, fault=assessment.fault, cautions=assessment.cautions
+        baseline,
+        with_live,
+        with_anchor,
+        by_hand=by_hand,
+        fault=assessment.fault or review.fault,
+        cautions=assessment.cautions,
+        doubts=doubts + [MANUAL] * (recipe.config.approval == "manual"),
     )
-    return Evaluation(verdict, assessment, baseline, tuple(filter(None, (with_live, with_anchor))))
+    return Evaluation(verdict, assessment, baseline, tuple(filter(None, (with_live, with_anchor))), review)
+
+
+def _lost_quality(
+    live: StoredVersion, compared: VersionComparison, assessment: Assessment, beats_baseline: bool
+) -> list[str]:
+    """A doubt if the live model's quality fell, unless the world moved.
+
+    Then learning from it wins back what was lost, and the live model is still of some use. With wrong labels, a tie
+    can hide a ruined model.
+    """
+    theirs, guess = compared.lead, assessment.baseline
+    if not (theirs and live.claimed and assessment.scores and guess and quality_fell(live.claimed, theirs)):
+        return []
+    is_useless = beats_baseline and (theirs.value < guess.value) == theirs.higher_is_better
+    is_won_back = compared.comparisons[0].better and not quality_fell(live.claimed, assessment.scores.measures[0])
+    return [] if is_won_back and not is_useless else [fallen(live, theirs)]
 
 
 def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Comparison | None:
@@ -109,24 +114,16 @@ def _against_version(
     try:
         theirs = recipe.score(other.model, parts, rows)
     except InputError as error:
-        return VersionComparison(label, obstacle=f"{label} cannot score these rows ({str(error).rstrip('.')})")
+        return VersionComparison(
+            label, obstacle=f"{label} cannot score these rows ({str(error).rstrip('.')})", cannot_score=True
+        )
     ours = recipe.score(fitted.tested, parts, rows)
     if not ours or not theirs:
         return VersionComparison(label, obstacle=f"no test rows are left that allow a comparison with {label}")
-    if ours.alarm_rate is not None:
-        rates = f"alarm rate {ours.alarm_rate:.2%} against {theirs.alarm_rate:.2%} for {label}"
-        if ours.lacks_anomalies and other.had_labels:
-            obstacle = f"there is no labelled anomaly to compare it on, and {label} learned from some ({rates})"
-            return VersionComparison(label, obstacle=obstacle)
-        is_excessive = (theirs.alarm_rate or 0) > max(EXCESSIVE_ALARM_RATE, 10 * ours.alarm_rate)
-        decay = f"{label} flags so many of these rows: either the world or the data changed" if is_excessive else ""
-        return VersionComparison(label, obstacle=f"not compared: no labels ({rates})", excused=True, decay=decay)
+    if ours.lacks_anomalies and other.had_labels:
+        return VersionComparison(
+            label, obstacle=f"there is no labelled anomaly to compare it on, and {label} learned from some"
+        )
     by_name = {measure.name: measure for measure in theirs.measures}
     comparisons = tuple(compare(measure, by_name[measure.name]) for measure in ours.measures if measure.name in by_name)
-    decay, lead = "", theirs.measures[0]
-    if other.claimed and quality_fell(other.claimed, lead):
-        decay = (
-            f"{label} has {lead.name} {figure(lead.value)} on these rows and had {figure(other.claimed.value)} in its "
-            "own test: either the world or the labels changed"
-        )
-    return VersionComparison(label, comparisons, ours.count, ours.unit, ours.smallest_class, decay=decay)
+    return VersionComparison(label, comparisons, ours.count, ours.unit, ours.smallest_class, lead=theirs.measures[0])

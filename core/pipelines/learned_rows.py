@@ -26,6 +26,9 @@ class LearnedRows(Stored):
     # The hashes of the test rows, if the model that went live was fitted again with them.
     refitted: np.ndarray
 
+    def can_read(self, frame: pd.DataFrame) -> bool:
+        return len(match_names(self.columns, frame.columns)) == len(self.columns)
+
     def contains(self, frame: pd.DataFrame, with_refit: bool = False) -> np.ndarray:
         hashes = hash_rows(frame[list(match_names(self.columns, frame.columns).values())])
         return is_among(hashes, np.append(self.hashes, self.refitted) if with_refit else self.hashes)

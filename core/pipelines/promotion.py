@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..errors import counted
 from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison
+from ..metrics.measures import Measure
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,11 @@ class VersionComparison:
     count: int = 0
     unit: str = "row"
     smallest_class: int | None = None
-    # Why there is no comparison, and whether the candidate may go live without one.
+    # Why there is no comparison, and whether that is because it cannot score these rows.
     obstacle: str = ""
-    excused: bool = False
-    # How it fares far worse on today's rows than it did, which a person should look into.
-    decay: str = ""
+    cannot_score: bool = False
+    # Its own score on those rows.
+    lead: Measure | None = None
 
     @property
     def thin(self) -> bool:
@@ -45,7 +46,8 @@ class Verdict:
     promoted: bool
     sentence: str
     becomes_anchor: bool = False
-    needs_a_look: bool = False
+    # It passed its tests, and a person must approve it.
+    waits: bool = False
 
 
 def decide(
@@ -56,16 +58,20 @@ def decide(
     by_hand: str,
     fault: str = "",
     cautions: Sequence[str] = (),
+    doubts: Sequence[str] = (),
 ) -> Verdict:
     """Apply the promotion rules to the comparisons.
 
     `anchor` is None when it is the live version. `fault` rejects outright. `by_hand` is the command to overrule.
+    With any `doubts`, a candidate that would go live waits for a person.
     """
 
     def verdict(promoted: bool, *clauses: str, becomes_anchor: bool = False) -> Verdict:
-        decay = [f"look into why {live.decay}"] if live and live.decay else []
-        text = "; ".join([*clauses, *cautions, *decay])
-        return Verdict(promoted, f"{'Promoted' if promoted else 'Not promoted'}: {text}.", becomes_anchor, bool(decay))
+        if promoted and doubts:
+            text = "; ".join([*doubts, f"in its test {clauses[0]}", *clauses[1:], *cautions, overrule])
+            return Verdict(False, f"Waits for approval: {text}.", waits=True)
+        text = "; ".join([*clauses, *cautions, *doubts])
+        return Verdict(promoted, f"{'Promoted' if promoted else 'Not promoted'}: {text}.", becomes_anchor)
 
     overrule = f"`{by_hand}` makes it live"
     with_baseline = baseline.comparison
@@ -82,11 +88,7 @@ def decide(
     if live is None:
         return verdict(True, f"{passes}, and no model was live", becomes_anchor=True)
     if live.obstacle:
-        return (
-            verdict(True, passes, live.obstacle)
-            if live.excused
-            else verdict(False, f"{passes}, but {live.obstacle}", overrule)
-        )
+        return verdict(False, f"{passes}, but {live.obstacle}", overrule)
     for other in (live, anchor) if anchor and not anchor.obstacle else (live,):
         evidence = f"on {counted(other.count, other.unit)}"
         for comparison in other.comparisons:
@@ -101,12 +103,9 @@ def decide(
                 overrule,
             )
     lead = live.comparisons[0]
-    if live.decay and not lead.better:
-        # Had the world moved, learning from it would have helped. With wrong labels, a tie hides a ruined model.
-        return verdict(False, f"the labels are in doubt, so it must beat {live.label}, and does not ({lead})", overrule)
     clause = (
         f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead}, on {counted(live.count, live.unit)})"
     )
     top = anchor or live
-    replaces = bool(top.obstacle) and not top.excused if not top.comparisons else top.comparisons[0].better
+    replaces = not top.comparisons or top.comparisons[0].better
     return verdict(True, clause + (", though the evidence is thin" if live.thin else ""), becomes_anchor=replaces)

@@ -1,13 +1,15 @@
 """What a run reports: to its caller, as JSON, and in its manifest."""
 
 from collections.abc import Sequence
-from typing import Literal
+from datetime import UTC, datetime, timedelta
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel
 
-from ..errors import counted, without_values
+from ..errors import counted, figure, listed, private, quoted, without_values
 
 Status = Literal["ok", "blocked", "rejected", "unchanged"]
+EpisodeVerdict = Literal["open", "real", "normal"]
 
 
 class FindingSummary(BaseModel):
@@ -29,14 +31,100 @@ class BlockSummary(BaseModel):
     reason: str
 
 
-def attention_for(name: str, blocks: Sequence[BlockSummary], failed_flows: Sequence[str]) -> list[str]:
+class EpisodeRecord(BaseModel):
+    """An episode of anomalies, and what a person made of it. Dates are seconds since 1970."""
+
+    HEADER: ClassVar = ("Episode", "Series", "Start", "End", "Drivers", "Peak", "Verdict")
+
+    id: int
+    # The column that names each series, and this one's name.
+    column: str = ""
+    entity: str = ""
+    start: float
+    end: float
+    is_dated: bool = True
+    drivers: list[str] = []
+    # Its highest score, less the threshold.
+    peak: float = 0.0
+    # It lasted until the model began to take it as usual.
+    persists: bool = False
+    verdict: EpisodeVerdict = "open"
+
+    @property
+    def span(self) -> tuple[str, str]:
+        def spelled(time: float) -> str:
+            when = self.is_dated and datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)
+            return f"{when:%Y-%m-%d %H:%M:%S}".removesuffix(":00") if when else f"{time:.15g}"
+
+        return spelled(self.start), spelled(self.end)
+
+    def sentence(self, is_declared: bool = False) -> str:
+        """Its entity may leave the workspace only if a person declared its column."""
+        whose = f" in {self.column} {(quoted if is_declared else private)(self.entity)}" * bool(self.column)
+        start, end = self.span
+        when = f"at {start}" if start == end else f"from {start} to {end}"
+        return f"Episode {self.id}{whose}, {when}{f', driven by {listed(self.drivers)}' * bool(self.drivers)}."
+
+    @property
+    def asks(self) -> bool:
+        """Whether it is a "new normal?" that nobody has answered."""
+        return self.persists and self.verdict == "open"
+
+    @property
+    def cells(self) -> tuple[object, ...]:
+        """Under `HEADER`."""
+        verdict = "new normal?" if self.asks else self.verdict
+        return self.id, self.entity, *self.span, ", ".join(self.drivers), round(self.peak, 1), verdict
+
+
+class ClaimCheck(BaseModel):
+    """What a version claimed for the next period, beside what it then scored on rows that were new to it."""
+
+    HEADER: ClassVar = ("Version", "Metric", "Claimed", "Interval", "Realised", "Within")
+
+    version: int
+    measure: str
+    claimed: float
+    interval: tuple[float, float] | None
+    realised: float
+
+    @property
+    def cells(self) -> tuple[object, ...]:
+        """Under `HEADER`. Format 1 stored no interval."""
+        within = self.interval and ("yes" if self.interval[0] <= self.realised <= self.interval[1] else "no")
+        return self.version, self.measure, self.claimed, spelled_interval(self.interval), self.realised, within
+
+
+def spelled_interval(interval: Sequence[float] | None) -> str:
+    return " to ".join(map(figure, interval or ()))
+
+
+def attention_for(
+    name: str,
+    blocks: Sequence[BlockSummary],
+    failed_flows: Sequence[str],
+    waiting: int | None,
+    episodes: Sequence[EpisodeRecord],
+) -> list[str]:
     """Why a pipeline needs attention, in the words that every page and message uses."""
-    return [
+    reasons = [
         f"Block {block.id} of {block.flow} is open, "
         f"{f'and holds {counted(block.rows, "row")}' if block.rows else 'as rows are lacking'}: "
         f"see `sluicegate contract show {name}`."
         for block in blocks
-    ] + [f"The last run of {flow} failed: see `sluicegate status {name}`." for flow in failed_flows]
+    ]
+    reasons += [f"The last run of {flow} failed: see `sluicegate status {name}`." for flow in failed_flows]
+    if waiting:
+        reasons.append(
+            f"Version {waiting} waits for approval: run `sluicegate promote {name} {waiting}` or "
+            f"`sluicegate dismiss {name}`."
+        )
+    if asking := [episode.id for episode in episodes if episode.asks]:
+        reasons.append(
+            f"A new normal? A change has lasted, in episode{'s' * (len(asking) > 1)} {listed(asking, spell=str)}: "
+            f"see `sluicegate episodes {name}`."
+        )
+    return reasons
 
 
 class RunResult(BaseModel):
@@ -68,7 +156,12 @@ class RunResult(BaseModel):
     # The version that this run made, and the one that is live after it.
     version: int | None = None
     live_version: int | None = None
+    # Whether that version was not promoted because it waits for a person's approval.
+    waiting: bool = False
     metrics: dict[str, float | None] = {}
+    # For a metric, where it is expected on the next period's rows; and how earlier claims have fared.
+    intervals: dict[str, tuple[float, float]] = {}
+    claims: list[ClaimCheck] = []
     findings: list[FindingSummary] = []
     notes: list[str] = []
     blocked_in_a_row: int = 0

@@ -1,36 +1,71 @@
 """Report sections for an anomaly model, on its test rows."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ..anomaly.features import raw_values
 from ..anomaly.model import FittedAnomalyModel
-from ..metrics.thresholds import flag_metrics, sweep
+from ..anomaly.series.model import FittedSeriesModel
+from ..metrics.measures import Positives
+from ..metrics.thresholds import sweep
 from ..numeric.sampling import sample_rows
 from ..outliers.reasons import drivers
-from ..pipelines.recipes.anomaly import AnomalyRecipe
+from ..pipelines.recipes.anomaly_testing import AnomalyTesting
 from ..splitting import TEST, Split
 from .blocks import DataTable, Picture, Section
 from .outliers import removed_rows_sections
 from .plots import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, picture, score_histogram, style
 from .retraining import RetrainingEvidence
 from .selection import selection_section
+from .series import series_section
 
 MAX_ROWS, MAX_TRANSFORMS, TOP, GRID = 20_000, 3, 15, 40
+# The false-alarm rates whose thresholds are tried.
+TRIED_RATES = (0.001, 0.003, 0.01, 0.03, 0.1)
 
 
-def anomaly_sections(evidence: RetrainingEvidence[AnomalyRecipe, Split]) -> list[Section]:
-    parts, sections = evidence.parts, []
-    if len(rows := parts.frame[parts.part == TEST]):
-        truth = evidence.recipe.labels(rows) == 1
-        sections.append(_model_section(evidence.fitted.tested, rows, truth, evidence.source_rows[rows.index]))
+def anomaly_sections(evidence: RetrainingEvidence[AnomalyTesting[Any, Any], Split]) -> list[Section]:
+    parts, recipe, model, sections = evidence.parts, evidence.recipe, evidence.fitted.tested, []
+    if (scores := evidence.evaluation.assessment.estimates) is not None:
+        rows = recipe.capped(parts, parts.part == TEST)
+        positives, frame = recipe.positives(parts, rows), parts.frame[rows]
+        section = _scores_section(model.threshold, positives, scores)
+        if isinstance(model, FittedSeriesModel):
+            records = evidence.fitted.episodes.records if evidence.fitted.episodes else ()
+            sections = [series_section(model.judge(parts.frame[parts.part == TEST]), records, "the test rows"), section]
+        else:
+            sections = [_with_rows(section, model, frame, positives.truth, evidence.source_rows[frame.index])]
     return [*sections, selection_section(evidence.selection), *removed_rows_sections(parts)]
 
 
-def _model_section(
-    model: FittedAnomalyModel, frame: pd.DataFrame, truth: np.ndarray | None, lines: np.ndarray
+def _scores_section(threshold: float, positives: Positives, scores: np.ndarray) -> Section:
+    """The test rows' scores, and what other thresholds would have done."""
+    truth, weights = positives.truth, np.broadcast_to(positives.weights, len(scores))
+    rates = np.quantile(scores[~truth], 1 - np.array(TRIED_RATES), method="higher")
+    limits = sorted(
+        {threshold, *rates.tolist(), *(np.quantile(scores[truth], [0.1, 0.5]).tolist() if truth.any() else ())}
+    )
+    rows = []
+    for limit in limits[::-1]:
+        flagged, name = scores > limit, f"{limit:.4g}{' (in use)' * (limit == threshold)}"
+        caught, false = int((flagged & truth).sum()), round(weights[flagged & ~truth].sum())
+        precision, recall, _ = positives.of_flags(flagged)
+        labelled = name, caught, int(truth.sum()) - caught, false, precision.value, recall.value
+        rows.append(labelled if truth.any() else (name, int(flagged.sum()), f"{flagged.mean():.2%}"))
+    header = ["Caught", "Missed", "False alarms", "Precision", "Recall"] if truth.any() else ["Flagged", "Share"]
+    caption = "Thresholds, on the test rows" + ", with normal rows at their real share" * bool(np.ptp(weights))
+    pictures = [_precision_and_recall(threshold, positives, scores)] if truth.any() else []
+    pictures.append(score_histogram(scores, threshold, "anomaly score", "Scores of the test rows", True, truth))
+    return Section("Anomaly model", (), pictures, [DataTable(["Threshold", *header], rows, caption)])
+
+
+def _with_rows(
+    section: Section, model: FittedAnomalyModel, frame: pd.DataFrame, truth: np.ndarray | None, lines: np.ndarray
 ) -> Section:
-    """Plots of the model, and its highest-scoring rows.
+    """With plots of the model, and its highest-scoring rows.
 
     `truth` marks the labelled anomalies among the rows of `frame`, and `lines` are their rows in the source.
     """
@@ -38,9 +73,7 @@ def _model_section(
     frame, lines, truth = frame.iloc[rows], lines[rows], None if truth is None or not truth[rows].any() else truth[rows]
     points = model.features.space.points(frame)
     scores = model.score_points(points)
-    pictures = [] if truth is None else [_precision_and_recall(model, truth, scores)]
-    pictures += [score_histogram(scores, model.threshold, "anomaly score", "Scores of the test rows", key=True)]
-    pictures += _contours(model, points, scores, truth) + _transforms(model, points[scores <= model.threshold])
+    pictures = _contours(model, points, scores, truth) + _transforms(model, points[scores <= model.threshold])
     top = np.argsort(-scores, kind="stable")[:TOP]
     scored = model.score(frame.iloc[top])
     table = {
@@ -53,16 +86,15 @@ def _model_section(
     grid = DataTable(
         list(table), list(zip(*(column.tolist() for column in table.values()))), "The most abnormal test rows"
     )
-    return Section("Anomaly model", (), pictures, [grid])
+    return replace(section, pictures=[*section.pictures, *pictures], tables=[*section.tables, grid])
 
 
-def _precision_and_recall(model: FittedAnomalyModel, truth: np.ndarray, scores: np.ndarray) -> Picture:
+def _precision_and_recall(threshold: float, positives: Positives, scores: np.ndarray) -> Picture:
     axes = new_axes("recall", "precision")
-    curve = sweep(truth, scores)
-    at = flag_metrics(truth, scores > model.threshold)
-    label = f"epsilon {model.epsilon:.3g}" if model.epsilon else f"threshold {model.threshold:.3g}"
+    curve = sweep(positives.truth, scores, np.broadcast_to(positives.weights, len(scores)))
+    precision, recall, f1 = (each.value for each in positives.of_flags(scores > threshold))
     axes.step(np.append(0, curve.recall), np.append(curve.precision[0], curve.precision), color=BLUE)
-    axes.plot([at["recall"]], [at["precision"]], "D", color=RED, label=f"{label}, F1 {at['f1']:.2f}")
+    axes.plot([recall], [precision], "D", color=RED, label=f"threshold {threshold:.3g}, F1 {f1:.2f}")
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     return picture(axes, "Precision and recall on the test rows", key=True)
 

@@ -86,11 +86,19 @@ def picture(axes: Any, caption: str, key: bool = False) -> Picture:
     return Picture(caption, png.getvalue(), key)
 
 
-def score_histogram(scores: np.ndarray, threshold: float | None, x: str, caption: str, key: bool = False) -> Picture:
-    """A histogram of scores, with the threshold.
+def score_histogram(
+    scores: np.ndarray,
+    threshold: float | None,
+    x: str,
+    caption: str,
+    key: bool = False,
+    truth: np.ndarray | None = None,
+) -> Picture:
+    """A histogram of scores, with the threshold, and apart from them those of the anomalies that `truth` marks.
 
     Counts are on a log scale, or the few rows past the threshold would not show.
     """
+    truth = (np.zeros(len(scores), bool) if truth is None else truth)[np.isfinite(scores)]
     axes, scores = new_axes(x, "rows"), scores[np.isfinite(scores)]
     low, high = np.quantile(scores, [0, 0.999]) if len(scores) else (0, 1)
     if threshold is not None:
@@ -99,8 +107,10 @@ def score_histogram(scores: np.ndarray, threshold: float | None, x: str, caption
             scores.max(initial=threshold), threshold + 0.1 * (threshold - low), threshold + 2 * (threshold - low)
         )
         axes.axvline(threshold, color=RED, linestyle="--", linewidth=1.2, label=f"threshold {threshold:.3g}")
-    counts, edges = np.histogram(np.clip(scores, low, high), 50, (low, high if high > low else low + 1))
-    axes.stairs(counts, edges, fill=True, color=BLUE)
+    scores, span = np.clip(scores, low, high), (low, high if high > low else low + 1)
+    axes.stairs(*np.histogram(scores[~truth], 50, span), fill=True, color=BLUE, label="normal" if truth.any() else None)
+    if truth.any():
+        axes.stairs(*np.histogram(scores[truth], 50, span), color=RED, linewidth=1.2, hatch="////", label="anomaly")
     axes.set_yscale("symlog", linthresh=1, linscale=0.4)
     axes.yaxis.set_major_formatter(FuncFormatter(compact))
     return picture(axes, caption, key)

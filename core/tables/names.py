@@ -94,6 +94,16 @@ def sounds_like_id(name: str) -> bool:
     return words[-1] in ID_WORDS or words[0] in ("id", "zip") or fold(name) in ("userid", "customerid", "itemid")
 
 
+def sounds_like_origin(name: str) -> bool:
+    """Whether it is named for where rows come from."""
+    return bool(
+        re.search(
+            "store|shop|branch|site|host|machine|server|device|sensor|station|countr|region|tenant|source|file",
+            fold(name),
+        )
+    )
+
+
 def sounds_like_key(name: str) -> bool:
     """An id that may name a row. A postcode or a phone number names something else, however seldom it repeats."""
     words = _words(name)

@@ -1,6 +1,6 @@
 """All the checks of a batch, on a fair sample of rows and on new versions of known ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import chain
@@ -14,6 +14,7 @@ from ..tables.values import kind_of
 from . import structure
 from .batch import Reader
 from .case import Case
+from .checks import CHECKS
 from .contract import ColumnTerms, Observation
 from .distributions import check_distributions
 from .findings import Finding, blocks_among, entered
@@ -48,6 +49,11 @@ class Delivery:
     may_hold: bool = True
     # Whether the rows that arrived are all corrections of such parts.
     corrects: bool = False
+    # Whether unusual values are left to a model.
+    spares_values: bool = False
+
+    def heeded(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [each for each in findings if not (self.spares_values and CHECKS[each.check].of_values)]
 
     @cached_property
     def unjudged(self) -> np.ndarray:
@@ -89,7 +95,7 @@ def check_delivery(
     parts, batch = Segmented(case, repeats), int(ledger.rows["batch"][case.positions].max())
     if delivery.corrects or parts.is_only({block.segment for block in ledger.book.open_blocks}):
         parts = replace(parts, makes_up=True)
-    found = parts.findings(reader) if delivery.may_hold else []
+    found = delivery.heeded(parts.findings(reader)) if delivery.may_hold else []
     holds = [each for each in found if each.effect == "hold"]
     held = reduce(together, (each.rows for each in found), case.positions[:0])
     if holds and len(holds) == len(found) and (parts.makes_up or len(held) <= len(case.positions) / 2):
@@ -145,7 +151,9 @@ def _check_whole(
     limits = contract.terms.limits
     findings += structure.check_resent(rows, copies, hashes, ledger.rows["id"]) if not delivery.whole else ()
     findings += structure.check_duplicates(counted, hashes, copies, contract.history, limits.duplicate_rise)
-    findings = [_within(finding, rows) if len(counted) > len(rows) else finding for finding in findings]
+    findings = [
+        _within(finding, rows) if len(counted) > len(rows) else finding for finding in delivery.heeded(findings)
+    ]
     ledger = entered(ledger, findings)
     repeats = list(check_keys(group, ledger, reader, settled, with_inferred=True))
     ledger, findings = entered(ledger, repeats), findings + repeats

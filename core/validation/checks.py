@@ -27,6 +27,8 @@ class Check:
     moves_on: bool = False
     # It applies to quarantined rows that are fed back in, which are no fair sample.
     on_supplements: bool = False
+    # It says only that values are unusual, which in a batch to score is an anomaly model's to say.
+    of_values: bool = False
     # Of two findings on one column, that with the lower rank explains the other.
     rank: int = 4
 
@@ -42,16 +44,16 @@ CHECKS: dict[str, Check] = {
     "no key": Check("row", "block", accept=False),
     "unreadable": Check("row", "block", renews=True, on_supplements=True, rank=2),
     "ragged": Check("row", "block", keep=True, on_supplements=True),
-    "range": Check("row", "quarantine", keep=True),
+    "range": Check("row", "quarantine", keep=True, of_values=True),
     "key": Check("row", "block", keep=True),
     "unusable": Check("row", "block"),
-    "size": Check("segment", "block", suspects="wrong", renews=True, on_supplements=True, rank=3),
-    "swap": Check("batch", "block", suspects="wrong", renews=True, rank=1),
-    "recoded": Check("batch", "block", suspects="wrong", renews=True, moves_on=True),
-    "relation": Check("segment", "block", suspects="wrong", rank=5),
+    "size": Check("segment", "block", suspects="wrong", renews=True, on_supplements=True, of_values=True, rank=3),
+    "swap": Check("batch", "block", suspects="wrong", renews=True, of_values=True, rank=1),
+    "recoded": Check("batch", "block", suspects="wrong", renews=True, moves_on=True, of_values=True),
+    "relation": Check("segment", "block", suspects="wrong", of_values=True, rank=5),
     "duplicates": Check("segment", "block", suspects="wrong", rank=2),
     "gaps": Check("segment", "block", suspects="doubtful"),
-    "stuck": Check("segment", "block", suspects="doubtful", moves_on=True),
+    "stuck": Check("segment", "block", suspects="doubtful", moves_on=True, of_values=True),
     "volume": Check("batch", "block"),
     "collapse": Check("batch", "block"),
     "absent": Check("segment", "hold"),

@@ -40,6 +40,8 @@ class Occasion:
     is_ordered: bool = False
     # Whether a person vouches for every segment.
     trusts_parts: bool = False
+    # Whether unusual values are left to a model.
+    spares_values: bool = False
 
 
 def identity_of(contract: Contract, rows: RowSource) -> Identity:
@@ -75,6 +77,7 @@ def judge(rows: RowSource, contract: Contract, occasion: Occasion) -> Outcome:
     delivery = replace(
         delivery,
         may_hold=not (occasion.trusts_parts or blocks_among(findings)),
+        spares_values=occasion.spares_values,
         corrects=bool(parts) and not len(without(delivery.arrived, np.unique(np.concatenate(parts)))),
     )
     if len(delivery.unjudged):

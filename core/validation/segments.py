@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..tables.names import fold, sounds_like_calendar_part, sounds_like_id
+from ..tables.names import sounds_like_calendar_part, sounds_like_id, sounds_like_origin
 from .periods import Period
 
 MOST_VALUES, MOST_COLUMNS, LEAST_ROWS = 1000, 3, 5
@@ -14,9 +14,6 @@ MOST_VALUES, MOST_COLUMNS, LEAST_ROWS = 1000, 3, 5
 RECURRING = 0.8
 # It stands for the file of a folder that a row came from, less any date in its name.
 FILE = "(file)"
-ORIGINS = re.compile(
-    "store|shop|branch|site|host|machine|server|device|sensor|station|countr|region|tenant|source|file"
-)
 
 
 def find_segment_columns(frame: pd.DataFrame) -> list[str]:
@@ -30,7 +27,7 @@ def find_segment_columns(frame: pd.DataFrame) -> list[str]:
     }
     fitting = [name for name, count in counts.items() if 2 <= count <= min(MOST_VALUES, len(frame) / LEAST_ROWS)]
     return sorted(
-        fitting, key=lambda name: (not ORIGINS.search(fold(name)), counts[name] > len(frame) / 30, -counts[name])
+        fitting, key=lambda name: (not sounds_like_origin(name), counts[name] > len(frame) / 30, -counts[name])
     )[:MOST_COLUMNS]
 
 

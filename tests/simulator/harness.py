@@ -15,7 +15,7 @@ from sluicegate.core.validation import rules
 from sluicegate.storage.buckets import Bucket
 from sluicegate.storage.databases.database import Database
 from sluicegate.storage.store import Unreachable
-from sluicegate.tasks import cleaning, events, logs, report, retraining, run, step
+from sluicegate.tasks import cleaning, events, logs, monitoring, report, retraining, run, step
 from sluicegate.tasks.privacy import in_full
 
 CHANGES = {"os.rename", "os.remove", "os.rmdir", "shutil.rmtree"}
@@ -98,7 +98,7 @@ def without_a_server(skip_plain_rules=False):
             (Database, "commit", DISK.counting(Database.commit)),
             (os, "fsync", lambda _: None),
             (rules, "MANY_RULES", 0 if skip_plain_rules else rules.MANY_RULES),
-            *((module, "drawn", lambda *_: []) for module in (cleaning, report, retraining)),
+            *((module, "drawn", lambda *_: []) for module in (cleaning, monitoring, report, retraining)),
         ]:
             stack.enter_context(patch.object(module, name, value))
         yield

@@ -1,30 +1,44 @@
-"""Watch a predictor: its RMSE or log loss where the target has arrived."""
+"""Watch a predictor: its measures where the target has arrived, and whether the labels can be trusted."""
 
 import numpy as np
-import pandas as pd
 
 from ...metrics.comparison import FEW_UNITS
-from ...metrics.measures import mean_of, rmse
-from ...predict.method import MIN_PROBABILITY
 from ...predict.model import FittedPredictor
+from ...tables.names import match_names
+from ...tables.periods import to_order
 from ...tables.values import positions_in, to_numbers, to_text
-from .base import Monitor, Quality
+from ..label_checks import Labelled, LabelProfile, every_stretch, label_doubt
+from ..predictor_measures import in_classes, measures_of
+from .base import Monitor, ScoredBatch, Signals, Watched
 
 
 class PredictorMonitor(Monitor[FittedPredictor]):
     label_option = "target"
 
-    def quality(
-        self, model: FittedPredictor, frame: pd.DataFrame, scores: pd.DataFrame, labels: pd.Series | None
-    ) -> Quality:
-        if labels is None or not (known := labels.notna().to_numpy()).any():
-            return Quality()
-        labels, scores = labels[known], scores[known]
-        if model.classes:
-            places = positions_in(np.array([name.casefold() for name in model.classes]), to_text(labels).str.casefold())
-            probabilities = scores.iloc[:, 1:].to_numpy(float)[np.arange(len(places)), places] * (places >= 0)
-            measure = mean_of("log loss", -np.log(np.maximum(probabilities, MIN_PROBABILITY)), higher=False)
+    def signals(self, model: FittedPredictor, version: Watched, batch: ScoredBatch) -> Signals:
+        scores, labels, classes = model.score(batch.frame), batch.labels, model.classes
+        if labels is None:
+            return Signals(scores)
+        estimates = scores.iloc[:, bool(classes) :].to_numpy(float)
+        if classes:
+            target = positions_in(np.array([name.casefold() for name in classes]), to_text(labels).str.casefold())
+            target = np.where(labels.isna(), np.nan, np.where(target < 0, len(classes), target))
         else:
-            errors = scores["prediction"].to_numpy() - to_numbers(labels)[0]
-            measure = rmse(errors[~np.isnan(errors)])
-        return Quality((measure,), len(labels) >= FEW_UNITS)
+            target = to_numbers(labels)[0]
+        if not (rows := ~np.isnan(target) & batch.is_passed & np.logical_not(batch.is_unjudged)).any():
+            return Signals(scores)
+        classes += ("(another label)",) * bool(classes and (target[rows] == len(classes)).any())
+        labelled, estimates = (
+            Labelled(batch.frame[rows], target[rows], classes),
+            in_classes(model, estimates[rows], classes),
+        )
+        time = next(iter(match_names([version.options.get("time") or ""], batch.frame.columns).values()), None)
+        stretches = every_stretch(np.arange(rows.sum()), to_order(labelled.features[time]) if time else None)
+        then = version.stored.labels or LabelProfile()
+        doubt = label_doubt(
+            labelled, [name for name in then.strengths if name in batch.frame], estimates, stretches, then
+        )
+        realised = measures_of(model, estimates, labelled.target, classes)
+        return Signals(
+            scores, doubts=(doubt,) * bool(doubt), realised=realised, is_conclusive=len(estimates) >= FEW_UNITS
+        )

@@ -1,7 +1,7 @@
 """What each kind of model supplies to the retraining chain, and what its steps hand to each other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
@@ -10,18 +10,24 @@ import numpy as np
 import pandas as pd
 
 from ...config.pipelines import RetrainConfig
+from ...metrics.comparison import FEW_UNITS
+from ...metrics.intervals import next_interval
 from ...metrics.measures import Measure
 from ...numeric.progress import silent
 from ...predict.diagnosis import Diagnosis
 from ...selection.select import SelectionResult
-from ...splitting import Split
+from ...splitting import TEST, Split
 from ...tables.encoding import SourceFormat
 from ...tables.labels import AnomalyLabel
 from ...tables.roles import ColumnRoles
 from ...validation import Contract, Outcome
 from ...validation.entities import check_entities
+from ..episode_log import EpisodeLog
 from ..fitted_model import FittedModel
+from ..label_checks import LabelProfile
 from ..learned_rows import LearnedRows
+from ..stored_version import StoredVersion
+from ..training_periods import seconds_in
 
 IGNORED = "dropped: the option ignore names it"
 
@@ -54,6 +60,10 @@ class Fitted[Model: FittedModel]:
     settled: dict[str, str] = field(default_factory=dict)
     # Whether it underfits or overfits. This refits the model, so it is left until it is asked for.
     diagnose: Callable[[], Diagnosis | None] = lambda: None
+    # The keys of the further rows that `final` learned from.
+    refitted: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+    # The pipeline's episodes, if it is a model of series.
+    episodes: EpisodeLog | None = None
 
     def for_source(self, source: SourceFormat) -> Self:
         tested = self.tested.for_source(source)
@@ -70,8 +80,6 @@ class Scores:
     count: int
     unit: str = "row"
     smallest_class: int | None = None
-    # Set when there are no labels to compare two models by.
-    alarm_rate: float | None = None
     # There is a column of labels, and it names no anomaly to test on.
     lacks_anomalies: bool = False
 
@@ -91,6 +99,28 @@ class Assessment:
     # For the report: the baseline's metrics, and the candidate's estimate for each test row.
     baseline_metrics: dict[str, float] = field(default_factory=dict)
     estimates: np.ndarray | None = None
+    # For a metric, where it is expected on the next period's rows.
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def claiming(self, measures: Iterable[Measure], next_size: float) -> Assessment:
+        """With these first among its metrics. The next period is `next_size` times as large as the test."""
+        own = {each.key: each for each in measures}
+        intervals = {key: next_interval(each, next_size) for key, each in own.items() if np.isfinite(each.value)}
+        return replace(self, metrics={key: each.value for key, each in own.items()} | self.metrics, intervals=intervals)
+
+
+@dataclass(frozen=True)
+class Review:
+    """What the rows that are new to the live model show of it and of the candidate, beyond a comparison of scores."""
+
+    # Each makes the candidate wait for a person. A `fault` rejects it.
+    doubts: tuple[str, ...] = ()
+    fault: str = ""
+    # The live model's scores on those rows, and whether they were held against its claim.
+    realised: tuple[Measure, ...] = ()
+    has_judged_quality: bool = False
+    # The labels as the candidate saw them.
+    labels: LabelProfile | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +135,13 @@ class RunContext:
     progress: Callable[[str], None] = silent
     # By column, as the contract has them.
     anomaly_labels: dict[str, AnomalyLabel] = field(default_factory=dict)
+    # The number of each row's batch, by position in the source.
+    batches: np.ndarray | None = None
+    episodes: EpisodeLog = field(default_factory=EpisodeLog)
+    load_live: Callable[[], FittedModel | None] = lambda: None
+
+    def batches_of(self, frame: pd.DataFrame) -> np.ndarray:
+        return np.zeros(len(frame), int) if self.batches is None else self.batches[frame.index]
 
 
 @dataclass(frozen=True)
@@ -128,7 +165,7 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
 
     @classmethod
     @abstractmethod
-    def for_batch(cls, config: Config, frame: pd.DataFrame, context: RunContext) -> Self:
+    def for_batch(cls, config: Config, frame: pd.DataFrame, context: RunContext) -> AnyRecipe:
         """Build the recipe for a batch. Refuses options that do not fit it, such as a wrong column name."""
 
     @property
@@ -146,6 +183,27 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
         outcome = check_entities(outcome, frame, contract, tuple(named[role] for role in self.entity_roles))
         outcome = outcome.refusing(self.unusable(frame), len(frame), self.min_usable_share)
         return outcome.allowing_constant(tuple(named[role] for role in self.constant_roles if role in named))
+
+    def seconds(self, frame: pd.DataFrame) -> np.ndarray:
+        """Each row's time, for the options that choose periods."""
+        return seconds_in(frame, self.roles.time)
+
+    def next_size(self, parts: Split, weight: float = 1.0) -> float:
+        """How large the next period is, beside the test: like the last batch, or for a first one the last week.
+
+        Each test row stands for `weight` rows.
+        """
+        batches, time = self.context.batches_of(parts.frame), self.roles.time
+        if np.ptp(batches):
+            count = np.count_nonzero(batches == batches.max())
+        elif time and parts.frame[time].dtype.kind == "M":
+            count = np.count_nonzero(parts.frame[time] > parts.frame[time].max() - pd.Timedelta(days=7))
+        else:
+            return 1 / weight
+        return max(count, FEW_UNITS) / max(1, weight * np.count_nonzero(parts.part == TEST))
+
+    def review(self, parts: Parts, fitted: Fitted[Model], live: StoredVersion | None) -> Review:
+        return Review()
 
     @abstractmethod
     def split(self, frame: pd.DataFrame, fold: int = 0) -> Parts: ...

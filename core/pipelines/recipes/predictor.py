@@ -1,34 +1,51 @@
 """How the retraining chain splits, cleans, selects, fits and measures a predictor."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
 from ...config.pipelines import PredictorConfig
 from ...errors import InputError, counted, private, quoted
-from ...metrics.measures import Measure, mean_of, rmse, roc_auc
-from ...metrics.thresholds import flag_metrics
+from ...metrics.comparison import FEW_UNITS, QUALITY_LOST, compare, quality_fell
+from ...metrics.measures import Measure
+from ...numeric.sampling import sample_rows
 from ...outliers.training_rows import outliers_among
 from ...predict.diagnosis import STUDIED_ROWS, diagnose
-from ...predict.method import MIN_PROBABILITY, TrainingSet, row_losses
+from ...predict.method import TrainingSet
 from ...predict.model import FittedPredictor
 from ...predict.training import ThresholdGoal, make_training_set, train
 from ...selection.problem import SearchOptions
 from ...selection.select import choose_columns
-from ...splitting import FOLDS, TEST, TRAIN, Split, group_folds, hash_folds, newest_holdout, row_keys
+from ...splitting import (
+    FOLDS,
+    TEST,
+    TIME_BLOCKS,
+    TRAIN,
+    Split,
+    equal_blocks,
+    group_folds,
+    hash_folds,
+    newest_holdout,
+    row_keys,
+)
 from ...tables.encoding import learn_encoder
 from ...tables.keys import hash_rows
 from ...tables.labels import to_target
 from ...tables.names import match_names
 from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
+from ..label_checks import LEAST_ROWS, Labelled, LabelProfile, every_stretch, label_doubt, newest_stretches
 from ..learned_rows import fingerprint_rows
-from .base import IGNORED, Assessment, Fitted, Recipe, RunContext, Scores, Selection
+from ..predictor_measures import in_classes, loss_of, measures_of
+from ..stored_version import StoredVersion, fallen
+from ..training_periods import chooses_periods, sole_date
+from .base import IGNORED, Assessment, Fitted, Recipe, Review, RunContext, Scores, Selection
 
 MIN_ROWS, FEW_GROUPS = 20, 25
-MAX_WIDER_COLUMNS = 200
+MAX_WIDER_COLUMNS, RELEARNED_ROWS = 200, 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +61,8 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
 
     @classmethod
     def for_batch(cls, config: PredictorConfig, frame: pd.DataFrame, context: RunContext) -> Self:
-        names = {"target": config.target, "group": config.group, "time": config.time}
+        time = config.time or (sole_date(frame) if chooses_periods(config) else None)
+        names = {"target": config.target, "group": config.group, "time": time}
         recipe = cls(config, ColumnRoles.named(frame.columns, config.ignore, **names), context)
         recipe._threshold_goal(())
         return recipe
@@ -152,6 +170,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
             fingerprint_rows(parts, rows, tested.input_columns, refitted=final is not tested),
             settled,
             lambda: diagnose(dataset, trained, self._with_every_column(parts, selection, dataset)),
+            parts.keys[(parts.part == TEST) & (final is not tested)],
         )
 
     def _with_every_column(self, parts: TargetSplit, selection: Selection, dataset: TrainingSet) -> TrainingSet | None:
@@ -165,30 +184,16 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
             return None
         return replace(dataset.sample(STUDIED_ROWS), encoder=encoder, matrix=encoder.transform(frame))
 
-    def _estimates(self, model: FittedPredictor, parts: TargetSplit, rows: np.ndarray) -> np.ndarray:
-        """A model's estimates, with a column for each of today's classes, which an earlier model may not all know."""
+    def estimates(self, model: FittedPredictor, parts: TargetSplit, rows: np.ndarray) -> np.ndarray:
+        """With a column for each of today's classes."""
         read = parts.frame[list(match_names(model.encoder.columns, parts.frame.columns).values()) or [self.target]]
-        classes, estimates = parts.classes, model.estimate(read[rows])
-        if bool(classes) != bool(model.classes) or (classes and not set(classes) & set(model.classes)):
-            raise InputError("it predicts another kind of target")
-        if classes == model.classes:
-            return estimates
-        return np.stack(
-            [
-                estimates[:, model.classes.index(c)] if c in model.classes else np.full(len(estimates), MIN_PROBABILITY)
-                for c in classes
-            ],
-            axis=1,
-        )
+        return in_classes(model, model.estimate(read[rows]), parts.classes)
 
     def _measure(self, estimates: np.ndarray, parts: TargetSplit, rows: np.ndarray) -> Measure:
-        target, classes, units = parts.target, parts.classes, None if parts.units is None else parts.units[rows]
-        if classes:
-            return mean_of("log loss", row_losses(target[rows], estimates), units, higher=False)
-        return rmse(estimates[:, 0] - target[rows], units)
+        return loss_of(estimates, parts.target[rows], None if parts.units is None else parts.units[rows])
 
     def score(self, model: FittedPredictor, parts: TargetSplit, rows: np.ndarray) -> Scores | None:
-        return self._scores(self._estimates(model, parts, rows), parts, rows) if rows.any() else None
+        return self._scores(self.estimates(model, parts, rows), parts, rows) if rows.any() else None
 
     def _scores(self, estimates: np.ndarray, parts: TargetSplit, rows: np.ndarray) -> Scores:
         target, classes = parts.target, parts.classes
@@ -203,7 +208,7 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         target, classes, rows = parts.target, parts.classes, parts.part == TEST
         if rows.sum() < 2:
             return Assessment({}, None, None)
-        estimates, truth, known = self._estimates(model, parts, rows), target[rows], target[parts.mask(TRAIN)]
+        estimates, truth, known = self.estimates(model, parts, rows), target[rows], target[parts.mask(TRAIN)]
         guess = (
             (np.bincount(known.astype(int), minlength=len(classes)) + 0.5) / (len(known) + len(classes) / 2)
             if classes
@@ -216,22 +221,73 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         cautions = ("no column says anything about the target beyond chance",) * is_constant
         name = "always guessing the class shares" if classes else "always guessing the mean"
         found = Assessment({}, scores, baseline, name, cautions=cautions, is_constant=is_constant, estimates=estimates)
-        if not classes:
-            metrics = {
-                "rmse": value,
-                "baseline_rmse": baseline.value,
-                "mae": float(np.abs(estimates[:, 0] - truth).mean()),
-            }
-            return replace(found, metrics=metrics | {"r2": 1 - value**2 / (truth.var() or np.nan)})
-        predicted = model.choose(estimates)
-        metrics = {
-            "log_loss": value,
-            "baseline_log_loss": baseline.value,
-            "accuracy": float(np.mean(predicted == truth)),
-        }
-        if len(classes) == 2:
-            positive = truth == model.positive
-            metrics |= {"roc_auc": roc_auc(positive, estimates[:, model.positive]).value} | flag_metrics(
-                positive, predicted == model.positive
-            )
-        return replace(found, metrics=metrics)
+        more = {f"baseline_{baseline.key}": baseline.value}
+        more |= {} if classes else {"r2": 1 - value**2 / (truth.var() or np.nan)}
+        units = None if parts.units is None else parts.units[rows]
+        if self.roles.time:  # one period differs from the next by more than its rows do
+            units = equal_blocks(to_order(parts.frame[self.roles.time])[rows], TIME_BLOCKS)
+        measures = measures_of(model, estimates, truth, classes, units)
+        return replace(found, metrics=more).claiming(measures, self.next_size(parts))
+
+    def review(self, parts: TargetSplit, fitted: Fitted[FittedPredictor], live: StoredVersion | None) -> Review:
+        """The newest labels are held against the live model, or with none against a fit on the rows before them."""
+        times = to_order(parts.frame[self.roles.time]) if self.roles.time else None
+        rows = Labelled(self.roles.features(parts.frame), parts.target, parts.classes)
+        if live:
+            is_new, model = ~live.has_learned(parts.frame, parts.keys), cast("FittedPredictor", live.final)
+        else:
+            is_new, model = (parts.part == TEST) & (times is not None), fitted.tested
+        # Without a time, a training row that it has not learned is new, and a test row may be an old one.
+        fresh = np.flatnonzero(is_new if times is not None else is_new & parts.mask(TRAIN))
+        unseen = [] if times is not None else newest_stretches(np.flatnonzero(is_new), None)
+        newest, every = newest_stretches(fresh, times) + unseen, every_stretch(fresh, times) + unseen
+        review = Review(labels=rows.profile(fresh if len(fresh) >= LEAST_ROWS else np.arange(len(is_new))))
+        if not newest:
+            return review
+        estimates = np.zeros((len(is_new), len(parts.classes) or 1))
+        estimates[is_new] = self.estimates(model, parts, is_new)
+        if not live:
+            doubt = label_doubt(rows, (), estimates, newest, LabelProfile(rows=int((~is_new).sum())))
+            return replace(review, doubts=(doubt,) if doubt and parts.classes else ())
+        then = live.labels or (
+            LabelProfile() if is_new.all() else rows.take(np.flatnonzero(~is_new)).profile(fresh[:0])
+        )
+        read = [name for name in fitted.final.input_columns if name != self.roles.time]
+        doubt = label_doubt(rows, read, estimates, every, then) or self._lost_quality(parts, estimates, newest, live)
+        realised = measures_of(model, estimates[fresh], parts.target[fresh], parts.classes) if len(fresh) else ()
+        realised = realised if len(fresh) >= FEW_UNITS else ()
+        return replace(review, doubts=(doubt,) if doubt else (), realised=realised, has_judged_quality=True)
+
+    def _lost_quality(
+        self,
+        parts: TargetSplit,
+        estimates: np.ndarray,
+        stretches: list[np.ndarray],
+        live: StoredVersion,
+    ) -> str:
+        """A doubt if the live model's quality fell, unless the world moved.
+
+        Then those rows can be learned about as well as the earlier ones were, and the live model is still of some use.
+        Wrong labels cannot.
+        """
+        losses = [(loss_of(estimates[at], parts.target[at]), at) for at in stretches]
+        fell = [(loss, at) for loss, at in losses if quality_fell(live.claimed, loss)]
+        if not (fell and live.claimed):
+            return ""
+        # The longest of the stretches that are about as bad as the worst.
+        worst = max(loss.value - loss.standard_error for loss, _ in fell)
+        loss, at = max(
+            (each for each in fell if each[0].value + each[0].standard_error >= worst), key=lambda each: len(each[1])
+        )
+        at = at[sample_rows(len(at), RELEARNED_ROWS)]
+        target, frame = parts.target[at], parts.frame[list(self.roles.features(parts.frame).columns)].iloc[at]
+        outcomes = Labelled(frame, target, parts.classes).outcomes
+        guess = loss_of(np.tile(outcomes.mean(axis=0), (len(at), 1)), target)
+        if not compare(loss_of(estimates[at], target), guess).worse and np.ptp(target):
+            with suppress(InputError):
+                dataset = make_training_set(frame, target, len(parts.classes), self.config.seed, None)
+                options = parts.classes, self.config.method, ThresholdGoal(), self.config.settings
+                relearned = loss_of(train(dataset, *options)[1].held_out, target[dataset.validated])
+                if relearned.value - relearned.standard_error < (1 + QUALITY_LOST) * live.claimed.value:
+                    return ""
+        return fallen(live, loss)

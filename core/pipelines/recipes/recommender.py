@@ -84,6 +84,10 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
             config.method, self.scale, parts.repeats, *settings, catalogue, features, self.roles.columns
         )
 
+    def seconds(self, frame: pd.DataFrame) -> np.ndarray:
+        is_number = (name := self.roles.time) and frame[name].dtype.kind in "iuf"
+        return seconds_of(frame[name]) if is_number else super().seconds(frame)
+
     def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
         roles = self.roles
         reasons = implausible_times(frame[roles.time], self.context.now.timestamp()) if roles.time else {}
@@ -206,4 +210,5 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         metrics |= {f"{'bias' if name in ('rmse', 'mae') else 'popular'}_{name}": v for name, v in others.items()}
         if scores:
             metrics, others = metrics | list_metrics(model, test.users), others | list_metrics(plain, test.users)
-        return Assessment(metrics, scores, baseline and baseline.measures[0], "popularity", baseline_metrics=others)
+        found = Assessment(metrics, scores, baseline and baseline.measures[0], "popularity", baseline_metrics=others)
+        return found.claiming(scores.measures if scores else (), self.next_size(parts))
