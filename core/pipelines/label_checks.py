@@ -17,8 +17,9 @@ LEAST_ROWS, STUDIED_ROWS = 50, 5000
 STANDARD_ERRORS = 4.0
 # And only from this ratio of a class's share, or this many times the usual error of a number.
 RATE_RATIO, MEAN_SHIFT = 1.5, 1.0
-# A column's strength is the share of the target's uncertainty that it takes away alone. This much more is a leak.
-STRENGTH_JUMP = 0.1
+# A column's strength is the share of the target's uncertainty that it takes away alone. It leaks if it takes this
+# share of the rest too: little for a column that said nothing, and most for a strong one, which real drift moves more.
+STRENGTH_JUMPS = (0.1, 0.8)
 # Its values go into so many bins by size, and one for each value with this share of the rows.
 BINS, COMMON, PRIOR_ROWS = 8, 0.02, 5
 LATE_LABELS = " (if labels come late, give --label-delay-days; to leave a period out, --exclude)"
@@ -31,6 +32,12 @@ class LabelProfile(BaseModel):
     newest: dict[str, float] = {}
     strengths: dict[str, float] = {}
     rows: int = 0
+
+    def following(self, earlier: LabelProfile | None, read: Sequence[str]) -> LabelProfile:
+        """Only the columns that the model reads were checked, so no other may have grown stronger."""
+        then = {name: value for name, value in (earlier.strengths if earlier else {}).items() if name not in read}
+        strengths = {name: min(value, then.get(name, value)) for name, value in self.strengths.items()}
+        return self.model_copy(update={"strengths": strengths})
 
 
 @dataclass(frozen=True)
@@ -141,11 +148,10 @@ def find_leak(rows: Labelled, names: Sequence[str], stretches: Sequence[np.ndarr
     for part in (rows.take(at).sample() for at in stretches):
         for name in names if np.ptp(part.target) else ():
             (strength, error), before = part.strength(name), then.strengths.get(name, 0.0)
-            # Of what it left unexplained, so that a strong column can leak too.
-            jump = strength - before - STRENGTH_JUMP * (1 - before)
+            jump = strength - before - (1 - before) * np.interp(before, (0, 1), STRENGTH_JUMPS)
             if jump > (STANDARD_ERRORS - 1) * error:
                 text = (
-                    f"alone it explains {strength:.0%} of it in {len(part.target):,} new rows, and before {before:.0%}"
+                    f"alone it explains {strength:.0%} of it in {len(part.target):,} rows, and before {before:.0%}"
                 )
                 found.append((jump, f"{quoted(name)} has begun to give the target away: {text}"))
     return max(found, default=(0, ""))[1]

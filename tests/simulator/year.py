@@ -81,7 +81,7 @@ class Year:
         elif status["waiting_version"]:
             self.pipeline.promote(status["waiting_version"])
             self.learned_to = now
-        for block in status["open_blocks"]:
+        for block in (block for block in status["open_blocks"] if block["rows"]):
             action = (
                 "reject" if spoilt or (self.business.__class__ is Fleet and self.business.incidents(now)) else "accept"
             )

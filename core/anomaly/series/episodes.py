@@ -8,13 +8,15 @@ import numpy as np
 
 from ...outliers.reasons import MAX_NAMED
 from .readings import Timeline
-from .windows import LASTING, SHAPE_WINDOWS
+from .windows import LASTING, SHAPE_WINDOWS, SMOOTHED_ROWS
 
 # Flags within so many rows are one run.
 MERGED_ROWS = 10
 # An episode weighs at least this, and so many times as much as the heaviest run in most stretches of a series.
 LEAST_WEIGHT, BEYOND, MOST = 8.0, 6.0, 0.7
 STRETCHES, STRETCH_ROWS = 12, 50
+# While the windows still hold an episode, a run with under this share of its weight may be only its echo.
+ECHO = 0.5
 # It persists once it has lasted this share of the time after which the model takes it as usual.
 PERSISTING = 0.8
 # By this share of the memory, an entity's level has followed a lasting change.
@@ -66,14 +68,17 @@ def least_weight(line: Timeline, rows: np.ndarray) -> float:
 
 def find_episodes(line: Timeline, least: float, drivers: np.ndarray | None = None) -> list[Episode]:
     """With each row's `drivers`, only those that have a row whose drivers are known, the oldest first."""
-    readings, found = line.readings, []
-    for run in (run for run in runs_of(line) if weight_of(line, run) >= least):
+    readings, found, last_row, last_weight = line.readings, [], -np.inf, 0.0
+    for run in runs_of(line):
+        is_in_wake = run[0] - last_row <= min(line.ages[run[0]], max(SHAPE_WINDOWS) + SMOOTHED_ROWS)
+        if (weight := weight_of(line, run)) < max(least, is_in_wake * min(ECHO * last_weight, BEYOND * least)):
+            continue
+        last_row, last_weight = run[-1], weight
         own = [] if drivers is None else [names for names in drivers[run] if names]
         if own or drivers is None:
             start, end = readings.times[run[[0, -1]]].tolist()
-            found.append(
-                Episode(str(readings.entities[run[0]]), start, end, _commonest(own), readings.excess[run].max())
-            )
+            entity, peak = str(readings.entities[run[0]]), float(readings.excess[run].max())
+            found.append(Episode(entity, start, end, _commonest(own), peak))
     return sorted(found, key=lambda episode: episode.start)
 
 

@@ -27,8 +27,9 @@ LEAST_SCALE, RIDGE = 0.05, 0.01
 SMOOTHING, SMOOTHED_ROWS = 0.3, 32
 # What an entity's scores have reached for this share of its memory is usual for it.
 LASTING = 0.3
-# A row is flagged for a long window only while its short ones are above this quantile of the normal ones.
-STILL_UNUSUAL = 0.9
+# A row is flagged for a long window only while its short ones are above this quantile of the normal ones, by this
+# share of how far the long ones are above the threshold.
+STILL_UNUSUAL, KEEPING_UP = 0.9, 0.25
 # Its excess over the threshold is at most so many times theirs over that.
 FADING = 3.0
 # A jump is from the median of so many rows. Single rows have this share of the false alarms.
@@ -107,7 +108,7 @@ class SeriesScorer(Stored):
     def excess(self, line: Timeline, evidence: Evidence, at: np.ndarray) -> np.ndarray:
         """How far each row is above the threshold. Every row of `line` has its surprise by now."""
         sustained = (smoothed(line) - self._habit(line))[at] - self.limit
-        now = evidence.short - self.short_limit
+        now = evidence.short - self.short_limit - KEEPING_UP * sustained
         # What is over leaves its mark on a long window. Such a row is not flagged, and ranks above the ordinary ones.
         faded = 0.01 * now / (1 + np.abs(sustained))
         sustained = np.where(sustained > 0, np.where(now > 0, np.minimum(sustained, FADING * now), faded), sustained)

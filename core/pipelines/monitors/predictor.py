@@ -19,7 +19,7 @@ class PredictorMonitor(Monitor[FittedPredictor]):
         scores, labels, classes = model.score(batch.frame), batch.labels, model.classes
         if labels is None:
             return Signals(scores)
-        estimates = scores.iloc[:, bool(classes) :].to_numpy(float)
+        estimates = scores.iloc[:, 1 if classes else 0 :].to_numpy(float)
         if classes:
             target = positions_in(np.array([name.casefold() for name in classes]), to_text(labels).str.casefold())
             target = np.where(labels.isna(), np.nan, np.where(target < 0, len(classes), target))

@@ -1,6 +1,7 @@
 """What the recipes of all anomaly models share: their labels, their test rows, and how a model is tested on those."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -128,26 +129,37 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
             cautions = (f"the evidence is thin, with {count} test anomalies",)
         scored = Scores(measures[:2], len(scores), smallest_class=min(count, len(scores) - count))
         found = replace(found, scores=scored, baseline=chance_level(measures[0]), cautions=cautions)
-        return found.claiming(measures, self.next_size(parts, float(np.mean(positives.weights))))
+
+        def measured(own: np.ndarray) -> tuple[Measure, ...]:
+            part = self.positives(parts, np.isin(np.arange(len(rows)), np.flatnonzero(rows)[own]))
+            return (
+                measures if own.all() else labelled_measures(part, scores[own], model.threshold) * int(part.truth.any())
+            )
+
+        return self.claiming(found, parts, rows, measured, float(np.mean(positives.weights)))
 
     def _assess_unlabelled(self, found: Assessment, model: Model, parts: Split, rows: np.ndarray) -> Assessment:
         """With no labels, a model must find anomalies planted in the test rows, and hold its false-alarm rate."""
         scores, allowed = np.asarray(found.estimates), self.config.false_alarm_rate
         auc, recall = self._planted(model, parts, rows, scores)
-        rates, complaint = self.alarm_rates(model, parts, rows, scores), ""
-        if rates[-1].value > 2 * allowed + max(STANDARD_ERRORS * rates[-1].standard_error, 3 / len(scores)):
-            complaint = f"it raises an alarm on {rates[-1].value:.1%} of the held-out rows, and should on {allowed:.1%}"
+        measured, complaint = self.false_alarms(model, parts, rows, scores), ""
+        rate = measured(np.ones(len(scores), bool))
+        if rate.value > 2 * allowed + max(STANDARD_ERRORS * rate.standard_error, 3 / len(scores)):
+            complaint = f"it raises an alarm on {rate.value:.1%} of the held-out rows, and should on {allowed:.1%}"
         # The newest rows may differ from all before them, and the fit that goes live has learned them.
         caution, fault = (complaint, "") if self.roles.time else ("", complaint)
+        metrics = {"alarm_rate": float(np.mean(scores > model.threshold)), auc.key: auc.value, "planted_recall": recall}
         cautions = tuple(filter(None, ("there are no labels, so it was tested on planted anomalies", caution)))
-        found = replace(found, metrics={auc.key: auc.value, "planted_recall": recall} | found.metrics)
+        found = replace(found, metrics=metrics | found.metrics)
         found = replace(found, scores=Scores((auc,), len(scores)), baseline=chance_level(auc), cautions=cautions)
-        return replace(found, fault=fault).claiming(rates, self.next_size(parts))
+        return self.claiming(replace(found, fault=fault), parts, rows, lambda own: [measured(own)])
 
-    def alarm_rates(self, model: Model, parts: Split, rows: np.ndarray, scores: np.ndarray) -> tuple[Measure, ...]:
-        """The last is that of false alarms."""
+    def false_alarms(
+        self, model: Model, parts: Split, rows: np.ndarray, scores: np.ndarray
+    ) -> Callable[[np.ndarray], Measure]:
+        """Their rate, in any mask among the `rows`."""
         units = None if parts.units is None else parts.units[rows]
-        return (share_of("alarm rate", scores > model.threshold, np.ones(len(scores), bool), units, higher=False),)
+        return lambda own: share_of("alarm rate", scores > model.threshold, own, units, higher=False)
 
     @abstractmethod
     def planting(self, parts: Split, rows: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -187,7 +199,7 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         then = live and live.labels
         stretches = [at for at in newest_stretches(new, None) if truth[at].sum() >= FEW_OF_A_CLASS]
         doubt = find_leak(rows, names, stretches, then) if then else ""
-        labels = rows.profile(stretches[0] if stretches else new[:0])
+        labels = rows.profile(stretches[0] if stretches else new[:0]).following(then, names)
         return Review((doubt,) if doubt else (), labels=labels)
 
     def learned(self, parts: Split, tested: Model, final: Model, notes: list[str]) -> Fitted[Model]:

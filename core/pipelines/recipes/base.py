@@ -1,7 +1,7 @@
 """What each kind of model supplies to the retraining chain, and what its steps hand to each other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Self
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...config.pipelines import RetrainConfig
-from ...metrics.comparison import FEW_UNITS
+from ...metrics.comparison import FEW_UNITS, LEAST_NOISE, STANDARD_ERRORS
 from ...metrics.intervals import next_interval
 from ...metrics.measures import Measure
 from ...numeric.progress import silent
@@ -19,6 +19,7 @@ from ...selection.select import SelectionResult
 from ...splitting import TEST, Split
 from ...tables.encoding import SourceFormat
 from ...tables.labels import AnomalyLabel
+from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
 from ...validation import Contract, Outcome
 from ...validation.entities import check_entities
@@ -30,6 +31,8 @@ from ..stored_version import StoredVersion
 from ..training_periods import seconds_in
 
 IGNORED = "dropped: the option ignore names it"
+# The newest test rows are at least so many. A source grows in order if its rows' places and batches correlate so.
+NEWEST_ROWS, GROWS_IN_ORDER = 300, 0.8
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,6 @@ class Assessment:
     estimates: np.ndarray | None = None
     # For a metric, where it is expected on the next period's rows.
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
-
-    def claiming(self, measures: Iterable[Measure], next_size: float) -> Assessment:
-        """With these first among its metrics. The next period is `next_size` times as large as the test."""
-        own = {each.key: each for each in measures}
-        intervals = {key: next_interval(each, next_size) for key, each in own.items() if np.isfinite(each.value)}
-        return replace(self, metrics={key: each.value for key, each in own.items()} | self.metrics, intervals=intervals)
 
 
 @dataclass(frozen=True)
@@ -188,19 +185,57 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
         """Each row's time, for the options that choose periods."""
         return seconds_in(frame, self.roles.time)
 
-    def next_size(self, parts: Split, weight: float = 1.0) -> float:
-        """How large the next period is, beside the test: like the last batch, or for a first one the last week.
-
-        Each test row stands for `weight` rows.
-        """
+    def next_size(self, parts: Split, tested: float) -> float:
+        """How many times the `tested` rows the next period has: as many as the last batch, or else the last week."""
         batches, time = self.context.batches_of(parts.frame), self.roles.time
+        count = np.count_nonzero(parts.part == TEST)
         if np.ptp(batches):
             count = np.count_nonzero(batches == batches.max())
         elif time and parts.frame[time].dtype.kind == "M":
             count = np.count_nonzero(parts.frame[time] > parts.frame[time].max() - pd.Timedelta(days=7))
-        else:
-            return 1 / weight
-        return max(count, FEW_UNITS) / max(1, weight * np.count_nonzero(parts.part == TEST))
+        return max(count, FEW_UNITS) / max(1, tested)
+
+    def newest(self, parts: Split, rows: np.ndarray) -> np.ndarray | None:
+        """A mask of the latest of the test rows in the mask `rows`, if they are many and their order is known."""
+        batches, count = self.context.batches_of(parts.frame), int(rows.sum())
+        wanted = max(NEWEST_ROWS, round(count * min(1, self.next_size(parts, count))) * bool(self.roles.time))
+        if count < 1.5 * wanted or not (self.roles.time or np.ptp(batches)):
+            return None
+        # A row whose label came late is in a late batch, so in a source that grows, its place says more.
+        places = np.arange(len(batches))
+        order = to_order(parts.frame[self.roles.time]) if self.roles.time else batches
+        order = places if not self.roles.time and np.corrcoef(places, batches)[0, 1] > GROWS_IN_ORDER else order
+        return order[rows] >= np.sort(order[rows])[-wanted]
+
+    def claiming(
+        self,
+        found: Assessment,
+        parts: Split,
+        rows: np.ndarray,
+        measured: Callable[[np.ndarray], Sequence[Measure]],
+        weight: float = 1.0,
+    ) -> Assessment:
+        """With the measures of the test `rows` as claims. `measured` takes a mask among them; each stands for `weight`.
+
+        An interval spans that of the newest rows too. If those differ from the rest, their scores are the claims.
+        """
+
+        def claims(own: np.ndarray) -> dict[str, tuple[Measure, tuple[float, float]]]:
+            size = self.next_size(parts, weight * own.sum())
+            return {each.key: (each, next_interval(each, size)) for each in measured(own) if np.isfinite(each.value)}
+
+        every, newest = claims(np.ones(rows.sum(), bool)), self.newest(parts, rows)
+        latest = every | ({} if newest is None else claims(newest))
+        ends = {key: every[key][1] + latest[key][1] for key in every}
+        intervals = {key: (min(own), max(own)) for key, own in ends.items()}
+        (overall, _), (recent, _) = (each[next(iter(every))] for each in (every, latest))
+        if newest is not None and abs(recent.value - overall.value) > STANDARD_ERRORS * max(
+            recent.standard_error, LEAST_NOISE * overall.value
+        ):
+            caution = f"its metrics are those of the newest {newest.sum():,} test rows, which differ from the rest"
+            every, found = latest, replace(found, cautions=(*found.cautions, caution))
+        metrics = {key: measure.value for key, (measure, _) in every.items()}
+        return replace(found, metrics=metrics | found.metrics | metrics, intervals=intervals)
 
     def review(self, parts: Parts, fitted: Fitted[Model], live: StoredVersion | None) -> Review:
         return Review()

@@ -37,7 +37,7 @@ from ...tables.labels import to_target
 from ...tables.names import match_names
 from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
-from ..label_checks import LEAST_ROWS, Labelled, LabelProfile, every_stretch, label_doubt, newest_stretches
+from ..label_checks import LEAST_ROWS, Labelled, LabelProfile, every_stretch, find_leak, label_doubt, newest_stretches
 from ..learned_rows import fingerprint_rows
 from ..predictor_measures import in_classes, loss_of, measures_of
 from ..stored_version import StoredVersion, fallen
@@ -216,18 +216,22 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         )
         scores = self._scores(estimates, parts, rows)
         baseline = self._measure(np.tile(guess, (len(truth), 1)), parts, rows)
-        value = scores.measures[0].value
         is_constant = not model.encoder.features
         cautions = ("no column says anything about the target beyond chance",) * is_constant
         name = "always guessing the class shares" if classes else "always guessing the mean"
         found = Assessment({}, scores, baseline, name, cautions=cautions, is_constant=is_constant, estimates=estimates)
+        units = np.arange(len(truth)) if parts.units is None else parts.units[rows]
+        times = to_order(parts.frame[self.roles.time])[rows] if self.roles.time else None
+
+        def measured(own: np.ndarray) -> tuple[Measure, ...]:
+            # One period differs from the next by more than its rows do.
+            together = units[own] if times is None else equal_blocks(times[own], TIME_BLOCKS)
+            return measures_of(model, estimates[own], truth[own], classes, together)
+
+        found = self.claiming(found, parts, rows, measured)
         more = {f"baseline_{baseline.key}": baseline.value}
-        more |= {} if classes else {"r2": 1 - value**2 / (truth.var() or np.nan)}
-        units = None if parts.units is None else parts.units[rows]
-        if self.roles.time:  # one period differs from the next by more than its rows do
-            units = equal_blocks(to_order(parts.frame[self.roles.time])[rows], TIME_BLOCKS)
-        measures = measures_of(model, estimates, truth, classes, units)
-        return replace(found, metrics=more).claiming(measures, self.next_size(parts))
+        more |= {} if classes else {"r2": 1 - found.metrics["rmse"] ** 2 / (truth.var() or np.nan)}
+        return replace(found, metrics=found.metrics | more)
 
     def review(self, parts: TargetSplit, fitted: Fitted[FittedPredictor], live: StoredVersion | None) -> Review:
         """The newest labels are held against the live model, or with none against a fit on the rows before them."""
@@ -241,7 +245,9 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         fresh = np.flatnonzero(is_new if times is not None else is_new & parts.mask(TRAIN))
         unseen = [] if times is not None else newest_stretches(np.flatnonzero(is_new), None)
         newest, every = newest_stretches(fresh, times) + unseen, every_stretch(fresh, times) + unseen
-        review = Review(labels=rows.profile(fresh if len(fresh) >= LEAST_ROWS else np.arange(len(is_new))))
+        read = [name for name in fitted.final.input_columns if name != self.roles.time]
+        labels = rows.profile(fresh if len(fresh) >= LEAST_ROWS else np.arange(len(is_new)))
+        review = Review(labels=labels.following(live and live.labels, read))
         if not newest:
             return review
         estimates = np.zeros((len(is_new), len(parts.classes) or 1))
@@ -252,8 +258,14 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         then = live.labels or (
             LabelProfile() if is_new.all() else rows.take(np.flatnonzero(~is_new)).profile(fresh[:0])
         )
-        read = [name for name in fitted.final.input_columns if name != self.roles.time]
-        doubt = label_doubt(rows, read, estimates, every, then) or self._lost_quality(parts, estimates, newest, live)
+        # No version was checked on a column that it did not read, so a leak in one may lie further back.
+        added = [name for name in read if name not in model.input_columns and then.rows]
+        doubt = find_leak(rows, added, every_stretch(np.arange(len(is_new)), times), then) if added else ""
+        doubt = (
+            doubt
+            or label_doubt(rows, read, estimates, every, then)
+            or self._lost_quality(parts, estimates, newest, live)
+        )
         realised = measures_of(model, estimates[fresh], parts.target[fresh], parts.classes) if len(fresh) else ()
         realised = realised if len(fresh) >= FEW_UNITS else ()
         return replace(review, doubts=(doubt,) if doubt else (), realised=realised, has_judged_quality=True)

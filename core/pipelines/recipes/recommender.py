@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...config.pipelines import RecommenderConfig
 from ...errors import InputError, counted, figure, quoted
+from ...metrics.intervals import next_interval
 from ...metrics.measures import mean_of, rmse
 from ...recommend import bias, popular
 from ...recommend.bots_and_shills import find_bots_and_shills
@@ -211,4 +212,7 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         if scores:
             metrics, others = metrics | list_metrics(model, test.users), others | list_metrics(plain, test.users)
         found = Assessment(metrics, scores, baseline and baseline.measures[0], "popularity", baseline_metrics=others)
-        return found.claiming(scores.measures if scores else (), self.next_size(parts))
+        size = self.next_size(parts, np.count_nonzero(parts.part == TEST))
+        return replace(
+            found, intervals={each.key: next_interval(each, size) for each in (scores.measures if scores else ())}
+        )

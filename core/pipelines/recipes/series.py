@@ -1,5 +1,6 @@
 """How the retraining chain fits and reviews a model of series, with its episodes kept out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Self, cast
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...anomaly.series.columns import entities_in, find_entity, is_series, time_feature
-from ...anomaly.series.episodes import rows_within
+from ...anomaly.series.episodes import BEYOND, rows_within
 from ...anomaly.series.model import AnyAnomalyModel, FittedSeriesModel
 from ...anomaly.series.training import RECENT_DAYS, RECENT_STEPS, SeriesData, SeriesFit, train_series
 from ...anomaly.training import ThresholdTarget
@@ -164,17 +165,18 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
             data, ThresholdTarget(config.false_alarm_rate, config.precision, config.recall), config.seed
         )
 
-    def alarm_rates(
+    def false_alarms(
         self, model: FittedSeriesModel, parts: Split, rows: np.ndarray, scores: np.ndarray
-    ) -> tuple[Measure, ...]:
+    ) -> Callable[[np.ndarray], Measure]:
         """Incidents do not repeat, so it claims only the alarms outside them."""
-        return (stray_alarms(model.judge(parts.frame[parts.part == TEST])),)
+        judged, places = model.judge(parts.frame[is_test := parts.part == TEST]), np.flatnonzero(rows[is_test])
+        return lambda own: stray_alarms(judged, np.isin(np.arange(is_test.sum()), places[own]))
 
     def planting(self, parts: Split, rows: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
         """The deviation is that of a step from one row to the next in the same series, which a season hardly moves."""
         entities, times = self.entities(parts.frame), to_order(parts.frame[self.roles.time])
         order = np.lexsort((times, entities))
-        at, known = order[rows[order]], order[(parts.part != TEST)[order]]
+        at, known = order[rows[order]], order[(parts.part == TEST)[order]]
         at = at[min(len(at), PLANTED_APART) - 1 :: max(PLANTED_APART, len(at) // MOST_PLANTED)]
         steps = parts.frame[names].iloc[known].astype(float).groupby(entities[known]).diff().abs()
         usual = steps.groupby(entities[known]).quantile(0.85).reindex(entities[at]) / 2
@@ -218,7 +220,7 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
             own = within[is_inside] == place
             then, now = int((theirs[own] > 0).sum()), int((ours[own] > 0).sum())
             # One that barely was an episode may fall either way.
-            if now < STILL_CAUGHT * then and np.square(theirs[own].clip(0)).sum() > 2 * fitted.final.least_weight:
+            if now < STILL_CAUGHT * then and np.square(theirs[own].clip(0)).sum() > BEYOND * fitted.final.least_weight:
                 return (
                     f"it flags {now:,} of the {counted(int(own.sum()), 'row')} of episode {record.id}, and live "
                     f"version {version} flags {then:,}; if that was no anomaly, run "
