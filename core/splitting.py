@@ -152,6 +152,8 @@ def newest_with_events(times: np.ndarray, event_starts: np.ndarray, longest: flo
     cut = max(start, min(np.quantile(times, 0.999, method="lower") - longest, *starts[-TESTED_EVENTS:][:1], np.inf))
     if len(starts) and starts[-1] < cut and np.mean(times < starts[-1]) >= LEAST_TRAINING_SHARE:
         cut = starts[-1]
+    if cut in starts:  # with some of the normal rows that led up to it
+        cut = max(np.quantile(times[times <= cut], 0.85, method="lower"), start if cut >= start else -np.inf)
     return times >= cut
 
 

@@ -60,6 +60,20 @@ def pumps(count: int = 3000) -> pd.DataFrame:
     )
 
 
+def fleet(days: int = 15) -> pd.DataFrame:
+    """Hourly readings of three hosts, each with its own size and daily cycle. One is slow for a while, twice."""
+    rng, times, parts = np.random.default_rng(5), pd.date_range("2026-03-02", periods=24 * days, freq="h"), []
+    load = 1 + 0.5 * np.sin((times.hour.to_numpy() - 9) * np.pi / 12)
+    for host in range(3):
+        is_slow = (host == 1) & (times.day.isin([8, 16])) & (times.hour >= 10) & (times.hour < 14)
+        requests = rng.poisson(400 * (1 + host) * load)
+        latency = (60 + 40 * host + 20 * load) * rng.lognormal(0, 0.05, len(times)) * np.where(is_slow, 2, 1)
+        parts.append(
+            pd.DataFrame({"time": times, "host": f"web-{host}", "requests": requests, "latency_ms": latency.round(1)})
+        )
+    return pd.concat(parts).sort_values("time", kind="stable", ignore_index=True)
+
+
 def films() -> pd.DataFrame:
     titles = [f"The {mood} {thing}" for mood in MOODS for thing in THINGS]
     return pd.DataFrame(
@@ -104,7 +118,13 @@ def customers(count: int = 2500) -> pd.DataFrame:
 
 def write_examples(folder: Path) -> None:
     in_cents = orders(2).assign(price=lambda table: (table["price"] * 100).round().astype(int))
-    tables = {"orders-2026-03-01": orders(1), "orders-2026-03-02": in_cents, "pumps": pumps(), "films": films()}
+    tables = {
+        "orders-2026-03-01": orders(1),
+        "orders-2026-03-02": in_cents,
+        "fleet": fleet(),
+        "pumps": pumps(),
+        "films": films(),
+    }
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in (tables | {"ratings": ratings(), "customers": customers()}).items():
         table.to_csv(folder / f"{name}.csv", index=False)

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.anomaly.series.readings import Readings
+from ..core.anomaly.series.readings import SeriesRows
 from ..core.stored.form import flatten, restore
 from .runs import RECENT, RunStore
 
 
-def write_recent(folder: Path, readings: Readings) -> None:
+def write_recent(folder: Path, readings: SeriesRows) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     form = json.dumps(flatten(readings, arrays := [])).encode()
     np.savez_compressed(folder / RECENT, *arrays, np.frombuffer(form, np.uint8))
 
 
-def read_recent(runs: RunStore) -> Readings | None:
+def read_recent(runs: RunStore) -> SeriesRows | None:
     """Of the last run that has them whole."""
     for run in reversed(runs.names("monitor")):
         if content := runs.store.read(f"runs/{run}/{RECENT}"):

@@ -1,10 +1,11 @@
 """Logistic regression for two or more classes, by Newton's method."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 MAX_STEPS = 100
 
@@ -95,5 +96,10 @@ def fit_logistic(
 
 
 def _factorise(matrix: np.ndarray) -> tuple[np.ndarray, Any]:
-    # Rounding in float32 sums can leave collinear columns a little short of positive definite.
-    return cho_factor(matrix + 1e-5 * np.diag(matrix.diagonal()), check_finite=False)
+    """Rounding in float32 sums can leave collinear columns short of positive definite, the more so the fewer rows are
+    in doubt. Damping shortens the steps, and does not move the optimum.
+    """
+    for damping in (1e-5, 1e-3, 1e-1):
+        with suppress(LinAlgError):
+            return cho_factor(matrix + damping * np.diag(matrix.diagonal()), check_finite=False)
+    return cho_factor(np.diag(matrix.diagonal()), check_finite=False)

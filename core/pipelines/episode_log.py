@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..anomaly.series.episodes import MERGED_ROWS, Episode, persists
+from ..anomaly.series.episodes import FOLLOWED, MERGED_ROWS, Episode, persists
 from ..anomaly.series.model import FittedSeriesModel
+from ..anomaly.series.readings import Cadence
+from ..anomaly.series.windows import SHAPE_WINDOWS
 from .alerts import Alert
 from .result import EpisodeRecord
 
@@ -27,12 +29,8 @@ class EpisodeLog:
         for record in self.records:
             by_entity[record.entity].append(record.id)
         for episode in found:
-            # What wavers about the threshold is one episode, so the longer one has lasted, the longer it may pause.
-            def touches(record: EpisodeRecord, episode: Episode = episode) -> bool:
-                pause = max(MERGED_ROWS * cadence.step, (record.end - record.start) / 4)
-                return episode.start <= record.end + pause and episode.end >= record.start - MERGED_ROWS * cadence.step
-
-            before = next(filter(touches, (records[number] for number in by_entity[episode.entity])), None)
+            own = (records[number] for number in by_entity[episode.entity])
+            before = next((record for record in own if _is_part_of(episode, record, cadence)), None)
             if before is None:
                 facts = vars(episode) | {"id": max(records, default=0) + 1, "is_dated": cadence.is_dated}
                 before = EpisodeRecord.model_validate(facts | {"column": model.columns.entity or ""})
@@ -66,6 +64,15 @@ class EpisodeLog:
             answer = f"Run `sluicegate episodes {name} --normal {record.id}`, or --real."
             message = f"A new normal? {record.sentence(is_declared)} It has lasted, and will soon be flagged no more."
             yield Alert("needs-a-look", f"{message} {answer}", {"episode": record.id}, is_quiet=place >= TOLD)
+
+
+def _is_part_of(episode: Episode, record: EpisodeRecord, cadence: Cadence) -> bool:
+    """What wavers about the threshold is one episode, so the longer one has lasted, the longer it may pause."""
+    near = MERGED_ROWS * cadence.step
+    reach = record.end + max(near, (record.end - record.start) / 4)
+    if record.persists and episode.peak < record.peak:  # the level moves at last, which shows too
+        reach = max(reach, record.start + FOLLOWED * cadence.memory + max(SHAPE_WINDOWS) * cadence.step)
+    return episode.start <= reach and episode.end >= record.start - near
 
 
 def as_episode(record: EpisodeRecord) -> Episode:

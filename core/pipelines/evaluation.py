@@ -87,7 +87,9 @@ def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Com
     A lead of twice the noise on the first fold is one that the others would not overturn, unless few groups show it.
     """
     assessments = [first]
-    lead = compare(first.scores.measures[0], first.baseline) if first.scores and first.baseline else None
+    lead = (
+        compare(first.signal or first.scores.measures[0], first.baseline) if first.scores and first.baseline else None
+    )
     is_clear = lead and first.scores and first.scores.count >= FEW_UNITS and lead.gain > 2 * lead.noise
     has_few_units = not first.scores or first.scores.measures[0].n_units < FEW_OF_A_CLASS
     needs_folds = not first.is_constant and (has_few_units or (len(parts.frame) < SMALL_TABLE and not is_clear))
@@ -97,7 +99,11 @@ def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Com
             assessments.append(recipe.assess(recipe.fit(other, recipe.select(other)).tested, other))
         except InputError:
             continue  # too few rows fell on one side of this fold
-    folds = [compare(each.scores.measures[0], each.baseline) for each in assessments if each.scores and each.baseline]
+    folds = [
+        compare(each.signal or each.scores.measures[0], each.baseline)
+        for each in assessments
+        if each.scores and each.baseline
+    ]
     return pooled(folds, has_few_units) if folds else None
 
 

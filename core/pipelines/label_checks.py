@@ -150,9 +150,7 @@ def find_leak(rows: Labelled, names: Sequence[str], stretches: Sequence[np.ndarr
             (strength, error), before = part.strength(name), then.strengths.get(name, 0.0)
             jump = strength - before - (1 - before) * np.interp(before, (0, 1), STRENGTH_JUMPS)
             if jump > (STANDARD_ERRORS - 1) * error:
-                text = (
-                    f"alone it explains {strength:.0%} of it in {len(part.target):,} rows, and before {before:.0%}"
-                )
+                text = f"alone it explains {strength:.0%} of it in {len(part.target):,} rows, and before {before:.0%}"
                 found.append((jump, f"{quoted(name)} has begun to give the target away: {text}"))
     return max(found, default=(0, ""))[1]
 

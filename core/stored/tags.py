@@ -41,7 +41,7 @@ CLASS_OF_TAG = {
     "series_supervision": "anomaly.series.model.Supervision",
     "series_columns": "anomaly.series.columns.SeriesColumns",
     "series_cadence": "anomaly.series.readings.Cadence",
-    "series_readings": "anomaly.series.readings.Readings",
+    "series_readings": "anomaly.series.readings.SeriesRows",
     "series_baselines": "anomaly.series.baselines.Baselines",
     "series_season": "anomaly.series.baselines.Season",
     "series_scorer": "anomaly.series.windows.SeriesScorer",

@@ -1,4 +1,4 @@
-"""The `retrain_anomaly` flow, run for real."""
+"""The `retrain_anomaly` flow, for rows that are scored alone."""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,10 @@ from sluicegate.storage import load_model
 
 
 @pytest.fixture
-def train(run, tmp_path):
+def train(steps, tmp_path):
     def train_on(table, **options):
         table.to_csv(source := tmp_path / "pumps.csv", index=False)
-        return run("retrain_anomaly", source, **options)
+        return steps("retrain_anomaly", source, **options)
 
     return train_on
 
@@ -60,9 +60,9 @@ def test_without_labels_it_cleans_its_rows_and_is_tested_on_planted_anomalies(tr
 
     second = train(table)
     assert (second.status, second.live_version) == ("ok", 2)
-    assert "not compared: no labels" in second.message and "alarm rate" in second.message
-    assert "needs-a-look" not in second.alerts
-    assert "needs-a-look" in train(table.assign(flow_lpm=3 * table["flow_lpm"])).alerts
+    assert "as good as live version 1 (planted ROC-AUC" in second.message and "needs-a-look" not in second.alerts
+    moved = train(table.assign(flow_lpm=3 * table["flow_lpm"]))
+    assert (moved.waiting, moved.live_version) == (True, 2) and "needs-a-look" in moved.alerts
 
 
 def test_a_sensor_log_that_grew_by_one_percent_is_promoted(run, datasets, tmp_path):
@@ -71,7 +71,7 @@ def test_a_sensor_log_that_grew_by_one_percent_is_promoted(run, datasets, tmp_pa
         (source := tmp_path / "valve.csv").write_bytes(b"".join(lines[:count]))
         result = run("retrain_anomaly", source, label="anomaly")
         assert (result.status, result.live_version) == ("ok", version), result.message
-        assert "all anomalies are one event" in result.message
+        assert "all test anomalies are one event" in result.message
 
 
 def test_a_batch_with_no_faults_does_not_replace_a_model_that_learned_from_some(train):
@@ -87,3 +87,10 @@ def test_a_count_that_was_always_zero_is_watched_and_another_constant_is_not(tra
     usual = table.median(numeric_only=True).to_frame().T
     rows = pd.concat([usual.assign(year=2027), usual.assign(errors=500)])
     assert load_model("pumps", workspace).score(rows)["is_anomaly"].tolist() == [False, True]
+
+
+def test_the_claimed_precision_is_that_at_the_real_share_of_anomalies(train, workspace):
+    table = pumps(40_000)
+    result = train(table[:10_000], label="fault", method="gaussian", ratios=False)
+    flagged = load_model("pumps", workspace).predict(table[10_000:]) < 0
+    assert result.metrics["precision"] == pytest.approx(table["fault"][10_000:][flagged].mean(), abs=0.08)

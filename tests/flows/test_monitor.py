@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import f1_score
 from sluicegate.data import generate
 
 
@@ -18,13 +19,15 @@ def test_a_healthy_batch_is_scored_and_its_quality_follows_once_labels_arrive(ru
     assert second.metrics["log_loss"] == pytest.approx(0.47, abs=0.06) and "still fits" in second.message
 
 
-def test_a_batch_in_other_units_than_the_model_learned_is_blocked(run, saved, live, later):
+def test_a_batch_in_other_units_than_the_model_learned_is_blocked_and_scored(run, saved, live, later):
     result = run("monitor", saved(later.assign(months=later["months"] * 30.4)), name="churn")
-    assert result.status == "blocked" and '"months"' in result.message and result.output is None
+    assert result.status == "blocked" and '"months"' in result.message
+    scores = pd.read_csv(result.output)
+    assert len(scores) == 700 and scores["gate"].notna().all() and "retrain-needed" not in result.alerts
 
 
 def test_lost_quality_sets_off_retraining(run, saved, live, later):
-    flipped = later.assign(churned=np.where(later["churned"] == "yes", "no", "yes"))
+    flipped = later.assign(churned=later["churned"].sample(frac=1, random_state=0).to_numpy())
     grown = saved(generate.customers(2600), "grown.csv")
     result = run("monitor", saved(flipped), name="churn", retrain_source=str(grown))
     assert "retrain-needed" in result.alerts and "in its own test" in result.message
@@ -40,7 +43,9 @@ def test_drift_and_a_surge_of_alarms_are_reported(run, saved, live):
         retrain=False,
     )
     assert (
-        result.alerts == ["drifted"] and result.metrics["drifted_columns"] == 1 and result.metrics["alarm_rate"] > 0.5
+        result.alerts == ["anomaly", "drifted"]
+        and result.metrics["drifted_columns"] == 1
+        and result.metrics["alarm_rate"] > 0.5
     )
 
 
@@ -72,3 +77,20 @@ def test_a_model_that_was_refitted_on_its_newest_rows_is_not_judged_on_them(run,
     table = readings(1000, 0).assign(day=np.arange(1000) // 10)
     run("retrain_predictor", saved(table), target="y", method="linear", time="day")
     assert "not judged" in run("monitor", saved(table[-150:], "last.csv"), name="table", retrain=False).message
+
+
+def test_a_changed_rate_of_labels_is_no_reason_to_retrain(steps, saved, live, later):
+    result = steps("monitor", saved(later.assign(churned="no")), name="churn")
+    assert result.alerts == ["needs-a-look"] and "0.0% of 700 new rows are “yes”" in result.message
+
+
+def test_wild_rows_are_scored_and_labels_that_mark_only_anomalies_count(steps, saved, live):
+    pumps = generate.pumps(4000)[3000:].reset_index(drop=True)
+    pumps.loc[:2, ["vibration", "fault"]] = 30_000, 1
+    table = pumps.assign(fault=pumps["fault"].where(pumps["fault"] == 1), flow_lpm=pumps["flow_lpm"].astype(object))
+    table.loc[5, "flow_lpm"] = "broken"
+    result = steps("monitor", saved(table), name="pumps")
+    scores, truth = pd.read_csv(result.output), pumps["fault"].drop(5).to_numpy()
+    assert len(scores) == 999 and scores["is_anomaly"][:3].all() and "1 row could not be read" in " ".join(result.notes)
+    [claim] = [each for each in result.claims if each.measure == "f1"]
+    assert claim.realised == result.metrics["f1"] == pytest.approx(f1_score(truth, scores["is_anomaly"]), abs=0.01)

@@ -112,7 +112,7 @@ def test_a_retraining_that_monitoring_sets_off_tells_its_own_target(run, saved, 
     options = {"name": "churn", "target": "churned", "method": "logistic", "selection": "forward"}
     run("retrain_predictor", examples / "customers.csv", notify=url, notify_on=["rejected", "promoted"], **options)
     later = generate.customers(3200)[2500:]
-    flipped = later.assign(churned=later["churned"].map({"yes": "no", "no": "yes"}))
+    flipped = later.assign(churned=later["churned"].sample(frac=1, random_state=0).to_numpy())
     run("monitor", saved(flipped), name="churn", retrain_source=str(saved(generate.customers(2600), "grown.csv")))
     assert [each["result"]["version"] for each in received] == [1, 2]
 

@@ -13,7 +13,7 @@ from ...tables.dense import NUMBER, Dense, learn_dense
 from ...tables.encoding import Encoder, Feature, SourceFormat, learn_encoder
 from ...tables.names import match_names, sounds_like_id, sounds_like_origin
 from ...tables.values import kind_of, to_labels, to_measure
-from .readings import Cadence, Readings
+from .readings import Cadence, SeriesRows
 
 # Times are regular if this share of the steps is within a tenth of the usual one.
 REGULAR = 0.6
@@ -55,14 +55,14 @@ class SeriesColumns(Stored):
         times = self.time.encode(frame[spelled[self.time.column]])
         return entities, np.where((entities != "") | (not self.entity), times, np.nan)
 
-    def read(self, frame: pd.DataFrame) -> tuple[Readings, np.ndarray]:
+    def read(self, frame: pd.DataFrame) -> tuple[SeriesRows, np.ndarray]:
         """The rows that have an entity and a time, and their positions."""
         (entities, times), role = self.entities_and_times(frame), self.dense.role
         values = self.encoder.transform(frame)[:, self.dense.source]
         flags = values[:, role != NUMBER]
         values[:, role != NUMBER] = np.where(role[role != NUMBER] < 0, np.isnan(flags), flags == role[role != NUMBER])
         rows = np.flatnonzero(np.isfinite(times))
-        return Readings.unscored(self.names, entities[rows], times[rows], values[rows].clip(-1e100, 1e100)), rows
+        return SeriesRows.unscored(self.names, entities[rows], times[rows], values[rows].clip(-1e100, 1e100)), rows
 
     def for_source(self, source: SourceFormat) -> SeriesColumns:
         time = replace(self.time, date_order=source.date_orders.get(self.time.column))
@@ -121,8 +121,10 @@ class _Steps:
         return float(np.mean(np.abs(self.sizes - usual) <= usual / 10)) if usual > 0 else 0.0
 
 
-def cadence_of(readings: Readings, is_dated: bool) -> Cadence:
+def cadence_of(readings: SeriesRows, is_dated: bool) -> Cadence:
     steps = _Steps.of(readings.entities, readings.times).sizes
+    if not (steps > 0).any():
+        raise InputError("No series has rows at two times, so there is no past to score a row against.")
     return Cadence.of(steps[steps > 0], is_dated)
 
 

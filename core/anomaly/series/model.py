@@ -17,7 +17,7 @@ from ..model import FittedAnomalyModel
 from .baselines import Baselines
 from .columns import SeriesColumns
 from .episodes import Episode, find_episodes
-from .readings import Cadence, Readings, Timeline
+from .readings import Cadence, SeriesRows, Timeline
 from .trailing import trailing_mean
 from .windows import SHORT_WINDOW, YOUNG, Evidence, SeriesScorer, Window
 
@@ -51,7 +51,7 @@ class FittedSeriesModel(Stored):
     supervision: Supervision
     least_weight: float
     # The last rows that it saw, and the model for a row that has no time or no known past.
-    history: Readings
+    history: SeriesRows
     alone: FittedAnomalyModel
 
     @property
@@ -72,25 +72,27 @@ class FittedSeriesModel(Stored):
         latest = pd.Series(self.history.times).groupby(self.history.entities).max()
         return frame[times > latest.reindex(entities, fill_value=-np.inf).to_numpy()]
 
-    def judge(self, data: pd.DataFrame, history: pd.DataFrame | Readings | None = None) -> Judgement:
+    def judge(self, data: pd.DataFrame, history: pd.DataFrame | SeriesRows | None = None) -> Judgement:
         """`history` has earlier rows, beyond those that the model keeps."""
         frame, past = as_frame(data), self.history
         own, rows = self.columns.read(frame)
         if history is not None and len(history):
-            more = history if isinstance(history, Readings) else self.columns.read(as_frame(history))[0]
+            more = history if isinstance(history, SeriesRows) else self.columns.read(as_frame(history))[0]
             past = past.followed_by(more.named(past.names))
         is_needed = pd.Index(past.entities, dtype=object).isin(pd.unique(own.entities))
         both = past.take(is_needed).followed_by(own)
         line, places = Timeline(both.take(order := both.order), self.cadence), np.full(len(frame), -1)
         places[rows] = np.argsort(order)[len(both) - len(own) :]
         expected = self.baselines.expected(line)
-        deviations = self.baselines.deviations(line, expected)
+        deviations, is_unknown = self.baselines.deviations(line, expected), self.baselines.places(line) < 0
         if len(at := np.flatnonzero(np.isnan(line.readings.surprise) & line.leading_to(places[rows]))):
             evidence, taught = self.scorer.evidence(line, deviations, at), self.supervision
             line.readings.surprise[at] = evidence.windows
             votes = taught.votes.score(vote_features(line, deviations, evidence, at)) if taught.votes else 0
-            line.readings.excess[at] = self.scorer.excess(line, evidence, at) + taught.weight * votes - taught.shift
-        is_new = (self.baselines.places(line) < 0) & (line.earlier < YOUNG)
+            line.readings.excess[at] = (
+                self.scorer.excess(line, evidence, at, is_unknown[at]) + taught.weight * votes - taught.shift
+            )
+        is_new = is_unknown & (line.earlier < YOUNG)
         places[np.append(is_new, True)[places]] = -1
         line.readings.excess[is_new] = -np.inf
         return Judgement(self, frame, index_of(data), line, places, expected, deviations, past.take(~is_needed))
@@ -139,7 +141,7 @@ class Judgement:
     expected: np.ndarray
     deviations: np.ndarray
     # The past of the entities that have no row here.
-    others: Readings
+    others: SeriesRows
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -171,7 +173,7 @@ class Judgement:
             drivers[place] = names
         return find_episodes(self.line, self.model.least_weight, drivers)
 
-    def remembered(self) -> Readings:
+    def remembered(self) -> SeriesRows:
         """What the next rows need of all that is known by now."""
         return self.others.followed_by(self.line.remembered())
 
@@ -193,7 +195,7 @@ class Judgement:
         strengths = np.where(own.max(axis=1, keepdims=True) > FAR, own, np.abs(shapes).max(axis=1) + 1e-3 * own)
         attributions = {}
         for place, strength, shape in zip(at.tolist(), strengths, shapes):
-            least = max(strength.max() / 4, min(FAR, strength.max()))
+            least = np.clip(strength.max() / 4, min(FAR, strength.max()), 3 * FAR)
             named = [column for column in np.argsort(-strength)[:MAX_NAMED].tolist() if strength[column] >= least]
             reason = ", and ".join(dict.fromkeys(self._describe(place, column, *shape[:, column]) for column in named))
             attributions[place] = tuple(dict.fromkeys(self._columns[named])), reason

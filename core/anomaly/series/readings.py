@@ -43,7 +43,7 @@ class Cadence(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Readings(Stored):
+class SeriesRows(Stored):
     """Each row's entity, time and values, with what a model made of it: NaN until it is scored."""
 
     names: tuple[str, ...]
@@ -55,14 +55,16 @@ class Readings(Stored):
     excess: np.ndarray
 
     @classmethod
-    def unscored(cls, names: tuple[str, ...], entities: np.ndarray, times: np.ndarray, values: np.ndarray) -> Readings:
+    def unscored(
+        cls, names: tuple[str, ...], entities: np.ndarray, times: np.ndarray, values: np.ndarray
+    ) -> SeriesRows:
         return cls(names, entities, times, values, *np.full((2, len(times)), np.nan))
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def take(self, rows: np.ndarray) -> Readings:
-        return Readings(self.names, *(column[rows] for column in self._columns))
+    def take(self, rows: np.ndarray) -> SeriesRows:
+        return SeriesRows(self.names, *(column[rows] for column in self._columns))
 
     @property
     def _columns(self) -> tuple[np.ndarray, ...]:
@@ -77,14 +79,14 @@ class Readings(Stored):
     def order(self) -> np.ndarray:
         return np.lexsort((self.times, self.codes))
 
-    def named(self, names: tuple[str, ...]) -> Readings:
+    def named(self, names: tuple[str, ...]) -> SeriesRows:
         """With these columns. One that it lacks is missing throughout."""
         places = pd.Index(self.names).get_indexer(pd.Index(names))
         return replace(self, names=names, values=np.where(places >= 0, self.values[:, places], np.nan))
 
-    def followed_by(self, later: Readings) -> Readings:
+    def followed_by(self, later: SeriesRows) -> SeriesRows:
         """These rows and then the `later` ones, which take the place of any with the same entity and time."""
-        both = Readings(self.names, *map(np.concatenate, zip(self._columns, later._columns)))
+        both = SeriesRows(self.names, *map(np.concatenate, zip(self._columns, later._columns)))
         keys = both.codes * len(both) + pd.factorize(both.times)[0]
         is_replaced = np.isin(keys[: len(self)], keys[len(self) :])
         return both.take(np.append(~is_replaced, np.ones(len(later), bool))) if is_replaced.any() else both
@@ -92,9 +94,9 @@ class Readings(Stored):
 
 @dataclass(frozen=True)
 class Timeline:
-    """Readings that are in order."""
+    """Rows that are in order."""
 
-    readings: Readings
+    readings: SeriesRows
     cadence: Cadence
 
     @cached_property
@@ -122,7 +124,7 @@ class Timeline:
         ends, places = np.append(np.sort(rows), 2 * len(self.readings) + RECENT_ROWS), np.arange(len(self.readings))
         return self.is_sample | (ends[np.searchsorted(ends, places)] - places < RECENT_ROWS)
 
-    def remembered(self) -> Readings:
+    def remembered(self) -> SeriesRows:
         """The rows on which the scores of later rows depend."""
         codes, counts = self.readings.codes, np.cumsum(self.is_sample)
         last = np.append(np.flatnonzero(self.is_first)[1:], len(codes))[codes] - 1

@@ -30,6 +30,10 @@ LEAST_EVENTS, VOTE_WEIGHTS = 3, (0.0, 2.0, 5.0)
 # The gain in average precision for which a classifier is added.
 VOTE_GAIN = 0.02
 ALONE_ROWS = 2000
+TOO_FEW = (
+    f"There are too few normal rows in time to learn from: it takes {LEAST_ROWS}, and {LEAST_OWN_ROWS} of one series. "
+    "Give more, or set the time to none."
+)
 
 
 @dataclass(frozen=True)
@@ -86,10 +90,7 @@ def train_series(data: SeriesData, goal: ThresholdTarget, seed: int) -> SeriesFi
         return is_normal & ~aside if can_learn(line, is_normal & ~aside) else is_normal
 
     if not can_learn(line, usable := is_recent & ~is_anomaly):
-        raise InputError(
-            f"There are too few normal rows in a row to learn a series from: {counted(int(usable.sum()), 'row')} of "
-            f"{counted(int(line.is_first.sum()), 'series').removesuffix('s')}. Give more, or set the time to none."
-        )
+        raise InputError(TOO_FEW)
     usable = without(without(usable, with_aftermath(line, is_anomaly)), rows_touched(line, data.episodes))
     learned = learn_baselines(line, usable)
     is_gross = _gross(line, learned[0].deviations(line, learned[1]), usable) & ~is_vouched & data.finds_episodes
@@ -115,6 +116,8 @@ def train_series(data: SeriesData, goal: ThresholdTarget, seed: int) -> SeriesFi
 def _timeline(data: SeriesData, columns: SeriesColumns) -> tuple[Timeline, np.ndarray, np.ndarray]:
     """The rows that play a part, their positions in the frame, and a mask of those that are recent enough to learn."""
     readings, rows = columns.read(data.frame)
+    if len(readings) < LEAST_ROWS or not np.ptp(readings.times):
+        raise InputError(TOO_FEW)
     cadence = cadence_of(readings, data.time.kind == "date")
     # A stray date far ahead is not the newest.
     newest = np.quantile(readings.times, 0.999, method="lower")
@@ -144,7 +147,7 @@ def _fit(
     scorer, evidence = fit_scorer(line, deviations, is_normal, seed)
     line = Timeline(replace(line.readings, surprise=evidence.windows, excess=np.empty(len(deviations))), line.cadence)
     scorer = scorer.calibrated(line, evidence, is_normal, rate)
-    line.readings.excess[:] = scorer.excess(line, evidence, np.arange(len(deviations)))
+    line.readings.excess[:] = scorer.excess(line, evidence, np.arange(len(deviations)), baselines.places(line) < 0)
     return _Pass(baselines, deviations, scorer, evidence, line)
 
 

@@ -105,14 +105,18 @@ class SeriesScorer(Stored):
         short = [scores for member, scores in zip(self.members, windows) if member.window.rows == SHORT_WINDOW]
         return Evidence(np.mean(windows, axis=0), np.mean(short, axis=0), np.stack(singles, axis=1))
 
-    def excess(self, line: Timeline, evidence: Evidence, at: np.ndarray) -> np.ndarray:
-        """How far each row is above the threshold. Every row of `line` has its surprise by now."""
+    def excess(self, line: Timeline, evidence: Evidence, at: np.ndarray, is_unknown: np.ndarray) -> np.ndarray:
+        """How far each row is above the threshold. The rows of `line` have their surprise by now.
+
+        An unknown entity's season shows in its windows, so its rows are judged by their own deviations.
+        """
         sustained = (smoothed(line) - self._habit(line))[at] - self.limit
         now = evidence.short - self.short_limit - KEEPING_UP * sustained
         # What is over leaves its mark on a long window. Such a row is not flagged, and ranks above the ordinary ones.
         faded = 0.01 * now / (1 + np.abs(sustained))
         sustained = np.where(sustained > 0, np.where(now > 0, np.minimum(sustained, FADING * now), faded), sustained)
         single = evidence.single - self.single_limits
+        sustained = np.where(is_unknown, single[:, 0], sustained)
         single[line.ages[at] >= YOUNG, 0] = single[line.ages[at] < JUMP_ROWS, 1] = -np.inf
         single = single.max(axis=1)
         return np.where((single > 0) | (line.ages[at] < SHORT_WINDOW - 1), np.maximum(sustained, single), sustained)

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ...anomaly.series.model import Judgement
-from ...anomaly.series.readings import Readings
+from ...anomaly.series.readings import SeriesRows
 from ...config.events import Event
 from ...errors import counted, figure, listed
 from ...metrics.comparison import quality_fell
@@ -73,7 +73,7 @@ class ScoredBatch:
     is_unjudged: np.ndarray | bool = False
     times: pd.Series | None = None
     # What earlier runs left for a model of series.
-    recent: Readings | None = None
+    recent: SeriesRows | None = None
     episodes: EpisodeLog = field(default_factory=EpisodeLog)
 
 
@@ -206,7 +206,7 @@ class Monitor[Model: FittedModel](ABC):
         if found.is_conclusive and claimed and quality_fell(claimed, lead := found.realised[0]):
             triggers.append(f"its {lead.name} is {figure(lead.value)}, and was {figure(claimed.value)} in its own test")
         metrics = {"drifted_columns": len(drift)} | found.metrics | {each.key: each.value for each in found.realised}
-        is_unjudged = batch.labels is not None and not found.is_conclusive
+        is_unjudged = batch.labels is not None and not found.is_conclusive and batch.is_passed.any()
         caveats = ("its quality is not judged, as too few labels are new to it",) if is_unjudged else ()
         found = replace(found, metrics=metrics, triggers=() if found.warnings or found.doubts else tuple(triggers))
         return MonitoringResult(found, drift, caveats, self.threshold(model))

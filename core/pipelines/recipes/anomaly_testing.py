@@ -128,7 +128,9 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         elif count < FEW_OF_A_CLASS:
             cautions = (f"the evidence is thin, with {count} test anomalies",)
         scored = Scores(measures[:2], len(scores), smallest_class=min(count, len(scores) - count))
-        found = replace(found, scores=scored, baseline=chance_level(measures[0]), cautions=cautions)
+        # By blocks of time, no model could beat chance on one incident.
+        signal = Positives(positives.truth).roc_auc(scores) if self.roles.time else measures[0]
+        found = replace(found, scores=scored, signal=signal, baseline=chance_level(signal), cautions=cautions)
 
         def measured(own: np.ndarray) -> tuple[Measure, ...]:
             part = self.positives(parts, np.isin(np.arange(len(rows)), np.flatnonzero(rows)[own]))

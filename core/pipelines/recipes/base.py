@@ -102,6 +102,8 @@ class Assessment:
     # For the report: the baseline's metrics, and the candidate's estimate for each test row.
     baseline_metrics: dict[str, float] = field(default_factory=dict)
     estimates: np.ndarray | None = None
+    # The measure that must beat the baseline, if not the first of `scores`.
+    signal: Measure | None = None
     # For a metric, where it is expected on the next period's rows.
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
 

@@ -260,12 +260,9 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         )
         # No version was checked on a column that it did not read, so a leak in one may lie further back.
         added = [name for name in read if name not in model.input_columns and then.rows]
-        doubt = find_leak(rows, added, every_stretch(np.arange(len(is_new)), times), then) if added else ""
-        doubt = (
-            doubt
-            or label_doubt(rows, read, estimates, every, then)
-            or self._lost_quality(parts, estimates, newest, live)
-        )
+        doubt = label_doubt(rows, read, estimates, every, then)
+        doubt = doubt or (find_leak(rows, added, every_stretch(np.arange(len(is_new)), times), then) if added else "")
+        doubt = doubt or self._lost_quality(parts, estimates, newest, live)
         realised = measures_of(model, estimates[fresh], parts.target[fresh], parts.classes) if len(fresh) else ()
         realised = realised if len(fresh) >= FEW_UNITS else ()
         return replace(review, doubts=(doubt,) if doubt else (), realised=realised, has_judged_quality=True)

@@ -39,12 +39,15 @@ def test_a_row_keeps_its_part_in_a_shuffled_longer_table_and_so_do_its_copies(ta
     )
 
 
-def test_with_a_time_each_class_is_assigned_in_twenty_blocks(table):
-    part = split(table.assign(step=np.arange(3000)), time="step").part
-    for rows, counts in ((part[:200], {VALIDATION: 10, TEST: 10}), (part[200:], {TRAIN: 12, VALIDATION: 4, TEST: 4})):
-        time_blocks = rows.reshape(20, -1)
-        assert (time_blocks == time_blocks[:, :1]).all()
-        assert pd.Series(time_blocks[:, 0]).value_counts().to_dict() == counts
+def test_with_a_time_the_test_is_the_newest_rows_and_reaches_back_for_an_anomaly(table):
+    def first_tested(faulty):
+        steps = np.arange(3000)
+        part = split(table.assign(step=steps, fault=np.isin(steps, faulty) * 1), time="step", method="knn").part
+        assert (np.diff((part == TEST) * 1) >= 0).all() and not (part[faulty] == TRAIN).any()
+        return np.argmax(part == TEST)
+
+    assert first_tested([100, 2900]) == first_tested([100]) == 2400
+    assert 1200 < first_tested([100, 1500]) < 1500
 
 
 def test_only_unlabelled_training_rows_are_cleaned(machines):

@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sluicegate.core.metrics.comparison import ClaimedScore, Comparison, compare, quality_fell
-from sluicegate.core.metrics.measures import f1, mean_of, roc_auc
+from sluicegate.core.metrics.intervals import next_interval
+from sluicegate.core.metrics.measures import Positives, mean_of, roc_auc
 from sluicegate.core.pipelines.promotion import Baseline, VersionComparison, decide
 from sluicegate.core.splitting import hash_folds, row_keys
 
@@ -27,8 +26,6 @@ def rival(gain, count=1000, error=0.002, label="live version 1"):
         (rival(-0.02), None, False, "worse than live"),
         (rival(-0.02, error=0.01), None, True, "as good as"),
         (rival(0), rival(-0.02, label="anchor version 1"), False, "worse than anchor"),
-        (replace(rival(0), decay="it fell"), None, False, "the labels are in doubt"),
-        (replace(rival(0.05), decay="it fell"), None, True, "look into why it fell"),
         (rival(-0.001, count=50), None, False, "evidence is thin"),
         (VersionComparison("live version 1", obstacle="it cannot score these rows"), None, False, "`promote it`"),
     ],
@@ -52,7 +49,33 @@ def test_measures_agree_with_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     truth, scores = np.arange(60) % 3 == 0, rng.integers(5, size=60) * 1.0
     assert roc_auc(truth, scores).value == pytest.approx(roc_auc_score(truth, scores))
-    assert f1(truth, scores > 2).value == pytest.approx(f1_score(truth, scores > 2))
+    positives = Positives(truth, weights=(weights := np.where(truth, 1, 2.5)))
+    assert positives.of_flags(scores > 2)[2].value == pytest.approx(f1_score(truth, scores > 2, sample_weight=weights))
+    expected = average_precision_score(truth, scores, sample_weight=weights)
+    assert positives.average_precision(scores).value == pytest.approx(expected)
+
+
+def test_a_doubt_makes_a_candidate_wait_only_if_it_would_have_gone_live():
+    passing, worse = (decide(SOUND, rival(gain), None, by_hand="", doubts=["it fell"]) for gain in (0.05, -0.05))
+    assert [(each.promoted, each.waits, "it fell" in each.sentence) for each in (passing, worse)] == [
+        (False, True, True),
+        (False, False, True),
+    ]
+
+
+@pytest.mark.parametrize("next_rows", [300, 2000])
+def test_an_interval_holds_the_next_sample_about_nineteen_times_in_twenty(next_rows):
+    rng, held = np.random.default_rng(0), []
+
+    def measures(rows):
+        truth = rng.random(rows) < 0.1
+        flagged = rng.random(rows) < np.where(truth, 0.8, 0.02)
+        return *Positives(truth).of_flags(flagged), mean_of("loss", rng.exponential(size=rows), higher=False)
+
+    for _ in range(100):
+        intervals = [next_interval(each, next_rows / 2000) for each in measures(2000)]
+        held += [low <= each.value <= high for each, (low, high) in zip(measures(next_rows), intervals)]
+    assert 0.92 < np.mean(held) < 0.995
 
 
 def test_the_standard_error_is_that_of_the_paired_difference():
