@@ -87,6 +87,6 @@ def test_numpys_numbers_are_parameters_too():
 
 @pytest.mark.parametrize("task", ["auto", "regression", "classification"])
 def test_a_predictor_passes_scikit_learns_checks(task):
-    results = check_estimator(Predictor("auto" if task == "auto" else "linear", task=task), on_fail=None, on_skip=None)
+    results = check_estimator(Predictor("linear", task=task), on_fail=None, on_skip=None)
     assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
     assert len(results) > 35

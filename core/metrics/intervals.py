@@ -24,5 +24,5 @@ def next_interval(measure: Measure, next_size: float = 1.0) -> tuple[float, floa
     drawn = _angle(measure.resampled())
     error = max(np.nanstd(drawn) if np.isfinite(drawn).any() else 0, LEAST_ANGLE / np.sqrt(measure.cases))
     low, high = np.sin(np.clip(_angle(measure.value) + np.array([-widening, widening]) * error, 0, np.pi / 2)) ** 2
-    half_a_case = 0.5 / (measure.cases * min(next_size, 1))
+    half_a_case = min(0.5 / (measure.cases * min(next_size, 1)), 1 - LEVEL)
     return max(0.0, float(low) - half_a_case), min(1.0, float(high) + half_a_case)

@@ -1,6 +1,6 @@
 """Compare a candidate with the baseline, the live model and the anchor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison, compare, pooled, quality_fell
@@ -37,6 +37,7 @@ def evaluate_candidate(
     `by_hand` is the command that overrules the verdict.
     """
     assessment = recipe.assess(fitted.tested, parts)
+    assessment = replace(assessment, metrics=assessment.metrics | fitted.metrics)
     baseline = Baseline(
         assessment.baseline_name, _against_baseline(recipe, parts, assessment), recipe.must_beat_baseline
     )

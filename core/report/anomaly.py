@@ -50,7 +50,7 @@ def _scores_section(threshold: float, positives: Positives, scores: np.ndarray) 
     )
     rows = []
     for limit in limits[::-1]:
-        flagged, name = scores > limit, f"{limit:.4g}{' (in use)' * (limit == threshold)}"
+        flagged, name = scores > limit, f"{limit:.4g}{' (chosen)' * (limit == threshold)}"
         caught, false = int((flagged & truth).sum()), round(weights[flagged & ~truth].sum())
         precision, recall, _ = positives.of_flags(flagged)
         labelled = name, caught, int(truth.sum()) - caught, false, precision.value, recall.value

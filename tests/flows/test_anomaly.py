@@ -65,11 +65,11 @@ def test_without_labels_it_cleans_its_rows_and_is_tested_on_planted_anomalies(tr
     assert (moved.waiting, moved.live_version) == (True, 2) and "needs-a-look" in moved.alerts
 
 
-def test_a_sensor_log_that_grew_by_one_percent_is_promoted(run, datasets, tmp_path):
+def test_a_sensor_log_that_grew_by_one_percent_is_promoted(steps, datasets, tmp_path):
     lines = (datasets / "tables/skab_valve1_0.csv").read_bytes().splitlines(keepends=True)
     for version, count in enumerate((len(lines) * 99 // 100, len(lines)), 1):
         (source := tmp_path / "valve.csv").write_bytes(b"".join(lines[:count]))
-        result = run("retrain_anomaly", source, label="anomaly")
+        result = steps("retrain_anomaly", source, label="anomaly")
         assert (result.status, result.live_version) == ("ok", version), result.message
         assert "all test anomalies are one event" in result.message
 

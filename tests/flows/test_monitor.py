@@ -65,18 +65,18 @@ def readings(rows, seed, slope=3):
     return pd.DataFrame({"id": range(rows), "a": a, "b": b, "y": np.where(rng.random(rows) < 0.08, -200, y)})
 
 
-def test_quality_is_of_rows_that_are_new_by_their_values_and_have_a_real_label(run, saved):
-    run("retrain_predictor", saved(readings(1000, 0)), target="y", method="linear")
+def test_quality_is_of_rows_that_are_new_by_their_values_and_have_a_real_label(steps, saved):
+    steps("retrain_predictor", saved(readings(1000, 0)), target="y", method="linear")
     options = {"name": "table", "retrain": False}
-    assert run("monitor", saved(readings(400, 1), "a.csv"), **options).metrics["rmse"] == pytest.approx(2, abs=0.3)
-    assert "its RMSE is" in run("monitor", saved(readings(400, 2, slope=-3), "b.csv"), **options).message
-    assert "not judged" in run("monitor", saved(readings(1000, 0)[:300].assign(note="x"), "c.csv"), **options).message
+    assert steps("monitor", saved(readings(400, 1), "a.csv"), **options).metrics["rmse"] == pytest.approx(2, abs=0.3)
+    assert "its RMSE is" in steps("monitor", saved(readings(400, 2, slope=-3), "b.csv"), **options).message
+    assert "not judged" in steps("monitor", saved(readings(1000, 0)[:300].assign(note="x"), "c.csv"), **options).message
 
 
-def test_a_model_that_was_refitted_on_its_newest_rows_is_not_judged_on_them(run, saved):
+def test_a_model_that_was_refitted_on_its_newest_rows_is_not_judged_on_them(steps, saved):
     table = readings(1000, 0).assign(day=np.arange(1000) // 10)
-    run("retrain_predictor", saved(table), target="y", method="linear", time="day")
-    assert "not judged" in run("monitor", saved(table[-150:], "last.csv"), name="table", retrain=False).message
+    steps("retrain_predictor", saved(table), target="y", method="linear", time="day")
+    assert "not judged" in steps("monitor", saved(table[-150:], "last.csv"), name="table", retrain=False).message
 
 
 def test_a_changed_rate_of_labels_is_no_reason_to_retrain(steps, saved, live, later):

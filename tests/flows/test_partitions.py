@@ -76,12 +76,12 @@ def test_buckets_change_no_answer(monkeypatch):
 
 
 @pytest.mark.parametrize(("action", "suffix"), [("quarantine", "csv"), ("flag", "parquet"), ("impute", "csv")])
-def test_cleaning_in_partitions_gives_what_cleaning_whole_does(run, saved, tmp_path, action, suffix):
+def test_cleaning_in_partitions_gives_what_cleaning_whole_does(steps, saved, tmp_path, action, suffix):
     table = sales().astype({"count": object})
     table.loc[3500, "count"], table.loc[100, "count"] = "many", None
     source = saved(table)
     whole, cut = (
-        run("clean", source, name=name, action=action, out=str(tmp_path / f"{name}.{suffix}"), **size)
+        steps("clean", source, name=name, action=action, out=str(tmp_path / f"{name}.{suffix}"), **size)
         for name, size in (("whole", {}), ("cut", SMALL))
     )
     assert (cut.rows_in, cut.metrics) == (4000, whole.metrics)
@@ -116,38 +116,38 @@ def test_checks_across_rows_are_exact_and_a_broken_batch_is_blocked(run, saved, 
     assert cli("contract", "accept", "table").code == 0 and run("clean", saved(broken), **SMALL).status == "ok"
 
 
-def test_what_only_later_partitions_show_holds_for_all(run, saved):
+def test_what_only_later_partitions_show_holds_for_all(steps, saved):
     table = sales(rows=4000).assign(day=[f"3/{1 + n // 140}/2026" for n in range(4000)])
     table["late"] = [None] * 1500 + ["51.5"] * 1700 + ["#VALUE!"] * 800
-    blocked = run("clean", saved(table), **SMALL)
+    blocked = steps("clean", saved(table), **SMALL)
     assert blocked.status == "blocked" and "#VALUE!" in blocked.message
-    output = read_table(run("clean", saved(table[:3200]), name="sound", method="none", **SMALL).output)
+    output = read_table(steps("clean", saved(table[:3200]), name="sound", method="none", **SMALL).output)
     assert (output["day"][300], output["late"].dtype) == (pd.Timestamp("2026-03-03"), float)
 
 
-def test_a_column_that_only_later_files_have_is_missing_in_the_others(run, saved, cli):
+def test_a_column_that_only_later_files_have_is_missing_in_the_others(steps, saved, cli):
     for day in range(5):
         folder = saved(
             sales(day * 1200, 1200).assign(**{"tax": 1.5 + np.arange(1200) % 7} if day > 2 else {}), f"days/{day}.csv"
         ).parent
-    assert read_table(run("clean", folder, method="none", **SMALL).output)["tax"].count() == 2400
+    assert read_table(steps("clean", folder, method="none", **SMALL).output)["tax"].count() == 2400
     saved(sales(6000, 1200).assign(tax=1.5 + np.arange(1200) % 7, fee=np.arange(1200) % 5), "days/5.csv")
-    assert run("clean", folder, method="none", **SMALL).status == "ok" and cli("contract", "accept", "days").code == 0
-    again = run("clean", folder, method="none", action="flag", **SMALL)
+    assert steps("clean", folder, method="none", **SMALL).status == "ok" and cli("contract", "accept", "days").code == 0
+    again = steps("clean", folder, method="none", action="flag", **SMALL)
     assert again.status == "ok" and read_table(again.output)["fee"].count() == 1200
 
 
-def test_a_growing_folder_is_cleaned_incrementally_and_a_blocked_file_stays_out(run, saved):
+def test_a_growing_folder_is_cleaned_incrementally_and_a_blocked_file_stays_out(steps, saved):
     for day in range(5):
         folder = saved(sales(day * 1200, 1200), f"days/{day}.csv").parent
-    first = run("clean", folder, **SMALL)
+    first = steps("clean", folder, **SMALL)
     saved(sales(6000, 1200), "days/5.csv")
-    second = run("clean", folder, **SMALL)
+    second = steps("clean", folder, **SMALL)
     assert second.rows_in == 7200 and Path(second.output).read_bytes().startswith(Path(first.output).read_bytes())
     saved(sales(7200, 1200).eval("weight = weight * 1000"), "days/6.csv")
-    assert run("clean", folder, **SMALL).status == "blocked"
+    assert steps("clean", folder, **SMALL).status == "blocked"
     saved(sales(8400, 1200), "days/7.csv")
-    last = run("clean", folder, **SMALL)
+    last = steps("clean", folder, **SMALL)
     assert last.status == "ok" and read_table(last.output)["weight"].max() < 10 and last.rows_quarantined > 1200
 
 

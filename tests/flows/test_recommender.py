@@ -27,23 +27,23 @@ def test_the_scale_keeps_rare_levels_and_leaves_out_impossible_ones(usual, stray
     assert likely_scale(pd.Series([*usual] * 500 + strays)) == scale
 
 
-def test_bad_rows_are_quarantined_with_their_reasons(run, saved, ratings, workspace):
+def test_bad_rows_are_quarantined_with_their_reasons(steps, saved, ratings, workspace):
     ratings.loc[3, "rating"], ratings.loc[5, "timestamp"], ratings.loc[7, "timestamp"] = 55, 0, 4_000_000_000
     again = ratings.iloc[[9]].assign(rating=1, timestamp=1_700_000_000)
     table = pd.concat([ratings, again], ignore_index=True).astype({"userId": "Int64"})
     table.loc[11, "userId"] = None
-    result = run("retrain_recommender", saved(table), method="ease")
+    result = steps("retrain_recommender", saved(table), method="ease")
     reasons = pd.read_csv(result.quarantine).set_index("source_row")["reason"]
     expected = {5: "scale of 1 to 5", 7: "too early", 9: "future", 11: "latest stands", 13: "is missing"}
     assert list(reasons.index) == list(expected) and all(words in reasons[row] for row, words in expected.items())
     assert result.status == "ok" and load_model("table", workspace).data.scale == (1, 5)
 
 
-def test_new_users_are_normal_and_a_collapse_blocks(run, saved, ratings):
+def test_new_users_are_normal_and_a_collapse_blocks(steps, saved, ratings):
     table = ratings.drop(columns="timestamp")
-    assert run("retrain_recommender", saved(table[table["userId"] <= 300]), method="ease").status == "ok"
-    assert run("retrain_recommender", saved(table), method="ease").live_version == 2
-    blocked = run("retrain_recommender", saved(table.assign(userId=table["userId"] // 10 * 10 + 1)), method="ease")
+    assert steps("retrain_recommender", saved(table[table["userId"] <= 300]), method="ease").status == "ok"
+    assert steps("retrain_recommender", saved(table), method="ease").live_version == 2
+    blocked = steps("retrain_recommender", saved(table.assign(userId=table["userId"] // 10 * 10 + 1)), method="ease")
     assert blocked.status == "blocked" and '"userId" has collapsed' in blocked.message
 
 
@@ -55,20 +55,20 @@ def test_side_columns_that_help_are_kept(trained):
     assert model.card.metrics["rmse"] < model.card.metrics["bias_rmse"]
 
 
-def test_a_table_of_other_items_is_refused(run, saved, examples):
+def test_a_table_of_other_items_is_refused(steps, saved, examples):
     items = saved(pd.DataFrame({"movieId": [9001, 9002], "title": ["a", "b"]}), "items.csv")
     with pytest.raises(InputError, match="does not match the ratings"):
-        run("retrain_recommender", examples / "ratings.csv", items=str(items))
+        steps("retrain_recommender", examples / "ratings.csv", items=str(items))
 
 
-def test_a_matrix_goes_through_the_flow(run, saved, ratings, workspace):
+def test_a_matrix_goes_through_the_flow(steps, saved, ratings, workspace):
     wide = ratings.pivot(index="userId", columns="movieId", values="rating").add_prefix("film ").reset_index()
-    result = run("retrain_recommender", saved(wide), matrix=True, method="ease")
+    result = steps("retrain_recommender", saved(wide), matrix=True, method="ease")
     assert (result.status, result.rows_in) == ("ok", len(ratings))
     assert load_model("table", workspace).recommend([1])["item"].str.startswith("film ").all()
 
 
-def test_shilling_users_are_caught_and_their_item_stays_out_of_the_lists(run, saved, datasets, workspace):
+def test_shilling_users_are_caught_and_their_item_stays_out_of_the_lists(steps, saved, datasets, workspace):
     real, rng = pd.read_csv(datasets / "ratings/movielens-small/ratings.csv").iloc[:, :3], np.random.default_rng(1)
     means, counts = (real.groupby("movieId")["rating"].agg(how) for how in ("mean", "size"))
     pushed, fakes = counts.index[counts == 3][40], []
@@ -77,16 +77,16 @@ def test_shilling_users_are_caught_and_their_item_stays_out_of_the_lists(run, sa
         fakes.append(
             pd.DataFrame({"userId": user, "movieId": [*films, pushed], "rating": [*means[films].round().clip(1), 5]})
         )
-    result = run("retrain_recommender", saved(pd.concat([real, *fakes])), method="item_knn")
+    result = steps("retrain_recommender", saved(pd.concat([real, *fakes])), method="item_knn")
     quarantined = pd.read_csv(result.quarantine)
     users = set(quarantined.loc[quarantined["reason"].str.contains("shilling|bot"), "userId"])
     assert len(users & set(range(1000, 1012))) >= 11 and len(users - set(range(1000, 1012))) <= 3
     assert pushed not in set(load_model("table", workspace).recommend()["item"])
 
 
-def test_a_bot_is_quarantined(run, saved, ratings):
+def test_a_bot_is_quarantined(steps, saved, ratings):
     bot = pd.DataFrame({"userId": 999, "movieId": range(1, 121), "rating": 5, "timestamp": 1_600_000_000})
-    quarantined = pd.read_csv(run("retrain_recommender", saved(pd.concat([ratings, bot])), method="ease").quarantine)
+    quarantined = pd.read_csv(steps("retrain_recommender", saved(pd.concat([ratings, bot])), method="ease").quarantine)
     assert set(quarantined["userId"]) == {999} and quarantined["reason"].str.contains("likely a bot").all()
 
 

@@ -44,10 +44,13 @@ def test_an_outage_is_told_once_and_teaches_nothing_until_it_is_marked_normal(pa
 
     options = {"name": "fleet", "segment_by": "none"}
     result = steps("retrain_anomaly", source := saved(pd.concat([past, rows]), "fleet.csv"), **options)
-    assert result.status == "ok" and "anomaly" not in result.alerts and recall(2) > 0.95
-    print(result.findings, result.notes)
+    assert result.status == "ok" and "anomaly" not in result.alerts
+    pipeline = Workspace.at(workspace).pipeline("fleet")
+    pipeline.carry_out(pipeline.propose("accept", "retrain_anomaly"))  # the gate had held the outage too
+    result = steps("retrain_anomaly", source, **options)
+    assert result.live_version == 3 and recall(3) > 0.95, result.message
     assert "has no episode 9" in cli("episodes", "fleet", "--normal", 9).err
-    Workspace.at(workspace).pipeline("fleet").mark_episodes(dict.fromkeys(range(1, 5), "normal"))
+    pipeline.mark_episodes(dict.fromkeys(range(1, 5), "normal"))
     assert recall(steps("retrain_anomaly", source, **options).version) < 0.8
 
 

@@ -193,7 +193,7 @@ class Fleet(Business):
         times, parts = START + WEEK * (number + np.arange(self.steps) / self.steps), []
         times = pd.DatetimeIndex(times).round("s")
         load = (1 + 0.5 * np.sin((times.hour + times.minute / 60 - 9) * np.pi / 12)) * np.where(
-            times.weekday > 4, 0.7, 1
+            times.day_of_week > 4, 0.7, 1
         )
         load = np.asarray(load) * (1 + (number + np.arange(self.steps) / self.steps) / 200)
         for host in range(self.hosts):

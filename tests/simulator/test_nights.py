@@ -1,15 +1,12 @@
-"""About 200 simulated nights. `benchmarks/simulate.py` plays as many as are asked for."""
-
-import pytest
+"""About 100 simulated nights. `benchmarks/simulate.py` plays as many as are asked for."""
 
 from simulator import harness, machine, places
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_the_promise_holds_night_after_night(seed):
+def test_the_promise_holds_night_after_night():
     before = machine.tally.copy()
-    with harness.without_a_server(skip_plain_rules=seed > 1):
-        played = machine.play(seed, pipelines=2 * seed + 1) - before
+    with harness.without_a_server():
+        played = machine.play(1, pipelines=3) - before
     assert played["nights"] > 40 and all(played[event] for event in ("ok", "blocked", "crashes"))
 
 

@@ -87,7 +87,10 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         is_test = parts.part == TEST
         test = parts.frame[is_test] if test is None else test
         if isinstance(model, FittedSeriesModel):
-            return model.anomaly_score(test, model.unknown_past(parts.frame[~is_test]))[rows[is_test]]
+            # Every model gets the same past, as an incident in it lowers the scores that follow.
+            times = model.columns.entities_and_times(parts.frame)[1]
+            past = ~is_test & (times >= np.nanmin(times[is_test], initial=np.inf) - model.cadence.memory)
+            return model.anomaly_score(test, parts.frame[past])[rows[is_test]]
         return model.anomaly_score(test[rows[is_test]])
 
     def positives(self, parts: Split, rows: np.ndarray) -> Positives:
@@ -118,7 +121,7 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         scores, positives = self.scores_of(model, parts, rows), self.positives(parts, rows)
         if positives.truth.all():
             return Assessment({}, None, None)
-        found = Assessment({"threshold": model.threshold}, None, None, estimates=scores)
+        found = Assessment({}, None, None, estimates=scores)
         if not self._has_test_anomalies(parts):
             return self._assess_unlabelled(found, model, parts, rows)
         measures, count = labelled_measures(positives, scores, model.threshold), int(positives.truth.sum())
@@ -209,5 +212,11 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         known = fingerprint_rows(parts, rows, tested.input_columns, is_refitted)
         refitted = parts.keys[(parts.part == TEST) & is_refitted]
         return Fitted(
-            tested, final, parts.keys[rows], (*notes, *self.kinds_note(parts.frame)), known, refitted=refitted
+            tested,
+            final,
+            parts.keys[rows],
+            (*notes, *self.kinds_note(parts.frame)),
+            known,
+            refitted=refitted,
+            metrics={"threshold": final.threshold},
         )

@@ -65,6 +65,8 @@ class Fitted[Model: FittedModel]:
     diagnose: Callable[[], Diagnosis | None] = lambda: None
     # The keys of the further rows that `final` learned from.
     refitted: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+    # Numbers about `final` to report beside the scores.
+    metrics: dict[str, float] = field(default_factory=dict)
     # The pipeline's episodes, if it is a model of series.
     episodes: EpisodeLog | None = None
 

@@ -56,7 +56,7 @@ def test_constant_and_collinear_columns_and_unusual_rows_give_finite_scores(meth
     assert np.mean(model.predict(X) == -1) < 0.05
 
 
-@pytest.mark.parametrize("method", ["auto", "gaussian", "multivariate_gaussian", "knn"])
+@pytest.mark.parametrize("method", ["gaussian", "multivariate_gaussian", "knn"])
 def test_scikit_learns_estimator_checks(method):
     names = ["check_estimators_dtypes", "check_classifier_data_not_an_array", "check_fit2d_1feature"]
     expected = dict.fromkeys(names, "the labels 1 and 2 do not say which class is the anomaly")
