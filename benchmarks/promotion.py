@@ -12,9 +12,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from sluicegate.core.config.pipelines import PredictorConfig
-from sluicegate.core.pipelines.evaluation import StoredVersion, evaluate_candidate
+from sluicegate.core.pipelines.evaluation import evaluate_candidate
 from sluicegate.core.pipelines.recipes.base import RunContext
 from sluicegate.core.pipelines.recipes.predictor import PredictorRecipe
+from sluicegate.core.pipelines.stored_version import Claims, StoredVersion
 from sluicegate.core.predict.method import row_losses
 from sluicegate.core.splitting import TEST
 from timing import run_parts
@@ -44,7 +45,7 @@ def retrain(table, label_noise, live, anchor, rng):
     parts = replace(parts, frame=table.assign(y=labels), target=labels)
     fitted = recipe.fit(parts, recipe.select(parts))
     return evaluate_candidate(recipe, parts, fitted, live, anchor, ""), StoredVersion(
-        rng.integers(1 << 30), fitted.tested, fitted.learned, None
+        fitted.tested, fitted.final, fitted.learned, Claims(rng.integers(1 << 30))
     )
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..anomaly.series.episodes import FOLLOWED, MERGED_ROWS, Episode, persists
+from ..anomaly.series.episodes import FOLLOWED, Episode, persists
 from ..anomaly.series.model import FittedSeriesModel
 from ..anomaly.series.readings import Cadence
 from ..anomaly.series.windows import SHAPE_WINDOWS
@@ -37,10 +37,13 @@ class EpisodeLog:
                 by_entity[episode.entity].append(before.id)
                 new += [before.id] * is_news
             span = Episode(episode.entity, min(before.start, episode.start), max(before.end, episode.end))
-            has_lasted = persists(span, cadence.memory)
-            lasting += [before.id] * (has_lasted and not before.persists and before.verdict == "open")
+            has_lasted = episode.is_steady and persists(span, cadence.memory)
+            is_asked = is_news and has_lasted and not before.persists
+            lasting += [before.id] * (is_asked and before.verdict == "open")
             changes = {"start": span.start, "end": span.end, "peak": float(max(before.peak, episode.peak))}
-            records[before.id] = before.model_copy(update=changes | {"persists": before.persists or has_lasted})
+            records[before.id] = before.model_copy(
+                update=changes | {"persists": before.persists or has_lasted, "was_asked": before.was_asked or is_asked}
+            )
         return EpisodeLog(tuple(records.values()), tuple(new), tuple(lasting))
 
     def numbered(self, numbers: Sequence[int]) -> list[EpisodeRecord]:
@@ -68,7 +71,7 @@ class EpisodeLog:
 
 def _is_part_of(episode: Episode, record: EpisodeRecord, cadence: Cadence) -> bool:
     """What wavers about the threshold is one episode, so the longer one has lasted, the longer it may pause."""
-    near = MERGED_ROWS * cadence.step
+    near = cadence.pause * cadence.step
     reach = record.end + max(near, (record.end - record.start) / 4)
     if record.persists and episode.peak < record.peak:  # the level moves at last, which shows too
         reach = max(reach, record.start + FOLLOWED * cadence.memory + max(SHAPE_WINDOWS) * cadence.step)
@@ -76,4 +79,4 @@ def _is_part_of(episode: Episode, record: EpisodeRecord, cadence: Cadence) -> bo
 
 
 def as_episode(record: EpisodeRecord) -> Episode:
-    return Episode(record.entity, record.start, record.end)
+    return Episode(record.entity, record.start, record.end, is_steady=record.persists)

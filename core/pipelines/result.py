@@ -48,6 +48,8 @@ class EpisodeRecord(BaseModel):
     peak: float = 0.0
     # It lasted until the model began to take it as usual.
     persists: bool = False
+    # It did so while it was watched, and was not merely found among old rows.
+    was_asked: bool = False
     verdict: EpisodeVerdict = "open"
 
     @property
@@ -68,7 +70,7 @@ class EpisodeRecord(BaseModel):
     @property
     def asks(self) -> bool:
         """Whether it is a "new normal?" that nobody has answered."""
-        return self.persists and self.verdict == "open"
+        return self.was_asked and self.verdict == "open"
 
     @property
     def cells(self) -> tuple[object, ...]:

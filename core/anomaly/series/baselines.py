@@ -24,6 +24,8 @@ WEEKS = (((0,) * 7, 3), ((0, 0, 0, 0, 0, 1, 1), 9), (tuple(range(7)), 14))
 STUDIED_ROWS = 30_000
 # The spread is learned for each of so many parts of the day.
 DAY_PARTS = 8
+# Whole numbers have at least this spread, so that one more of something rare is no anomaly.
+LEAST_COUNT_SPREAD = 0.4
 LIMIT = 1e6
 
 
@@ -124,6 +126,8 @@ def learn_baselines(line: Timeline, is_normal: np.ndarray) -> tuple[Baselines, n
     baselines = replace(baselines, seasons=seasons, wanders=_wanders(errors, places[rows], stretches))
     expected = baselines.expected(line, seasonal) if baselines.wanders.any() else level + seasonal
     own = _spreads((readings.values - expected)[rows], places[rows], _day_parts(line)[rows], count)
+    is_count = (np.nan_to_num(readings.values[rows]) % 1 == 0).all(axis=0)
+    own = np.maximum(own, LEAST_COUNT_SPREAD * is_count)
     # Nothing is known of a new entity's season, so it may vary as much as any other does in all.
     widest = np.sqrt(_means((readings.values[rows] - baselines.centres[places[rows]]) ** 2, places[rows], count))
     other = np.fmax(np.fmax.reduce(widest), own.max(axis=(0, 1)))

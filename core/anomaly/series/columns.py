@@ -11,7 +11,7 @@ from ...outliers.feature_space import MAX_LABELS
 from ...stored.form import Stored
 from ...tables.dense import NUMBER, Dense, learn_dense
 from ...tables.encoding import Encoder, Feature, SourceFormat, learn_encoder
-from ...tables.names import match_names, sounds_like_id, sounds_like_origin
+from ...tables.names import match_names, sounds_like_calendar_part, sounds_like_id, sounds_like_origin
 from ...tables.values import kind_of, to_labels, to_measure
 from .readings import Cadence, SeriesRows
 
@@ -24,6 +24,7 @@ LEAST_LENGTH = 20
 STUDIED_ROWS = 200_000
 # A series has at least so many normal rows.
 LEAST_ROWS = 60
+COUNTS_UP = "only counts up; give its rate instead"
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,11 @@ def time_feature(column: pd.Series) -> Feature | None:
 
 
 def learn_columns(frame: pd.DataFrame, time: Feature, entity: str | None) -> SeriesColumns:
-    encoder, dropped = learn_encoder(frame.drop(columns=[time.column, *filter(None, [entity])]), constants=True)
+    counters = dict.fromkeys(counters_among(frame, time, entity), COUNTS_UP)
+    encoder, dropped = learn_encoder(
+        frame.drop(columns=[time.column, *filter(None, [entity]), *counters]), constants=True
+    )
+    dropped |= counters
     if not encoder.features:
         raise InputError(
             f"No column is left to learn from: {listed(f'{name} {why}' for name, why in dropped.items()) or 'none'}."
@@ -145,6 +150,22 @@ def is_series(frame: pd.DataFrame, time: str, entity: str | None) -> bool:
         return bool((before.corrwith(after) > max(CORRELATED, 4 / np.sqrt(len(pairs)))).any())
 
 
+def _is_clock(column: pd.Series) -> bool:
+    """Whether it says when in the day or the year, which would cut one series into many."""
+    is_written = column.dropna().head(50).astype("str").str.fullmatch(r"\d\d?([:.]\d\d){1,2}(\s*[AaPp][Mm])?").all()
+    return sounds_like_calendar_part(str(column.name)) or (kind_of(column) == "text" and bool(is_written))
+
+
+def counters_among(frame: pd.DataFrame, time: Feature, entity: str | None) -> list[str]:
+    """The columns that all but always rise, such as an uptime. They have no level."""
+    steps = _Steps.of(entities_in(frame, entity), time.encode(frame[time.column]))
+    pairs, numbers = sample_rows(len(steps.sizes), 5000), frame.select_dtypes("number")
+    before, after = (numbers.iloc[rows[pairs]].to_numpy(float, na_value=np.nan) for rows in (steps.before, steps.after))
+    rises, falls = ((after > before).sum(axis=0), (after < before).sum(axis=0))
+    is_counter = (rises > len(pairs) / 2) & (falls < 0.01 * rises)
+    return [str(name) for name in numbers.columns[is_counter] if name not in (time.column, entity)]
+
+
 def find_entity(frame: pd.DataFrame, time: str) -> str | None:
     """The column that divides the rows into series: within its values, times are distinct or regular, and else not."""
     if not (feature := time_feature(frame[time])):
@@ -161,7 +182,7 @@ def find_entity(frame: pd.DataFrame, time: str) -> str | None:
     others = [
         name for name in map(str, frame.columns) if kind_of(frame[name]) == "text" or frame[name].dtype.kind in "iu"
     ]
-    counts = {name: frame[name].nunique() for name in (*named, *others) if name != time}
+    counts = {name: frame[name].nunique() for name in (*named, *others) if name != time and not _is_clock(frame[name])}
     fitting = [name for name, count in counts.items() if 2 <= count <= len(frame) / LEAST_LENGTH]
     scores = {name: fitness(name) for name in sorted(fitting, key=lambda name: (name not in named, counts[name]))}
     whole = fitness(None)

@@ -8,17 +8,15 @@ import numpy as np
 
 from ...outliers.reasons import MAX_NAMED
 from .readings import Timeline
-from .windows import LASTING, SHAPE_WINDOWS, SMOOTHED_ROWS
+from .windows import LASTING, SHAPE_WINDOWS, SHORT_WINDOW
 
-# Flags within so many rows are one run.
-MERGED_ROWS = 10
 # An episode weighs at least this, and so many times as much as the heaviest run in most stretches of a series.
-LEAST_WEIGHT, BEYOND, MOST = 8.0, 6.0, 0.7
+LEAST_WEIGHT, BEYOND, MOST = 12.0, 6.0, 0.7
 STRETCHES, STRETCH_ROWS = 12, 50
-# While the windows still hold an episode, a run with under this share of its weight may be only its echo.
-ECHO = 0.5
 # It persists once it has lasted this share of the time after which the model takes it as usual.
 PERSISTING = 0.8
+# And only if this share of its rows is flagged.
+STEADY = 0.4
 # By this share of the memory, an entity's level has followed a lasting change.
 FOLLOWED = 0.55
 
@@ -33,20 +31,22 @@ class Episode:
     drivers: tuple[str, ...] = ()
     # The highest excess over the threshold.
     peak: float = 0.0
+    is_steady: bool = True
 
 
 def runs_of(line: Timeline) -> list[np.ndarray]:
     """The positions of the flagged rows, run by run."""
     flagged = np.flatnonzero(line.readings.excess > 0)
     steps = np.diff(flagged)
-    return np.split(flagged, np.flatnonzero((steps > MERGED_ROWS) | (steps > line.ages[flagged[1:]])) + 1)[
+    return np.split(flagged, np.flatnonzero((steps > line.cadence.pause) | (steps > line.ages[flagged[1:]])) + 1)[
         : len(flagged)
     ]
 
 
 def weight_of(line: Timeline, run: np.ndarray) -> float:
-    """Squares, so that one far row counts as much as many that are barely flagged."""
-    return float(np.square(line.readings.excess[run]).sum())
+    """Squares, with the highest counted for a whole short window, so that one far row outweighs many slight ones."""
+    squares = np.square(line.readings.excess[run])
+    return float(squares.sum() + (SHORT_WINDOW - 1) * squares.max())
 
 
 def stretches_of(line: Timeline, rows: np.ndarray) -> np.ndarray:
@@ -68,17 +68,13 @@ def least_weight(line: Timeline, rows: np.ndarray) -> float:
 
 def find_episodes(line: Timeline, least: float, drivers: np.ndarray | None = None) -> list[Episode]:
     """With each row's `drivers`, only those that have a row whose drivers are known, the oldest first."""
-    readings, found, last_row, last_weight = line.readings, [], -np.inf, 0.0
-    for run in runs_of(line):
-        is_in_wake = run[0] - last_row <= min(line.ages[run[0]], max(SHAPE_WINDOWS) + SMOOTHED_ROWS)
-        if (weight := weight_of(line, run)) < max(least, is_in_wake * min(ECHO * last_weight, BEYOND * least)):
-            continue
-        last_row, last_weight = run[-1], weight
+    readings, found = line.readings, []
+    for run in (run for run in runs_of(line) if weight_of(line, run) >= least):
         own = [] if drivers is None else [names for names in drivers[run] if names]
         if own or drivers is None:
             start, end = readings.times[run[[0, -1]]].tolist()
             entity, peak = str(readings.entities[run[0]]), float(readings.excess[run].max())
-            found.append(Episode(entity, start, end, _commonest(own), peak))
+            found.append(Episode(entity, start, end, _commonest(own), peak, len(run) > STEADY * np.ptp(run)))
     return sorted(found, key=lambda episode: episode.start)
 
 
@@ -88,7 +84,7 @@ def _commonest(drivers: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
 
 
 def persists(episode: Episode, memory: float) -> bool:
-    return episode.end - episode.start >= PERSISTING * LASTING * memory
+    return episode.is_steady and episode.end - episode.start >= PERSISTING * LASTING * memory
 
 
 def rows_within(episodes: Iterable[Episode], entities: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -107,7 +103,7 @@ def rows_touched(line: Timeline, episodes: Iterable[Episode]) -> np.ndarray:
 
     def widened(each: Episode) -> Episode:
         followed = each.start + FOLLOWED * memory if persists(each, memory) else each.end
-        return Episode(each.entity, each.start - MERGED_ROWS * step, max(followed, each.end))
+        return Episode(each.entity, each.start - line.cadence.pause * step, max(followed, each.end))
 
     return with_aftermath(line, rows_within(map(widened, episodes), line.readings.entities, line.readings.times) >= 0)
 

@@ -87,7 +87,7 @@ class FittedSeriesModel(Stored):
         deviations, is_unknown = self.baselines.deviations(line, expected), self.baselines.places(line) < 0
         if len(at := np.flatnonzero(np.isnan(line.readings.surprise) & line.leading_to(places[rows]))):
             evidence, taught = self.scorer.evidence(line, deviations, at), self.supervision
-            line.readings.surprise[at] = evidence.windows
+            line.readings.surprise[at] = evidence.surprise
             votes = taught.votes.score(vote_features(line, deviations, evidence, at)) if taught.votes else 0
             line.readings.excess[at] = (
                 self.scorer.excess(line, evidence, at, is_unknown[at]) + taught.weight * votes - taught.shift

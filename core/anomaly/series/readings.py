@@ -17,6 +17,8 @@ MEMORY_STEPS = 2048
 RECENT_ROWS = 160
 # A pause of so many usual steps ends the recent past, unless such pauses are usual too.
 GAP_STEPS = 10
+# Flags are one run if they are within a day, or these least and most rows.
+PAUSES = 2, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,11 @@ class Cadence(Stored):
         samples = int(np.clip(memory / step, LEAST_SAMPLES, MOST_SAMPLES))
         gap = max(GAP_STEPS * step, 2 * float(np.quantile(steps, 0.995)))
         return cls(step, gap, max(step, memory / MOST_SAMPLES), samples, is_dated)
+
+    @property
+    def pause(self) -> int:
+        """Flags within so many rows are one run."""
+        return int(np.clip(DAY / self.step, *PAUSES)) if self.is_dated else PAUSES[1]
 
     @property
     def memory(self) -> float:

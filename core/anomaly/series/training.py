@@ -145,7 +145,7 @@ def _fit(
     baselines, expected = learned or learn_baselines(line, is_normal)
     deviations = baselines.deviations(line, expected)
     scorer, evidence = fit_scorer(line, deviations, is_normal, seed)
-    line = Timeline(replace(line.readings, surprise=evidence.windows, excess=np.empty(len(deviations))), line.cadence)
+    line = Timeline(replace(line.readings, surprise=evidence.surprise, excess=np.empty(len(deviations))), line.cadence)
     scorer = scorer.calibrated(line, evidence, is_normal, rate)
     line.readings.excess[:] = scorer.excess(line, evidence, np.arange(len(deviations)), baselines.places(line) < 0)
     return _Pass(baselines, deviations, scorer, evidence, line)

@@ -21,12 +21,16 @@ SHAPE_WINDOWS, MEAN_WINDOWS, SHORT_WINDOW = (4, 16, 64), (4, 16), 4
 REFERENCE_ROWS, NEIGHBOURS, ROWS_AT_ONCE = 1024, 3, 20_000
 # A window is used if so many normal rows fill it.
 LEAST_WINDOWS = 50
-# The least scale of a feature, in spreads, and what is added to each variance.
-LEAST_SCALE, RIDGE = 0.05, 0.01
+# A feature's scale is at least this share of what it is for independent noise. RIDGE is added to each variance.
+LEAST_SCALE, RIDGE = 0.5, 0.01
+# A row that is so many spreads out, and so many times as far as a later one, explains that one's windows.
+WILD, WILDER = 8.0, 3.0
 # A score has this share of the mean of so many before it.
 SMOOTHING, SMOOTHED_ROWS = 0.3, 32
 # What an entity's scores have reached for this share of its memory is usual for it.
 LASTING = 0.3
+# Single rows get this share of that allowance, as only some lasting changes make them noisier.
+SINGLE_HABIT = 0.3
 # A row is flagged for a long window only while its short ones are above this quantile of the normal ones, by this
 # share of how far the long ones are above the threshold.
 STILL_UNUSUAL, KEEPING_UP = 0.9, 0.25
@@ -79,6 +83,13 @@ class Evidence:
     short: np.ndarray
     # Of the row's own deviations, and of its jump from the rows before it.
     single: np.ndarray
+    # Whether an earlier row of its longest window was far wilder than it is.
+    is_after_wild: np.ndarray
+
+    @property
+    def surprise(self) -> np.ndarray:
+        """What later rows take from these. The mark of an earlier wild row is no lasting change."""
+        return np.where(self.is_after_wild, np.minimum(self.windows, self.short), self.windows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +110,35 @@ class SeriesScorer(Stored):
             return found
 
         singles = [*map(scored, self.singles, (deviations, jumps(line, deviations)))]
-        return self.joined([scored(member, deviations) for member in self.members], singles)
+        return self.joined(line, deviations, at, [scored(member, deviations) for member in self.members], singles)
 
-    def joined(self, windows: list[np.ndarray], singles: list[np.ndarray]) -> Evidence:
+    def joined(
+        self,
+        line: Timeline,
+        deviations: np.ndarray,
+        at: np.ndarray,
+        windows: list[np.ndarray],
+        singles: list[np.ndarray],
+    ) -> Evidence:
         short = [scores for member, scores in zip(self.members, windows) if member.window.rows == SHORT_WINDOW]
-        return Evidence(np.mean(windows, axis=0), np.mean(short, axis=0), np.stack(singles, axis=1))
+        own, every = np.abs(deviations).max(axis=1), np.ones(len(deviations), bool)
+        wildest = trailing_quantile(own[:, None], line.ages == 0, every, max(SHAPE_WINDOWS), 1.0, 0 * line.ages)
+        is_after_wild = wildest[at, 0] > np.maximum(WILD, WILDER * own[at])
+        return Evidence(np.mean(windows, axis=0), np.mean(short, axis=0), np.stack(singles, axis=1), is_after_wild)
 
     def excess(self, line: Timeline, evidence: Evidence, at: np.ndarray, is_unknown: np.ndarray) -> np.ndarray:
         """How far each row is above the threshold. The rows of `line` have their surprise by now.
 
         An unknown entity's season shows in its windows, so its rows are judged by their own deviations.
         """
-        sustained = (smoothed(line) - self._habit(line))[at] - self.limit
+        habit = self._habit(line)[at]
+        sustained = smoothed(line, evidence, at) - habit - self.limit
         now = evidence.short - self.short_limit - KEEPING_UP * sustained
+        now = np.where(evidence.is_after_wild, np.minimum(now, evidence.single[:, 0] - self.short_limit), now)
         # What is over leaves its mark on a long window. Such a row is not flagged, and ranks above the ordinary ones.
         faded = 0.01 * now / (1 + np.abs(sustained))
         sustained = np.where(sustained > 0, np.where(now > 0, np.minimum(sustained, FADING * now), faded), sustained)
-        single = evidence.single - self.single_limits
+        single = evidence.single - self.single_limits - SINGLE_HABIT * habit[:, None]
         sustained = np.where(is_unknown, single[:, 0], sustained)
         single[line.ages[at] >= YOUNG, 0] = single[line.ages[at] < JUMP_ROWS, 1] = -np.inf
         single = single.max(axis=1)
@@ -139,15 +162,15 @@ class SeriesScorer(Stored):
         return replace(
             self,
             usual=float(np.quantile(evidence.windows[rows], 1 - LASTING)),
-            limit=limit(smoothed(line), (1 - SINGLE_SHARE) * rate),
+            limit=limit(smoothed(line, evidence, np.arange(len(rows))), (1 - SINGLE_SHARE) * rate),
             short_limit=float(np.quantile(evidence.short[rows], min(STILL_UNUSUAL, 1 - 5 * min(rate, 0.2)))),
             single_limits=tuple(limit(scores, SINGLE_SHARE * rate) for scores in evidence.single.T),
         )
 
 
-def smoothed(line: Timeline) -> np.ndarray:
-    surprise = line.readings.surprise
-    return (1 - SMOOTHING) * surprise + SMOOTHING * trailing_mean(surprise, line.ages, SMOOTHED_ROWS)
+def smoothed(line: Timeline, evidence: Evidence, at: np.ndarray) -> np.ndarray:
+    lately = trailing_mean(line.readings.surprise, line.ages, SMOOTHED_ROWS)[at]
+    return (1 - SMOOTHING) * evidence.windows + SMOOTHING * lately
 
 
 def jumps(line: Timeline, deviations: np.ndarray) -> np.ndarray:
@@ -160,7 +183,7 @@ def _neighbours(points: np.ndarray) -> Scorer:
 
 
 def _mahalanobis(points: np.ndarray) -> Scorer:
-    return ellipsoid(points, RIDGE)
+    return ellipsoid(points, RIDGE + np.maximum(0, 1 - points.var(axis=0)))
 
 
 def _fit_member(
@@ -171,7 +194,8 @@ def _fit_member(
     normal, times = full[is_normal[full]], line.readings.times
     sample = normal[sample_rows(len(normal), ROWS_AT_ONCE, seed)]
     summaries = window_summaries(values, sample, rows)[:, :statistics]
-    centre, scale = summaries.mean(axis=0), np.maximum(summaries.std(axis=0), LEAST_SCALE)
+    noise = np.array([rows**-0.5, (2 * rows) ** -0.5, 0.5, 0.5])
+    centre, scale = summaries.mean(axis=0), np.maximum(summaries.std(axis=0), LEAST_SCALE * noise[:statistics, None])
     points = ((summaries - centre) / scale).reshape(len(sample), -1)
     window, folds = Window(rows, statistics, centre, scale, fit(points)), equal_blocks(times[sample], FOLDS)
     starts = [times[sample][folds == fold].min() for fold in range(1, FOLDS)]
@@ -203,4 +227,4 @@ def fit_scorer(
         )
     )
     scorer = SeriesScorer(members, singles)
-    return scorer, scorer.joined(list(windows), list(scores))
+    return scorer, scorer.joined(line, deviations, np.arange(len(deviations)), list(windows), list(scores))

@@ -31,6 +31,7 @@ FAR_OUT = 0.5
 EXCESSIVE_ALARM_RATE = 0.25
 # Of the rows of such a surge, a candidate must still flag this share.
 STILL_CAUGHT = 0.7
+NO_SERIES = "it found no series among them. If two columns make the time, or name a series, join them into one"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +106,7 @@ class AnomalyRecipe(AnomalyTesting[FittedAnomalyModel, AnomalySelection]):
             whole = replace(whole, removed=whole.removed | unused)
             final = train(self._examples(whole), selection.features, config.method, goal, config.seed)[0]
             if config.time != "none":
-                why = "its rows are no series" if config.method == "auto" else "only the method auto looks back"
+                why = NO_SERIES if config.method == "auto" else "only the method auto looks back"
                 notes.append(f"It scores each row alone, as {why}.")
         if len(parts.frame) > 3 * ENOUGH_ROWS:
             notes.append(f"A part of over {ENOUGH_ROWS:,} rows is sampled, unless it has few labelled anomalies.")

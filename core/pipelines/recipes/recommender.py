@@ -214,7 +214,7 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         if scores:
             metrics, others = metrics | list_metrics(model, test.users), others | list_metrics(plain, test.users)
         found = Assessment(metrics, scores, baseline and baseline.measures[0], "popularity", baseline_metrics=others)
-        size = self.next_size(parts, np.count_nonzero(parts.part == TEST))
+        size = self.next_size(parts, int(np.count_nonzero(parts.part == TEST)))
         intervals = {}
         for each in scores.measures if scores else ():
             (low, high), gain = next_interval(each, size), REFIT_GAIN * each.value

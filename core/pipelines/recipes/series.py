@@ -7,7 +7,7 @@ from typing import Self, cast
 import numpy as np
 import pandas as pd
 
-from ...anomaly.series.columns import entities_in, find_entity, is_series, time_feature
+from ...anomaly.series.columns import COUNTS_UP, counters_among, entities_in, find_entity, is_series, time_feature
 from ...anomaly.series.episodes import BEYOND, rows_within
 from ...anomaly.series.model import AnyAnomalyModel, FittedSeriesModel
 from ...anomaly.series.training import RECENT_DAYS, RECENT_STEPS, SeriesData, SeriesFit, train_series
@@ -84,7 +84,10 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
     def select(self, parts: Split) -> Selection:
         features = self.roles.features(parts.frame[parts.part != TEST])
         constant = self.constants(features)
-        encoder, dropped = learn_encoder(features.drop(columns=constant), constants=True)
+        rows = parts.frame[parts.part != TEST]
+        counters = [name for name in counters_among(rows, self._time(rows), self.roles.group) if name in features]
+        encoder, dropped = learn_encoder(features.drop(columns=constant + counters), constants=True)
+        dropped |= dict.fromkeys(counters, COUNTS_UP)
         reasons = {
             name: f"kept: the {role}"
             for role, name in (("time", self.roles.time), ("series", self.roles.group))
@@ -95,6 +98,7 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
             name: f"dropped: it {why}" for name, why in (dropped | dict.fromkeys(constant, "is constant")).items()
         }
         notes = (f"Constant so far, and so not watched: {listed(constant)}.",) if constant else ()
+        notes += (f"Not watched, as each {COUNTS_UP}: {listed(counters)}.",) if counters else ()
         return Selection((*filter(None, (self.roles.time, self.roles.group)), *encoder.columns), reasons, notes)
 
     def fit(self, parts: Split, selection: Selection) -> Fitted[FittedSeriesModel]:

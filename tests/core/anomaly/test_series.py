@@ -120,3 +120,21 @@ def test_the_series_and_the_time_are_found_and_separate_events_are_none():
 def test_what_is_no_series_is_refused_with_the_reason(options, rows, words):
     with pytest.raises(InputError, match=words):
         AnomalyModel(**options).fit(week(0)[:rows])
+
+
+def test_in_daily_rows_each_closure_is_its_own_episode_and_rare_counts_and_counters_are_none():
+    rng, days = np.random.default_rng(0), np.repeat(np.arange(260), 8)
+    rows = pd.DataFrame(
+        {"day": pd.Timestamp("2026-01-01") + pd.to_timedelta(days, "D"), "store": np.tile(range(8), 260)}
+    )
+    rows["sales"] = 100 * (2 + rows["store"]) * (1 + 0.3 * (days % 7 == 2)) * rng.lognormal(0, 0.07, len(rows))
+    rows["refusals"], rows["served"] = rng.poisson(0.01, len(rows)), days * 50.0 + rng.uniform(0, 9, len(rows))
+    rows.loc[(rows["store"] == 7) & np.isin(days, [205, 213, 240]), "sales"] = 0
+    found = AnomalyModel(time="day", group_by="store").fit(rows[days < 200]).episodes(rows[days >= 200])
+    assert (found["start"].dt.day_of_year - 1).tolist() == [205, 213, 240] and (found["entity"] == "7").all()
+    assert (found["end"] - found["start"]).max() <= pd.Timedelta(days=3)
+
+
+def test_a_time_of_day_is_no_series():
+    times = pd.Series(pd.date_range("2026-01-01", periods=2400, freq="h"))
+    assert find_entity(pd.DataFrame({"day": times.dt.floor("D"), "at": times.dt.strftime("%H:%M")}), "day") is None
