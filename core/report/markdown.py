@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..errors import figure
-from ..pipelines.result import RunResult
+from ..pipelines.result import RunResult, spelled_interval
 from .blocks import Section
 
 MAX_FINDINGS = 100
@@ -55,9 +55,13 @@ def key_pictures(sections: Iterable[Section]) -> list[str]:
 
 def artifacts(result: RunResult, sections: Sequence[Section], causes: Sequence[Sequence[object]]) -> dict[str, str]:
     """The Markdown of each Prefect artifact, by topic. `causes` count the quarantined rows."""
+
+    def expected(name: str) -> str:
+        return f" (next period: {spelled_interval(result.intervals[name])})" if name in result.intervals else ""
+
     gate = [section for section in sections if section.title == "Gate"]
     findings = [(finding.effect, finding.message) for finding in result.findings[:MAX_FINDINGS]]
-    metrics = [(name, figure(value)) for name, value in result.metrics.items() if value is not None]
+    metrics = [(name, figure(value) + expected(name)) for name, value in result.metrics.items() if value is not None]
     everything = f"All {result.rows_quarantined:,}: {escape(result.quarantine)}"
     parts = {
         "gate": gate

@@ -196,7 +196,7 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
     def label_review(self, parts: Split, is_new: np.ndarray, names: list[str], live: StoredVersion | None) -> Review:
         """Anomalies come and go, so their rate says nothing. One of these columns that gives them away does."""
         if not (truth := self.labels(parts.frame) == 1).any():
-            return Review()
+            return Review(has_judged_quality=True)  # planted anomalies say nothing of labels
         rows, new = (
             Labelled(self.roles.features(parts.frame), truth * 1.0, ("0", "1")),
             np.flatnonzero(is_new & ((parts.part != TEST) | bool(self.roles.time))),

@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ...config.pipelines import RetrainConfig
-from ...metrics.comparison import FEW_UNITS, LEAST_NOISE, STANDARD_ERRORS
-from ...metrics.intervals import next_interval
 from ...metrics.measures import Measure
 from ...numeric.progress import silent
 from ...predict.diagnosis import Diagnosis
@@ -19,10 +17,10 @@ from ...selection.select import SelectionResult
 from ...splitting import TEST, Split
 from ...tables.encoding import SourceFormat
 from ...tables.labels import AnomalyLabel
-from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
 from ...validation import Contract, Outcome
 from ...validation.entities import check_entities
+from ..claims import Arrivals
 from ..episode_log import EpisodeLog
 from ..fitted_model import FittedModel
 from ..label_checks import LabelProfile
@@ -31,8 +29,6 @@ from ..stored_version import StoredVersion
 from ..training_periods import seconds_in
 
 IGNORED = "dropped: the option ignore names it"
-# The newest test rows are at least so many. A source grows in order if its rows' places and batches correlate so.
-NEWEST_ROWS, GROWS_IN_ORDER = 300, 0.8
 
 
 @dataclass(frozen=True)
@@ -189,27 +185,9 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
         """Each row's time, for the options that choose periods."""
         return seconds_in(frame, self.roles.time)
 
-    def next_size(self, parts: Split, tested: float) -> float:
-        """How many times the `tested` rows the next period has: as many as the last batch, or else the last week."""
-        batches, time = self.context.batches_of(parts.frame), self.roles.time
-        count = np.count_nonzero(parts.part == TEST)
-        if np.ptp(batches):
-            count = np.count_nonzero(batches == batches.max())
-        elif time and parts.frame[time].dtype.kind == "M":
-            count = np.count_nonzero(parts.frame[time] > parts.frame[time].max() - pd.Timedelta(days=7))
-        return max(count, FEW_UNITS) / max(1, tested)
-
-    def newest(self, parts: Split, rows: np.ndarray) -> np.ndarray | None:
-        """A mask of the latest of the test rows in the mask `rows`, if they are many and their order is known."""
-        batches, count = self.context.batches_of(parts.frame), int(rows.sum())
-        wanted = max(NEWEST_ROWS, round(count * min(1, self.next_size(parts, count))) * bool(self.roles.time))
-        if count < 1.5 * wanted or not (self.roles.time or np.ptp(batches)):
-            return None
-        # A row whose label came late is in a late batch, so in a source that grows, its place says more.
-        places = np.arange(len(batches))
-        order = to_order(parts.frame[self.roles.time]) if self.roles.time else batches
-        order = places if not self.roles.time and np.corrcoef(places, batches)[0, 1] > GROWS_IN_ORDER else order
-        return order[rows] >= np.sort(order[rows])[-wanted]
+    def arrivals(self, parts: Split) -> Arrivals:
+        times = parts.frame[self.roles.time] if self.roles.time else None
+        return Arrivals(self.context.batches_of(parts.frame), times, int(np.count_nonzero(parts.part == TEST)))
 
     def claiming(
         self,
@@ -219,27 +197,10 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
         measured: Callable[[np.ndarray], Sequence[Measure]],
         weight: float = 1.0,
     ) -> Assessment:
-        """With the measures of the test `rows` as claims. `measured` takes a mask among them; each stands for `weight`.
-
-        An interval spans that of the newest rows too. If those differ from the rest, their scores are the claims.
-        """
-
-        def claims(own: np.ndarray) -> dict[str, tuple[Measure, tuple[float, float]]]:
-            size = self.next_size(parts, weight * own.sum())
-            return {each.key: (each, next_interval(each, size)) for each in measured(own) if np.isfinite(each.value)}
-
-        every, newest = claims(np.ones(rows.sum(), bool)), self.newest(parts, rows)
-        latest = every | ({} if newest is None else claims(newest))
-        ends = {key: every[key][1] + latest[key][1] for key in every}
-        intervals = {key: (min(own), max(own)) for key, own in ends.items()}
-        (overall, _), (recent, _) = (each[next(iter(every))] for each in (every, latest))
-        if newest is not None and abs(recent.value - overall.value) > STANDARD_ERRORS * max(
-            recent.standard_error, LEAST_NOISE * overall.value
-        ):
-            caution = f"its metrics are those of the newest {newest.sum():,} test rows, which differ from the rest"
-            every, found = latest, replace(found, cautions=(*found.cautions, caution))
-        metrics = {key: measure.value for key, (measure, _) in every.items()}
-        return replace(found, metrics=metrics | found.metrics | metrics, intervals=intervals)
+        """With the `forecast` from these test rows."""
+        claims = self.arrivals(parts).forecast(rows, measured, weight)
+        metrics = claims.metrics | found.metrics | claims.metrics
+        return replace(found, metrics=metrics, intervals=claims.intervals, cautions=found.cautions + claims.cautions)
 
     def review(self, parts: Parts, fitted: Fitted[Model], live: StoredVersion | None) -> Review:
         return Review()

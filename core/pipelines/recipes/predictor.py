@@ -1,6 +1,5 @@
 """How the retraining chain splits, cleans, selects, fits and measures a predictor."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -9,9 +8,7 @@ import pandas as pd
 
 from ...config.pipelines import PredictorConfig
 from ...errors import InputError, counted, private, quoted
-from ...metrics.comparison import FEW_UNITS, QUALITY_LOST, compare, quality_fell
 from ...metrics.measures import Measure
-from ...numeric.sampling import sample_rows
 from ...outliers.training_rows import outliers_among
 from ...predict.diagnosis import STUDIED_ROWS, diagnose
 from ...predict.method import TrainingSet
@@ -37,15 +34,16 @@ from ...tables.labels import to_target
 from ...tables.names import match_names
 from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
-from ..label_checks import LEAST_ROWS, Labelled, LabelProfile, every_stretch, find_leak, label_doubt, newest_stretches
+from ..label_checks import Labelled
 from ..learned_rows import fingerprint_rows
 from ..predictor_measures import in_classes, loss_of, measures_of
-from ..stored_version import StoredVersion, fallen
+from ..stored_version import StoredVersion
 from ..training_periods import chooses_periods, sole_date
 from .base import IGNORED, Assessment, Fitted, Recipe, Review, RunContext, Scores, Selection
+from .predictor_review import NewLabels
 
 MIN_ROWS, FEW_GROUPS = 20, 25
-MAX_WIDER_COLUMNS, RELEARNED_ROWS = 200, 5000
+MAX_WIDER_COLUMNS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,69 +232,20 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         return replace(found, metrics=found.metrics | more)
 
     def review(self, parts: TargetSplit, fitted: Fitted[FittedPredictor], live: StoredVersion | None) -> Review:
-        """The newest labels are held against the live model, or with none against a fit on the rows before them."""
         times = to_order(parts.frame[self.roles.time]) if self.roles.time else None
-        rows = Labelled(self.roles.features(parts.frame), parts.target, parts.classes)
         if live:
             is_new, model = ~live.has_learned(parts.frame, parts.keys), cast("FittedPredictor", live.final)
         else:
             is_new, model = (parts.part == TEST) & (times is not None), fitted.tested
-        # Without a time, a training row that it has not learned is new, and a test row may be an old one.
-        fresh = np.flatnonzero(is_new if times is not None else is_new & parts.mask(TRAIN))
-        unseen = [] if times is not None else newest_stretches(np.flatnonzero(is_new), None)
-        newest, every = newest_stretches(fresh, times) + unseen, every_stretch(fresh, times) + unseen
-        read = [name for name in fitted.final.input_columns if name != self.roles.time]
-        labels = rows.profile(fresh if len(fresh) >= LEAST_ROWS else np.arange(len(is_new)))
-        review = Review(labels=labels.following(live and live.labels, read))
-        if not newest:
-            return review
         estimates = np.zeros((len(is_new), len(parts.classes) or 1))
-        estimates[is_new] = self.estimates(model, parts, is_new)
-        if not live:
-            doubt = label_doubt(rows, (), estimates, newest, LabelProfile(rows=int((~is_new).sum())))
-            return replace(review, doubts=(doubt,) if doubt and parts.classes else ())
-        then = live.labels or (
-            LabelProfile() if is_new.all() else rows.take(np.flatnonzero(~is_new)).profile(fresh[:0])
-        )
-        # No version was checked on a column that it did not read, so a leak in one may lie further back.
-        added = [name for name in read if name not in model.input_columns and then.rows]
-        doubt = label_doubt(rows, read, estimates, every, then)
-        doubt = doubt or (find_leak(rows, added, every_stretch(np.arange(len(is_new)), times), then) if added else "")
-        doubt = doubt or self._lost_quality(parts, estimates, newest, live)
-        realised = measures_of(model, estimates[fresh], parts.target[fresh], parts.classes) if len(fresh) else ()
-        realised = realised if len(fresh) >= FEW_UNITS else ()
-        return replace(review, doubts=(doubt,) if doubt else (), realised=realised, has_judged_quality=True)
+        if is_new.any():
+            estimates[is_new] = self.estimates(model, parts, is_new)
+        rows = Labelled(self.roles.features(parts.frame), parts.target, parts.classes)
+        fresh = np.flatnonzero(is_new if times is not None else is_new & parts.mask(TRAIN))
+        read = [name for name in fitted.final.input_columns if name != self.roles.time]
+        return NewLabels(rows, times, model, is_new, estimates, fresh).review(read, live, self._relearn)
 
-    def _lost_quality(
-        self,
-        parts: TargetSplit,
-        estimates: np.ndarray,
-        stretches: list[np.ndarray],
-        live: StoredVersion,
-    ) -> str:
-        """A doubt if the live model's quality fell, unless the world moved.
-
-        Then those rows can be learned about as well as the earlier ones were, and the live model is still of some use.
-        Wrong labels cannot.
-        """
-        losses = [(loss_of(estimates[at], parts.target[at]), at) for at in stretches]
-        fell = [(loss, at) for loss, at in losses if quality_fell(live.claimed, loss)]
-        if not (fell and live.claimed):
-            return ""
-        # The longest of the stretches that are about as bad as the worst.
-        worst = max(loss.value - loss.standard_error for loss, _ in fell)
-        loss, at = max(
-            (each for each in fell if each[0].value + each[0].standard_error >= worst), key=lambda each: len(each[1])
-        )
-        at = at[sample_rows(len(at), RELEARNED_ROWS)]
-        target, frame = parts.target[at], parts.frame[list(self.roles.features(parts.frame).columns)].iloc[at]
-        outcomes = Labelled(frame, target, parts.classes).outcomes
-        guess = loss_of(np.tile(outcomes.mean(axis=0), (len(at), 1)), target)
-        if not compare(loss_of(estimates[at], target), guess).worse and np.ptp(target):
-            with suppress(InputError):
-                dataset = make_training_set(frame, target, len(parts.classes), self.config.seed, None)
-                options = parts.classes, self.config.method, ThresholdGoal(), self.config.settings
-                relearned = loss_of(train(dataset, *options)[1].held_out, target[dataset.validated])
-                if relearned.value - relearned.standard_error < (1 + QUALITY_LOST) * live.claimed.value:
-                    return ""
-        return fallen(live, loss)
+    def _relearn(self, rows: Labelled) -> Measure:
+        dataset = make_training_set(rows.features, rows.target, len(rows.classes), self.config.seed)
+        trained = train(dataset, rows.classes, self.config.method, ThresholdGoal(), self.config.settings)[1]
+        return loss_of(trained.held_out, rows.target[dataset.validated])

@@ -214,8 +214,8 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         if scores:
             metrics, others = metrics | list_metrics(model, test.users), others | list_metrics(plain, test.users)
         found = Assessment(metrics, scores, baseline and baseline.measures[0], "popularity", baseline_metrics=others)
-        size = self.next_size(parts, int(np.count_nonzero(parts.part == TEST)))
-        intervals = {}
+        arrivals, intervals = self.arrivals(parts), {}
+        size = arrivals.next_rows / max(1, arrivals.test_rows)
         for each in scores.measures if scores else ():
             (low, high), gain = next_interval(each, size), REFIT_GAIN * each.value
             intervals[each.key] = (low, high + gain) if each.higher_is_better else (low - gain, high)

@@ -26,8 +26,8 @@ from ..stored_version import StoredVersion
 from .anomaly_testing import AnomalyTesting
 from .base import IGNORED, Fitted, Review, RunContext, Selection
 
-# Anomalies are planted so many rows apart at least, and so many of them at most.
-PLANTED_APART, MOST_PLANTED = 8, 200
+# Anomalies are planted so many rows apart at least, or they would be a lasting change, and so many of them at most.
+PLANTED_APART, MOST_PLANTED = 24, 200
 # A candidate is tried on the latest so many episodes. It must flag this share of as many rows as the live model does.
 RETRIED, STILL_CAUGHT = 20, 0.5
 

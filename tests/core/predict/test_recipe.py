@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from sluicegate.core.config.pipelines import PredictorConfig
 from sluicegate.core.errors import InputError
-from sluicegate.core.pipelines.evaluation import StoredVersion, evaluate_candidate
+from sluicegate.core.pipelines.evaluation import evaluate_candidate
 from sluicegate.core.pipelines.recipes.base import RunContext
 from sluicegate.core.pipelines.recipes.predictor import PredictorRecipe
+from sluicegate.core.pipelines.stored_version import Claims, StoredVersion
 from sluicegate.core.splitting import TEST
 
 MONTHS = pd.date_range("2023-01-01", periods=24, freq="MS")
@@ -67,7 +68,9 @@ def test_a_live_model_is_not_tested_on_its_own_rows_when_an_unused_column_goes()
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["a", "b", "y"]).eval("y = y + a")
     _, live, before = judged(table.assign(clerk=rng.choice(["Al", "Bo"], 3000)), ignore=["clerk"])
-    evaluation, _, after = judged(table, StoredVersion(1, live.tested, live.learned, None, False, live.learned_rows))
+    evaluation, _, after = judged(
+        table, StoredVersion(live.tested, live.final, live.learned, Claims(1), learned_rows=live.learned_rows)
+    )
     assert evaluation.versions[0].count == ((before.part == TEST) & (after.part == TEST)).sum() > 0
 
 
