@@ -18,6 +18,8 @@ from .features import Features, with_ratios, with_transforms
 from .model import DENSITIES, FittedAnomalyModel
 
 LEARN_FROM_LABELS = ("auto", "supervised")
+# The best F1 on few anomalies is at too strict a threshold, so each counts this much when it is sought.
+F1_LEAN = 2.0
 NEEDS_LABELS = "A wanted precision or recall needs labelled anomalies to measure it by, and there are none."
 
 
@@ -97,7 +99,9 @@ def train(
             raise InputError(f"epsilon is a density, so it needs one of the methods {listed(DENSITIES)}.")
         threshold, basis = -float(np.log(goal.epsilon)), "as given"
     elif curve:
-        threshold, basis = curve.choose(goal.precision, goal.recall), threshold_basis(curve, goal, int(truth.sum()))
+        leaning = sweep(truth, scores + offset, examples.weights(truth) * np.where(truth, F1_LEAN, 1))
+        threshold = (curve if goal.precision or goal.recall else leaning).choose(goal.precision, goal.recall)
+        basis = threshold_basis(curve, goal, int(truth.sum()))
     elif goal.precision or goal.recall:
         raise InputError(NEEDS_LABELS)
     else:
