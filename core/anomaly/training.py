@@ -18,7 +18,7 @@ from .features import Features, with_ratios, with_transforms
 from .model import DENSITIES, FittedAnomalyModel
 
 LEARN_FROM_LABELS = ("auto", "supervised")
-# The best F1 on few anomalies is at too strict a threshold, so each counts this much when it is sought.
+# A classifier's best F1 out of fold is at too strict a threshold, so each anomaly counts this much when it is sought.
 F1_LEAN = 2.0
 NEEDS_LABELS = "A wanted precision or recall needs labelled anomalies to measure it by, and there are none."
 
@@ -99,7 +99,8 @@ def train(
             raise InputError(f"epsilon is a density, so it needs one of the methods {listed(DENSITIES)}.")
         threshold, basis = -float(np.log(goal.epsilon)), "as given"
     elif curve:
-        leaning = sweep(truth, scores + offset, examples.weights(truth) * np.where(truth, F1_LEAN, 1))
+        lean = F1_LEAN if method in LEARN_FROM_LABELS else 1
+        leaning = sweep(truth, scores + offset, examples.weights(truth) * np.where(truth, lean, 1))
         threshold = (curve if goal.precision or goal.recall else leaning).choose(goal.precision, goal.recall)
         basis = threshold_basis(curve, goal, int(truth.sum()))
     elif goal.precision or goal.recall:

@@ -74,7 +74,7 @@ def find_episodes(line: Timeline, least: float, drivers: np.ndarray | None = Non
         if own or drivers is None:
             start, end = readings.times[run[[0, -1]]].tolist()
             entity, peak = str(readings.entities[run[0]]), float(readings.excess[run].max())
-            found.append(Episode(entity, start, end, _commonest(own), peak, len(run) > STEADY * np.ptp(run)))
+            found.append(Episode(entity, start, end, _commonest(own), peak, len(run) > STEADY * int(np.ptp(run))))
     return sorted(found, key=lambda episode: episode.start)
 
 

@@ -210,7 +210,9 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
     ) -> str:
         """An episode that the live model catches and the candidate does not, in words."""
         records = [each for each in self._kept_out(frame, fitted.episodes or EpisodeLog()) if not each.persists]
-        records = sorted(records, key=lambda each: each.end)[-RETRIED:]
+        # Its seasons and spreads are those of the weeks that it learned, and say nothing of earlier ones.
+        oldest = fitted.final.history.times.max() - FOLDS * self.longest_test(frame)
+        records = sorted((each for each in records if each.end >= oldest), key=lambda each: each.end)[-RETRIED:]
         if not (is_inside := (within := self._within(frame, records)) >= 0).any():
             return ""
         before = [each.model_copy(update={"start": each.start - fitted.final.cadence.memory}) for each in records]

@@ -12,6 +12,7 @@ from sluicegate.core.anomaly import AnomalyModel
 from sluicegate.core.anomaly.series.columns import find_entity, is_series
 from sluicegate.core.anomaly.series.trailing import trailing_quantile, window_summaries
 from sluicegate.core.errors import InputError
+from sluicegate.core.pipelines.episode_log import EpisodeLog
 from sluicegate.core.stored.form import flatten, restore
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -138,3 +139,10 @@ def test_in_daily_rows_each_closure_is_its_own_episode_and_rare_counts_and_count
 def test_a_time_of_day_is_no_series():
     times = pd.Series(pd.date_range("2026-01-01", periods=2400, freq="h"))
     assert find_entity(pd.DataFrame({"day": times.dt.floor("D"), "at": times.dt.strftime("%H:%M")}), "day") is None
+
+
+def test_spikes_that_go_on_for_days_are_one_episode_and_no_new_normal(model):
+    rows = week(3)
+    rows.loc[(rows["host"] == "web-0") & (rows.index % 32 == 0) & (rows.index < 800), "latency"] *= 50
+    log = EpisodeLog().entering(model.model_.judge(rows).episodes, model.model_)
+    assert [each.persists for each in log.records] == [False] and log.new == (1,)
