@@ -49,7 +49,7 @@ class NewLabels:
         added = [name for name in read if name not in self.model.input_columns and then.rows]
         doubt = (
             label_doubt(rows, read, self.estimates, self._stretches(every_stretch), then)
-            or (added and find_leak(rows, added, every_stretch(everything, self.times), then))
+            or find_leak(rows, added, every_stretch(everything, self.times) if added else (), then)
             or self._lost_quality(newest, live, relearn)
         )
         realised = ()

@@ -215,7 +215,8 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
         records = sorted((each for each in records if each.end >= oldest), key=lambda each: each.end)[-RETRIED:]
         if not (is_inside := (within := self._within(frame, records)) >= 0).any():
             return ""
-        before = [each.model_copy(update={"start": each.start - fitted.final.cadence.memory}) for each in records]
+        # One memory settles the level, so that the next shows what scores were usual.
+        before = [each.model_copy(update={"start": each.start - 2 * fitted.final.cadence.memory}) for each in records]
         rows, history = frame[is_inside], frame[(self._within(frame, before) >= 0) & ~is_inside]
         theirs, ours = (
             (model.anomaly_score(rows, history) if isinstance(model, FittedSeriesModel) else model.anomaly_score(rows))
