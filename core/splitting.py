@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from .tables.encoding import DAY
 from .tables.keys import find_key, hash_rows, number_repeats, unit_interval
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -21,6 +22,11 @@ TESTED_EVENTS, LEAST_TRAINING_SHARE = 10, 0.3
 CROSS_VALIDATE_UP_TO, MAX_VALIDATION_ROWS = 20_000, 40_000
 # With a smaller share of distinct rows, equal rows are a sample of a few kinds and not duplicates.
 MIN_DISTINCT_SHARE = 0.2
+WEEK = 7 * DAY
+# A smaller time only puts rows in order, and does not say how old they are.
+EARLIEST_DATE = 1e8
+# With so many users in a period, a ranking's score is known to about a tenth.
+PERIOD_USERS = 200
 
 
 @dataclass(frozen=True)
@@ -131,13 +137,43 @@ def newest_holdout(times: np.ndarray) -> np.ndarray:
     return held if held.any() else (times == times.max()) & (times > times.min())
 
 
-def newest_per_user_holdout(users: np.ndarray, times: np.ndarray, ties: np.ndarray) -> np.ndarray:
-    """A mask of the newest fifth of each user's rows, rounded to the nearest. `ties` orders equal times."""
-    order = np.lexsort((ties, np.nan_to_num(times, nan=-np.inf), users))
-    counts = np.bincount(users)
-    held = np.empty(len(users), bool)
-    held[order] = np.repeat(np.cumsum(counts) - (counts + FOLDS // 2) // FOLDS, counts) <= np.arange(len(users))
-    return held
+def present_of(times: np.ndarray) -> float:
+    """The time that the rows run up to. A few that are dated far beyond the rest do not move it."""
+    nearly = np.nanquantile(times, 0.999, method="lower")
+    return float(times[times <= nearly + max(WEEK, 0.02 * (nearly - np.nanmin(times)))].max())
+
+
+@dataclass(frozen=True)
+class Period:
+    """The times after `start`, up to `end`."""
+
+    start: float
+    end: float
+
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+    def earlier(self, periods: int) -> Period:
+        return Period(self.start - periods * self.length, self.end - periods * self.length)
+
+
+def last_period(times: np.ndarray, users: np.ndarray, length: float | None = None) -> Period | None:
+    """The period that one cut in time holds out, or None if the times allow no cut.
+
+    Unless its `length` is given, it is a week: doubled until it has enough `users`, or made shorter in a short log, so
+    that it has at most a quarter of the rows. A user of -1 does not count.
+    """
+    if np.isnan(times).all():
+        return None
+    end, fifth = present_of(times), float(np.nanquantile(times, 1 - 1 / FOLDS, method="lower"))
+    if not length:
+        longest = end - np.nanquantile(times, 0.75, method="lower")
+        length = next((each for each in (WEEK, DAY) if each <= longest and end > EARLIEST_DATE), 0)
+        while 0 < 2 * length <= longest and len(np.unique(users[(times > end - length) & (users >= 0)])) < PERIOD_USERS:
+            length *= 2
+    start = end - length if length else min(fifth, times[times < end].max(initial=-np.inf))
+    return Period(float(start), end) if np.mean(times <= start) >= LEAST_TRAINING_SHARE else None
 
 
 def newest_with_events(times: np.ndarray, event_starts: np.ndarray, longest: float) -> np.ndarray:
@@ -177,3 +213,12 @@ def parts_by_time(times: np.ndarray, is_anomaly: np.ndarray, is_test: np.ndarray
     for first, rows in enumerate((~is_test & ~is_anomaly, ~is_test & is_anomaly, is_test)):
         blocks[rows] = first * TIME_BLOCKS + equal_blocks(times[rows], TIME_BLOCKS)
     return np.where(is_test, TEST, np.where(is_anomaly | (blocks % 4 == 1), VALIDATION, TRAIN)), blocks
+
+
+def fifth_of_each_user(users: np.ndarray, seed: int) -> np.ndarray:
+    """A mask of a random fifth of each user's rows, rounded to the nearest."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(users)), users))
+    counts = np.bincount(users)
+    held = np.empty(len(users), bool)
+    held[order] = np.repeat(np.cumsum(counts) - (counts + FOLDS // 2) // FOLDS, counts) <= np.arange(len(users))
+    return held

@@ -244,7 +244,7 @@ class Registry:
         final, claims = self._restore(card, "final"), Claims(version, card.metrics, card.intervals)
         tested, learned, *known = self._restore(card, "tested")
         labels = LabelProfile.model_validate(card.labels) if card.labels else None
-        return StoredVersion(tested or final, final, learned, claims, card.claimed, labels, *known)
+        return StoredVersion(tested or final, final, learned, claims, card.claimed, labels, *known, options=card.config)
 
     def add(self, fitted: Fitted[FittedModel], card: Card) -> int:
         """Write the next version. Nobody sees it until its run commits."""

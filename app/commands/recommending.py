@@ -48,7 +48,7 @@ def recommend(
     exclude_file: Annotated[str | None, _file("A list of items to leave out.")] = None,
     in_stock: Annotated[str | None, _file("The only items to offer: a list, or a table with their stock.")] = None,
     items: Annotated[str | None, _file("A table of items to take titles from.")] = None,
-    history: Annotated[str | None, _file("Recent ratings of new or known users.")] = None,
+    history: Annotated[str | None, _file("Recent ratings or events of new or known users.")] = None,
     shown: Annotated[str | None, _file("Earlier recommendations (user, item, time), which fade.")] = None,
     return_after_days: Annotated[float, typer.Option(min=0, help="When a faded item is back.")] = 14,
     diversity: Annotated[float, typer.Option(min=0, max=1, help="From 0 to 1: vary the list.")] = 0,

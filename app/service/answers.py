@@ -50,9 +50,10 @@ def recommendations(stored: StoredModel, name: str, query: FullQuestion, in_quer
     user, now = NEW_USER if query.user is None else query.user, datetime.now(UTC).timestamp()
     history = shown = None
     if query.history:
-        history = pd.DataFrame(
-            [{"user": user, "item": each.item, "rating": each.rating} for each in query.history], dtype=object
-        )
+        events = [{"user": user} | each.model_dump(exclude_none=True, exclude={"time"}) for each in query.history]
+        history = pd.DataFrame(events, dtype=object)
+        if any(each.time for each in query.history):
+            history["time"] = [_seconds(each.time) if each.time else now for each in query.history]
     if recent := [
         each for each in query.shown if not each.time or now - _seconds(each.time) < query.return_after_days * 86_400
     ]:

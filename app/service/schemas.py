@@ -30,9 +30,12 @@ class Rows(Request):
     )
 
 
-class Rating(Request):
+class Interaction(Request):
     item: Id
     rating: Annotated[Number, Field(ge=-1e9, le=1e9)] | None = Field(default=None, description="Default: liked.")
+    event: Id | None = Field(default=None, description="Its type, for a model of an event log. Default: the target.")
+    time: datetime | None = Field(default=None, description="Default: now.")
+    session: Id | None = None
 
 
 class Showing(Request):
@@ -53,7 +56,9 @@ class Question(Request):
 
 
 class FullQuestion(Question):
-    history: list[Rating] = Field(default=[], max_length=MAX_ROWS, description="Ratings that the model has not seen.")
+    history: list[Interaction] = Field(
+        default=[], max_length=MAX_ROWS, description="Ratings or events that the model has not seen, oldest first."
+    )
     shown: list[Showing] = Field(default=[], max_length=MAX_ROWS, description="Earlier recommendations, which fade.")
     return_after_days: float = Field(default=14, ge=0, le=36_500)
     in_stock: list[Id] | None = Field(default=None, max_length=MAX_IDS, description="The only items to offer.")

@@ -282,6 +282,15 @@ class RecommenderConfig(RetrainConfig):
     item: str | None = Field(default=None, description="The item column, if its name is not a usual one.")
     rating: str | None = Field(default=None, description="The column of ratings or counts, or none.")
     time: str | None = Field(default=None, description="The time column, or none.")
+    event: str | None = Field(default=None, description="The column with the type of each event, or none.")
+    session: str | None = Field(default=None, description="The column that names each visit or order, or none.")
+    target_event: str | None = Field(default=None, description="The type of event to recommend for. Default: found.")
+    event_weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field(
+        default={}, description="What each type of event counts for, such as view=1. Default: learned."
+    )
+    horizon_days: float | None = Field(
+        default=None, gt=0, description="The days that a list is made for and tested on. Default: about a week."
+    )
     items: Address | None = Field(default=None, description="A table of items, with their titles and features.")
     users: Address | None = Field(default=None, description="A table of users, with their features.")
     matrix: bool = Field(default=False, description="The source has a row for each user and a column for each item.")

@@ -73,11 +73,11 @@ class ClaimedScore:
     standard_error: float | None = None
 
 
-def quality_fell(claimed: ClaimedScore | None, now: Measure) -> bool:
-    """Whether a model scores over 10% worse than in its own test, and by more than the noise of the two scores."""
+def quality_fell(claimed: ClaimedScore | None, now: Measure, share: float = QUALITY_LOST) -> bool:
+    """Whether a model scores worse than in its own test by over that `share`, and the noise of the two scores."""
     if claimed is None or claimed.name != now.name:
         return False
     lost = (claimed.value - now.value) * (1 if now.higher_is_better else -1)
     error = now.standard_error
     noise = STANDARD_ERRORS * np.hypot(error, error if claimed.standard_error is None else claimed.standard_error)
-    return bool(lost > max(QUALITY_LOST * abs(claimed.value), noise))
+    return bool(lost > max(share * abs(claimed.value), noise))

@@ -1,7 +1,9 @@
 """The interval in which a score is expected on the next period's rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from .measures import Measure
 
@@ -26,3 +28,15 @@ def next_interval(measure: Measure, next_size: float = 1.0) -> tuple[float, floa
     low, high = np.sin(np.clip(_angle(measure.value) + np.array([-widening, widening]) * error, 0, np.pi / 2)) ** 2
     half_a_case = min(0.5 / (measure.cases * min(next_size, 1)), 1 - LEVEL)
     return max(0.0, float(low) - half_a_case), min(1.0, float(high) + half_a_case)
+
+
+def with_drift(interval: tuple[float, float], backtest: Sequence[Measure], least_drift: float) -> tuple[float, float]:
+    """The interval of the last of a `backtest` of periods, widened by how far the score moves from one to the next.
+
+    A few periods may be calm by chance, so it moves by at least the share `least_drift`.
+    """
+    value, errors = backtest[-1].value, np.array([each.standard_error for each in backtest])
+    excess = np.diff([each.value for each in backtest]) ** 2 - errors[1:] ** 2 - errors[:-1] ** 2
+    drift = ndtri((1 + LEVEL) / 2) * np.sqrt(max(excess.mean() if len(excess) else 0, (least_drift * value) ** 2))
+    low, high = np.hypot(np.subtract(interval, value), drift)
+    return max(0.0, float(value - low)), float(value + high)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ..errors import InputError
 from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison, compare, pooled, quality_fell
 from ..splitting import TEST, Split
@@ -51,7 +53,7 @@ def evaluate_candidate(
     review = recipe.review(parts, fitted, None if with_live and with_live.cannot_score else stored)
     doubts = [*review.doubts]
     if stored and with_live and not review.has_judged_quality:
-        doubts += _lost_quality(stored, with_live, assessment, recipe.must_beat_baseline)
+        doubts += _lost_quality(stored, with_live, assessment, recipe)
     verdict = decide(
         baseline,
         with_live,
@@ -65,18 +67,20 @@ def evaluate_candidate(
 
 
 def _lost_quality(
-    live: StoredVersion, compared: VersionComparison, assessment: Assessment, beats_baseline: bool
+    live: StoredVersion, compared: VersionComparison, assessment: Assessment, recipe: AnyRecipe
 ) -> list[str]:
     """A doubt if the live model's quality fell, unless the world moved.
 
     Then learning from it wins back what was lost, and the live model is still of some use. With wrong labels, a tie
     can hide a ruined model.
     """
-    theirs, guess = compared.lead, assessment.baseline
-    if not (theirs and live.claimed and assessment.scores and guess and quality_fell(live.claimed, theirs)):
+    theirs, guess, share = compared.lead, assessment.baseline, recipe.quality_lost
+    if not (theirs and live.claimed and assessment.scores and guess and quality_fell(live.claimed, theirs, share)):
         return []
-    is_useless = beats_baseline and (theirs.value < guess.value) == theirs.higher_is_better
-    is_won_back = compared.comparisons[0].better and not quality_fell(live.claimed, assessment.scores.measures[0])
+    is_useless = recipe.must_beat_baseline and (theirs.value < guess.value) == theirs.higher_is_better
+    is_won_back = compared.comparisons[0].better and not quality_fell(
+        live.claimed, assessment.scores.measures[0], share
+    )
     return [] if is_won_back and not is_useless else [fallen(live, theirs)]
 
 
@@ -111,13 +115,28 @@ def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Com
 def _against_version(
     recipe: AnyRecipe, parts: Split, fitted: Fitted[FittedModel], other: StoredVersion | UnreadableVersion, label: str
 ) -> VersionComparison:
-    """Compare the candidate with an earlier version, on the test rows that neither learned from."""
+    """Compare the candidate with an earlier version, on the test rows that neither learned from.
+
+    Where the version can be fitted again to the candidate's rows, the candidate must match that too.
+    """
     if isinstance(other, UnreadableVersion):
         return VersionComparison(label, obstacle=f"{label} cannot be loaded, as {other.reason}")
     rows = parts.part == TEST
     rows[rows] = ~is_among(parts.keys[rows], other.learned) & ~is_among(parts.keys[rows], fitted.learned)
     if other.learned_rows:
         rows[rows] = ~other.learned_rows.contains(parts.frame[rows])
+    as_it_is = _on_rows(recipe, parts, fitted, other, rows, label)
+    if as_it_is.cannot_score or as_it_is.loses or (model := recipe.refitted(other, parts)) is None:
+        return as_it_is
+    label += ", fitted to the same rows"
+    equal = _on_rows(recipe, parts, fitted, replace(other, model=model), parts.part == TEST, label)
+    # On few users, two tunings of one recipe differ by chance, and that must not keep a stale model live.
+    return as_it_is if equal.thin and not equal.loses and not as_it_is.obstacle else equal
+
+
+def _on_rows(
+    recipe: AnyRecipe, parts: Split, fitted: Fitted[FittedModel], other: StoredVersion, rows: np.ndarray, label: str
+) -> VersionComparison:
     try:
         theirs = recipe.score(other.model, parts, rows)
     except InputError as error:

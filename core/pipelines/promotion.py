@@ -36,6 +36,11 @@ class VersionComparison:
     lead: Measure | None = None
 
     @property
+    def loses(self) -> bool:
+        """Whether the candidate is measurably worse on any measure."""
+        return any(comparison.worse for comparison in self.comparisons)
+
+    @property
     def thin(self) -> bool:
         """Whether there are too few test units, or too few of one class, to trust the comparison."""
         return self.count < FEW_UNITS or (self.smallest_class is not None and self.smallest_class < FEW_OF_A_CLASS)

@@ -1,6 +1,7 @@
 """An earlier version of a model, as a candidate is compared with it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,8 @@ class StoredVersion:
     learned_rows: LearnedRows | None = None
     # The keys of the further rows that `final` learned from.
     refitted: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+    # The options that it was trained with.
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def version(self) -> int:

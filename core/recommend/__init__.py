@@ -12,6 +12,8 @@ METHODS = Family(
     {
         "auto": "a rating model and a ranking model, each chosen on validation",
         "popular": "what most users like",
+        "trending": "what most users chose lately",
+        "sequential": "what people choose after the user's latest items",
         "bias": "the mean, plus an offset for each user and item",
         "content": "a regression for each user on the items' features",
         "user_knn": "what similar users chose",

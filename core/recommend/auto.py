@@ -1,9 +1,10 @@
 """Choose a ranking model and a rating model on held-out interactions, then fit those to all.
 
-A model fitted for ratings ranks poorly, so each job has its own. The ranker may be a mixture.
+A model fitted for ratings ranks poorly, so each job has its own. For events in time, the ranker is a learned
+blend of signals. Otherwise it is a mixture of up to three methods.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,9 @@ from . import als, bayesian, bias, ease, item_knn, popular
 from .interactions import Interactions
 from .method import RecommenderFit, RecommenderInput, RecommenderModel, UserBatch
 from .mixture import BuyAgain, Mixture
+from .reranker import Reranker
+from .signals import fit_signals
+from .tuning import tune
 from .validation_set import ValidationSet, hold_out
 
 MIN_USERS = 10
@@ -91,35 +95,44 @@ def _choose_rankers(holdout: ValidationSet, notes: list[str]) -> dict[Candidate,
     return shares
 
 
+def _choose_rater(holdout: ValidationSet, notes: list[str]) -> str:
+    errors = {
+        "bias": holdout.rmse(bias.fit(holdout.setup).rater),
+        "bayesian": holdout.rmse(bayesian.fit(holdout.setup, sweeps=20).rater),
+    }
+    notes.append("Validation RMSE: " + ", ".join(f"{name} {error:.4g}" for name, error in errors.items()) + ".")
+    # The longer chain of the real fit gains a little more.
+    return "bayesian" if errors["bayesian"] < 1.005 * errors["bias"] else "bias"
+
+
 def _choose(setup: RecommenderInput) -> dict[str, Any]:
+    """The `rater`, and either the `weights` of the signals or the `rankers` with their shares."""
     holdout = hold_out(setup)
-    if len(holdout.users) < MIN_USERS:
+    if len(holdout.users) < MIN_USERS and (setup.sequences is None or len(setup.sequences) < 10 * MIN_USERS):
         setup.notes.append("There are too few interactions to choose on, so it uses item_knn and bias.")
-        return {"rankers": {("item_knn", ()): 1.0}, "rater": "bias"}
-    choices: dict[str, Any] = {"rankers": _choose_rankers(holdout, setup.notes), "rater": "bias"}
-    if setup.data.scale:
-        errors = {
-            "bias": holdout.rmse(bias.fit(holdout.setup).rater),
-            "bayesian": holdout.rmse(bayesian.fit(holdout.setup, sweeps=20).rater),
-        }
-        setup.notes.append(
-            "Validation RMSE: " + ", ".join(f"{name} {error:.4g}" for name, error in errors.items()) + "."
-        )
-        # The longer chain of the real fit gains a little more.
-        choices["rater"] = "bayesian" if errors["bayesian"] < 1.005 * errors["bias"] else "bias"
-    return choices
+        return {"rankers": [(("item_knn", ()), 1.0)], "rater": "bias"}
+    weights = None if setup.sequences is None else tune(setup, setup.sequences)
+    chosen = {"weights": weights} if weights else {"rankers": [*_choose_rankers(holdout, setup.notes).items()]}
+    can_choose = setup.data.scale and len(holdout.users)
+    return chosen | {"rater": _choose_rater(holdout, setup.notes) if can_choose else "bias"}
+
+
+def _mixture(setup: RecommenderInput, shares: Sequence[tuple[Candidate, float]]) -> RecommenderModel:
+    members, data = [_ranker(setup, *candidate) for candidate, _ in shares], setup.data
+    if len(members) == 1:
+        return members[0]
+    users = np.linspace(0, data.shape[0] - 1, 100).astype(int)
+    scales = [_score_scale(member.scores(UserBatch(users, data.rows(users)))) for member in members]
+    return Mixture(tuple(members), tuple(scale * share for scale, (_, share) in zip(scales, shares)))
 
 
 def fit(setup: RecommenderInput, chosen: dict[str, Any] | None = None) -> RecommenderFit:
     data, chosen = setup.data, chosen or _choose(setup)
-    members = [_ranker(setup, *candidate) for candidate in chosen["rankers"]]
-    ranker, name = members[0], " + ".join(name for name, _ in chosen["rankers"])
-    if len(members) > 1:
-        users = np.linspace(0, data.shape[0] - 1, 100).astype(int)
-        scales = [_score_scale(member.scores(UserBatch(users, data.rows(users)))) for member in members]
-        ranker = Mixture(
-            tuple(members), tuple(scale * share for scale, share in zip(scales, chosen["rankers"].values()))
-        )
+    if weights := chosen.get("weights"):
+        signals = fit_signals(setup.in_order("auto"), data, setup.item_features, weights.period, setup.seed)
+        ranker, name = Reranker(signals, weights), "a blend of order, trend and taste"
+    else:
+        ranker, name = _mixture(setup, chosen["rankers"]), " + ".join(name for (name, _), _ in chosen["rankers"])
     if not data.scale:
         return RecommenderFit(name, ranker, ranker, {"chosen": chosen})
     sweeps = int(np.clip(20_000_000 // len(data.item), 40, 200))

@@ -1,12 +1,15 @@
-"""Which columns hold the user, the item, the rating and the time."""
+"""Which columns hold the user, the item, the rating, the time, the type of event and the session."""
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError, listed, quoted
+from ..tables.keys import hash_rows, is_among, is_repeat
 from ..tables.names import find_column, fold
 from ..tables.roles import ColumnRoles
-from ..tables.values import kind_of, to_numbers
+from ..tables.values import kind_of, to_labels, to_numbers
+from .event_types import MAX_TYPES, are_usual_types
+from .interactions import REPEAT_SHARE
 
 # The better an id, the earlier: a bare "product" may be its name.
 SUFFIXES = ("id", "code", "key", "", "no", "number", "email", "name")
@@ -25,6 +28,12 @@ USUAL = {
     ),
     "time": ("time", "timestamp", "ts", "date", "datetime", "unixtime"),
 }
+SESSIONS = ("session", "usersession", "visit", "basket", "order", "invoice", "transaction", "receipt")
+EVENTS = ("event", "eventtype", "eventname", "behavior", "behaviour", "behaviortype", "behaviourtype")
+# These name a column of events only if it holds a usual one, such as a view.
+MAYBE_EVENTS = ("action", "actiontype", "interaction", "interactiontype", "activity", "activitytype", "type")
+CATEGORIES = ("category", "categoryid", "categorycode", "productcategory", "itemcategory", "producttype", "department")
+MAX_WEIGHTS = 6
 STRENGTHS = ("weight", "plays", "playcount", "count", "clicks", "views", "amount")
 QUANTITIES = ("quantity", "qty", "units")
 
@@ -39,9 +48,9 @@ def id_names(role: str) -> list[str]:
 
 
 def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
-    """Find the user, item, rating and time columns.
+    """Find the user, item, rating, time, event and session columns.
 
-    A role that is not given is found by its usual names. Give "none" for a rating or time to go without.
+    A role that is not given is found by its usual names. Give "none" to go without any but the first two.
     """
     found: dict[str, str | None] = {
         role: find_column(str(name), frame.columns, f"--{role}")
@@ -56,7 +65,12 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
             if role == "time" and name is None:
                 name = next((name for name in free.values() if kind_of(frame[name]) == "date"), None)
             found[role] = None if given.get(role) == "none" else name
-    user, item = found["user"], found["item"]
+    free = {key: name for key, name in free.items() if name not in found.values()}
+    session = found.get("session")
+    if not given.get("session"):
+        spellings = [stem + suffix for stem in SESSIONS for suffix in ("id", "no", "number", "key")]
+        session = next((free[each] for each in (*SESSIONS[:2], *spellings, "invoice") if each in free), None)
+    user, item = found["user"] or session, found["item"]
     if user is None or item is None:
         raise InputError(
             f"Cannot tell which column holds the {'user' if user is None else 'item'}. "
@@ -70,7 +84,40 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
         raise InputError(
             f"The rating column {quoted(found['rating'])} must hold numbers. Give --rating none to go without."
         )
-    return ColumnRoles(user=user, item=item, rating=found["rating"], time=found["time"])
+    rating, event = found["rating"], found.get("event")
+    if not given.get("event"):
+        event = next(
+            (free[key] for key in EVENTS + MAYBE_EVENTS if key in free and _holds_events(frame[free[key]])), None
+        )
+        event = event or (rating if rating and _holds_weights(frame[[user, item]], frame[rating]) else None)
+    if event and rating and frame[rating].groupby(frame[event]).nunique().ne(1).any():
+        # The numbers are no weights of the types. Where every row has one, and no pair recurs, they are the feedback.
+        are_feedback = given.get("rating") or (frame[rating].notna().all() and not _recur(frame[[user, item]]))
+        rating, event = (rating, None) if are_feedback and not given.get("event") else (None, event)
+    session = None if session == user else session
+    return ColumnRoles(user=user, item=item, rating=rating, time=found["time"], event=event, session=session)
+
+
+def _holds_events(column: pd.Series) -> bool:
+    labels = to_labels(column)[1]
+    return 0 < len(labels) <= MAX_TYPES and (fold(column.name) in EVENTS or are_usual_types(labels))
+
+
+def _recur(pairs: pd.DataFrame) -> bool:
+    return bool(is_repeat(hash_rows(pairs)).mean() > REPEAT_SHARE)
+
+
+def _holds_weights(pairs: pd.DataFrame, numbers: pd.Series) -> bool:
+    """Whether a few numbers stand for types of event, as 1, 3 and 5 for a view, a cart and a purchase.
+
+    Then most rows have the lowest, and most pairs with the highest have a lower one too. Neither is so of ratings.
+    """
+    values = to_numbers(numbers)[0]
+    levels, counts = np.unique(values[:100_000], return_counts=True)
+    if not 1 < len(levels) <= MAX_WEIGHTS or not levels[0] > 0 or counts[0] < counts.sum() / 2:
+        return False
+    keys = hash_rows(pairs)
+    return bool(is_among(keys[values == np.nanmax(levels)], keys[values == levels[0]]).mean() > 0.5)
 
 
 def is_explicit(ratings: pd.Series) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import cholesky, lapack, solve_triangular
 
+from ..numeric.threads import kernel
 from .bias import fit as fit_bias
 from .interactions import Interactions, Sparse
 from .item_similarities import tie_break
@@ -32,11 +33,17 @@ class Ease(RecommenderModel):
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        return self.weights.astype(np.float32, order="C")  # SciPy would copy any other order in every product
+        return self.weights.astype(np.float32, order="C")
 
     def scores(self, user_batch: UserBatch) -> np.ndarray:
-        history, scores = user_batch.history, np.tile(self.tie_break, (len(user_batch.positions), 1))
-        scores[:, self.head] += history.matrix(history.strength)[:, self.head] @ self._weights
+        history = user_batch.history
+        return self.votes(history.starts, history.item, history.strength)
+
+    def votes(self, starts: np.ndarray, item: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """The scores for histories in CSR form."""
+        scores = np.tile(self.tie_break, (len(starts) - 1, 1))
+        places, is_linked = self._places(item)
+        _add_rows(starts, places, (strength * is_linked).astype(np.float32), self._weights, self.head, scores)
         return scores
 
     def _places(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,6 +63,21 @@ class Ease(RecommenderModel):
         return self.weights[np.ix_(sources, targets)].T * is_linked[:, None] * votes * history.strength
 
 
+@kernel
+def _add_rows(
+    starts: np.ndarray, rows: np.ndarray, votes: np.ndarray, weights: np.ndarray, head: np.ndarray, scores: np.ndarray
+) -> None:
+    total = np.empty(len(head), np.float32)
+    for user in range(len(scores)):
+        total[:] = 0
+        for entry in range(starts[user], starts[user + 1]):
+            vote, row = votes[entry], weights[rows[entry]]
+            for place in range(len(head) if vote else 0):
+                total[place] += vote * row[place]
+        for place in range(len(head)):
+            scores[user, head[place]] += total[place]
+
+
 def _hat(matrix: Sparse, gram: np.ndarray, penalty: float) -> np.ndarray:
     """I - penalty * (X'X + penalty I)⁻¹, through whichever side of X is shorter."""
     factor = cholesky(
@@ -73,21 +95,18 @@ def _hat(matrix: Sparse, gram: np.ndarray, penalty: float) -> np.ndarray:
     return hat
 
 
-def fit_ease(data: Interactions, penalty: float) -> Ease:
-    """Fit EASE to the MAX_ITEMS most chosen items."""
+def fit_ease(data: Interactions, penalty: float, max_items: int = MAX_ITEMS) -> Ease:
+    """Fit EASE to the most chosen items."""
     counts = np.bincount(data.item, minlength=data.shape[1])
-    head = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])
+    head = np.sort(np.argsort(-counts, kind="stable")[:max_items])
     matrix = data.matrix(data.strength)[:, head]
     side = matrix.T.tocsr() if matrix.shape[0] < len(head) else matrix
-    gram = np.zeros((side.shape[1],) * 2, np.float32)
-    for start in range(0, side.shape[0], 4096):
-        block = side[start : start + 4096]
-        # A dense product does more sums, and many times as many a second.
-        gram += (
-            (dense := block.toarray()).T @ dense
-            if block.nnz > 0.02 * np.prod(block.shape)
-            else (block.T @ block).toarray()
-        )
+    if side.nnz > 0.02 * np.prod(side.shape):  # a dense product does more sums, and many times as many a second
+        gram = np.zeros((side.shape[1],) * 2, np.float32)
+        for start in range(0, side.shape[0], 4096):
+            gram += (dense := side[start : start + 4096].toarray()).T @ dense
+    else:
+        gram = (side.T @ side).toarray()
     weights = _hat(matrix, gram, penalty)
     weights /= np.maximum(1 - weights.diagonal(), 1e-6) * (np.maximum(counts[head], 1) ** POPULARITY_DISCOUNT).astype(
         np.float32

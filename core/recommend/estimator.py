@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 from ..errors import InputError
 from ..estimator_base import check_parameters
 from ..parameters import Feedback, Positive, Seed
+from ..tables.encoding import DAY
 from ..tables.values import as_frame
 from .columns import USUAL, find_roles
 from .invalid_rows import returns
 from .model import ListRequest
-from .side_tables import side_table
+from .side_tables import categories_in, side_table
 from .training import TrainingOptions, find_scale, train
 from .unpivot import from_matrix
 
@@ -23,19 +24,26 @@ from .unpivot import from_matrix
 class Recommender(BaseEstimator):
     """Predict ratings and recommend items, from explicit ratings on any scale or from events.
 
-    Of a repeated pair, the latest rating stands, and events add up. A seen item is recommended only if there are no
-    ratings and over 5% of the rows repeat a pair.
+    Of a repeated pair, the latest rating stands, and events add up. What a user rated or bought is offered again only
+    if it is of a kind that people do buy again. With times, `auto` follows the order of events and the trend.
 
     Parameters
     ----------
     method : str, default="auto"
         One of `sluicegate.core.recommend.METHODS.names`.
-    user, item, rating, time : str, optional
-        The columns, if their names are not usual ones. Give "none" to go without a rating or a time.
+    user, item, rating, time, event, session : str, optional
+        The columns, if their names are not usual ones. Give "none" to go without any but the first two.
+    target_event : str, optional
+        The type of event to recommend for. Default: one with a name such as purchase, or else the rarest.
+    event_weights : dict, optional
+        What each type of event counts for, such as `{"view": 1, "purchase": 5}`. Default: learned.
     feedback : {"auto", "explicit", "implicit"}, default="auto"
         Whether the numbers are ratings or counts of events.
     half_life_days : float, optional
         Count an interaction for half after this many days.
+    horizon_days : float, optional
+        Make lists for all that users choose in the next so many days. Default: for each user's next choice, as far
+        as that suits the next week too.
     settings : dict, optional
         Overrides the method's defaults, such as `{"factors": 32}`.
     random_state : int, default=0
@@ -66,8 +74,13 @@ class Recommender(BaseEstimator):
         item: str | None = None,
         rating: str | None = None,
         time: str | None = None,
+        event: str | None = None,
+        session: str | None = None,
+        target_event: str | None = None,
+        event_weights: dict[str, float] | None = None,
         feedback: Feedback = "auto",
         half_life_days: Positive | None = None,
+        horizon_days: Positive | None = None,
         settings: dict[str, Any] | None = None,
         random_state: Seed | None = 0,
     ) -> None:
@@ -76,8 +89,13 @@ class Recommender(BaseEstimator):
         self.item = item
         self.rating = rating
         self.time = time
+        self.event = event
+        self.session = session
+        self.target_event = target_event
+        self.event_weights = event_weights
         self.feedback = feedback
         self.half_life_days = half_life_days
+        self.horizon_days = horizon_days
         self.settings = settings
         self.random_state = random_state
 
@@ -90,7 +108,7 @@ class Recommender(BaseEstimator):
         users: pd.DataFrame | None = None,
         matrix: bool = False,
     ) -> Self:
-        """`ratings` has the columns user, item, and optionally rating and time; or it is a user-by-item `matrix`.
+        """`ratings` has the columns user, item, and any others with a role; or it is a user-by-item `matrix`.
 
         `y` holds the ratings, if the table does not. `items` and `users` are tables of ids with features, such as
         genres, text and numbers.
@@ -102,9 +120,11 @@ class Recommender(BaseEstimator):
             "item": self.item,
             "rating": self.rating if y is None else "rating",
             "time": self.time,
+            "event": self.event or ("none" if self.feedback == "explicit" else None),
+            "session": self.session,
         }
         roles = find_roles(frame, **names)
-        scale = find_scale(frame[roles.rating] if roles.rating else None, self.feedback)
+        scale = find_scale(frame[roles.rating] if roles.rating and not roles.event else None, self.feedback)
         if not scale and (returned := returns(frame, roles)):
             frame = frame.drop(index=list(returned))
         tables = {"item": (items, roles.columns["item"]), "user": (users, roles.columns["user"])}
@@ -116,13 +136,16 @@ class Recommender(BaseEstimator):
         plan = TrainingOptions(
             self.method,
             scale,
-            None,
             self.half_life_days,
             self.random_state or 0,
             self.settings or {},
             side.get("item"),
             side,
             roles.columns,
+            self.target_event,
+            self.event_weights or {},
+            categories_in(frame, roles.columns["item"], side.get("item")),
+            self.horizon_days and self.horizon_days * DAY,
         )
         self.model_, _, self.notes_ = train(roles.by_role(frame), plan)
         return self
@@ -157,7 +180,8 @@ class Recommender(BaseEstimator):
         n : int, default=10
             The length of each list.
         history : DataFrame, optional
-            Recent ratings or events of new or known users, which count with no refit.
+            Recent ratings or events of new or known users, which count with no refit. It may have times, types of
+            event and sessions. Otherwise its rows are target events that happen now, in their order.
         viewing : id, optional
             An item that the users are looking at.
         exclude, in_stock : list of ids, optional

@@ -1,68 +1,127 @@
 """Evaluate several recommenders on the same test, whatever users and items each of them knows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from ..metrics.measures import Measure, mean_of, rmse
 from ..numeric.sampling import sample_rows
+from ..tables.keys import hash_rows, is_among
 from ..tables.values import to_numbers
-from .interactions import is_liked
+from .event_types import EventTypes
+from .interactions import is_liked, seconds_of
 from .model import FittedRecommender
-from .ranking import list_quality
-from .reasons import reasons_for
+from .ranking import LIST_LENGTH, list_quality
+from .reasons import is_personal, reasons_for
+from .sequences import first_touches
 from .top_n import ListOptions, make_lists
 
-LIST_LENGTH = 10
 MAX_USERS, MAX_PAIRS, LIST_METRIC_USERS = 5000, 500_000, 50
 
 
 @dataclass(frozen=True)
 class RankingTest:
-    """Held-out interactions to evaluate recommenders on.
+    """Users to make lists for. `relevant` has the items that they went on to choose, with a column `row` into `users`.
 
-    `relevant` holds the liked test items and `hidden` the items to leave out of the lists, each with a column `row`
-    into `users`. `pairs` are ratings to predict, by `raters`.
+    `hidden` has, in the same form, the events that bar items, where models differ in which of them they learned.
+    `history` is posted with the request.
     """
 
     users: pd.Series
     relevant: pd.DataFrame
-    hidden: pd.DataFrame
-    pairs: pd.DataFrame
-    raters: np.ndarray
+    hidden: pd.DataFrame | None = None
+    history: pd.DataFrame | None = None
 
     def rank(self, model: FittedRecommender) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each user's list over the whole catalogue, with its NDCG and recall."""
-        relevant, hidden = (
-            model.data.like(part[["item"]], part["row"].to_numpy(), len(self.users))
-            for part in (self.relevant, self.hidden)
-        )
-        lists, _ = make_lists(model, model.user_batch(self.users), ListOptions(LIST_LENGTH, hidden=hidden))
-        return lists, *list_quality(lists, relevant, np.bincount(self.relevant["row"], minlength=len(self.users)))
-
-    def errors(self, model: FittedRecommender) -> np.ndarray:
-        """The predicted rating minus the true one, for each of `pairs`."""
-        return model.predict(self.pairs) - to_numbers(self.pairs["rating"])[0]
+        count, history, types = len(self.users), self.history, model.event_types
+        relevant = model.data.like(self.relevant[["item"]], self.relevant["row"].to_numpy(), count)
+        hidden = None if self.hidden is None else model.data.like(self.hidden, self.hidden["row"].to_numpy(), count)
+        if history is not None and types and "event" in history:
+            history = history[types.find(history["event"]) >= 0]
+        lists, _ = make_lists(model, model.user_batch(self.users, history), ListOptions(LIST_LENGTH, hidden=hidden))
+        return lists, *list_quality(lists, relevant, np.bincount(self.relevant["row"], minlength=count))
 
 
-def make_ranking_test(
-    ratings: pd.DataFrame, is_test: np.ndarray, users: np.ndarray, scale: tuple[float, float] | None, seed: int
-) -> RankingTest:
-    """Build a test from the rows in the mask `is_test`, for a sample of the users who liked any of them."""
-    liked = is_test & (is_liked(to_numbers(ratings["rating"])[0], scale) if scale else True)
-    candidates = np.flatnonzero(np.bincount(users[liked]))
-    row_of = np.full(users.max() + 1, -1)
-    chosen = candidates[sample_rows(len(candidates), MAX_USERS, seed)]
-    row_of[chosen] = np.arange(len(chosen))
-    rows = row_of[users]
-    relevant, hidden = (
-        ratings.loc[mask & (rows >= 0), ["user", "item"]].assign(row=rows[mask & (rows >= 0)])
-        for mask in (liked, ~is_test)
-    )
-    relevant = relevant.drop_duplicates(["row", "item"])
-    ids = relevant.drop_duplicates("row").sort_values("row")["user"].reset_index(drop=True)
-    pairs = np.flatnonzero(is_test)[sample_rows(int(is_test.sum()), MAX_PAIRS, seed)]
-    return RankingTest(ids, relevant, hidden, ratings.iloc[pairs], users[pairs])
+@dataclass(frozen=True)
+class Holdout:
+    """All that held-out events test: lists made beforehand, lists that follow each user, and predicted ratings."""
+
+    lists: RankingTest
+    next_choices: RankingTest | None
+    ratings: pd.DataFrame | None
+
+    def measure(self, model: FittedRecommender) -> tuple[tuple[Measure, ...], dict[str, float]]:
+        """The measures that a model must hold, the primary one first, and all its metrics. Empty if no user chose."""
+        if not len(self.lists.users):
+            return (), {}
+        lists, ndcg, recall = self.lists.rank(model)
+        measures = [mean_of("NDCG@10", ndcg, higher=True)]
+        others = {"recall_at_10": recall.mean(), "coverage": len(np.unique(lists[lists >= 0])) / len(model.data.items)}
+        if self.next_choices:
+            measures.append(mean_of("next-item NDCG@10", self.next_choices.rank(model)[1], higher=True))
+        if self.ratings is not None and model.data.scale:
+            errors = model.predict(self.ratings) - to_numbers(self.ratings["rating"])[0]
+            measures.append(rmse(errors, self.ratings["user"].to_numpy()))
+            others["mae"] = np.abs(errors).mean()
+        return tuple(measures), {each.key: each.value for each in measures} | {k: float(v) for k, v in others.items()}
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """A table with its columns named by role, and what its rows mean."""
+
+    events: pd.DataFrame
+    scale: tuple[float, float] | None
+    types: EventTypes | None
+
+    @property
+    def weighed(self) -> pd.DataFrame:
+        return self.types.weigh(self.events) if self.types else self.events
+
+    @cached_property
+    def is_wanted(self) -> np.ndarray:
+        """A mask of the rows that a list should foresee: target events, or liked ratings."""
+        if self.types:
+            return self.types.find(self.events["event"]) == self.types.target
+        if "rating" not in self.events:
+            return np.ones(len(self.events), bool)
+        return is_liked(np.nan_to_num(to_numbers(self.events["rating"])[0], nan=1), self.scale)
+
+    def holdout(self, is_test: np.ndarray, is_earlier: np.ndarray | None, seed: int) -> Holdout:
+        """Test on the rows in the mask `is_test`, for a sample of the users who chose anything in them.
+
+        After a cut in time, `is_earlier` masks the rows before it. With None, all other rows bar their items.
+        """
+        events, is_chosen = self.events, self.is_wanted
+        users, wanted = pd.factorize(events["user"])[0], is_test & is_chosen
+        if self.scale and is_earlier is not None:  # what was rated before is never offered
+            pairs = hash_rows(events[["user", "item"]])
+            wanted &= ~is_among(pairs, pairs[is_earlier])
+        asked, firsts = np.unique(users[wanted], return_index=True)
+        sample, row_of = sample_rows(len(asked), MAX_USERS, seed), np.full(users.max(initial=0) + 1, -1)
+        row_of[asked[sample]] = np.arange(len(asked[sample]))
+        rows = row_of[users]
+        ids = events["user"].iloc[np.flatnonzero(wanted)[firsts[sample]]].reset_index(drop=True)
+        listed = events[["item"]].assign(row=rows)
+        relevant, hidden, following = listed[wanted & (rows >= 0)].drop_duplicates(), None, None
+        if is_earlier is None:
+            hidden = listed[~is_test & (rows >= 0) & (is_chosen if self.types else True)]
+        elif len(ids):
+            following = self._next_choices(ids, rows, np.flatnonzero(is_test & (rows >= 0)), wanted)
+        rated = np.flatnonzero(is_test)[sample_rows(int(is_test.sum()), MAX_PAIRS, seed)]
+        return Holdout(RankingTest(ids, relevant, hidden), following, events.iloc[rated] if self.scale else None)
+
+    def _next_choices(self, ids: pd.Series, rows: np.ndarray, tested: np.ndarray, wanted: np.ndarray) -> RankingTest:
+        """Each user's last choice among the positions `tested`, with their events before it as history."""
+        tested = tested[np.lexsort((seconds_of(self.events["time"])[tested], rows[tested]))]
+        events, rows, last = self.events.iloc[tested], rows[tested], np.zeros(len(ids), int)
+        choices = np.flatnonzero(first_touches(rows, pd.factorize(events["item"])[0], wanted[tested]))
+        last[rows[choices]] = choices
+        relevant = events[["item"]].iloc[last].assign(row=np.arange(len(ids)))
+        return RankingTest(ids, relevant, history=events[np.arange(len(rows)) < last[rows]])
 
 
 def list_metrics(model: FittedRecommender, users: pd.Series) -> dict[str, float]:
@@ -89,6 +148,6 @@ def list_metrics(model: FittedRecommender, users: pd.Series) -> dict[str, float]
     return {
         "diversity": 1 - float(pairs.mean()) if len(pairs) else 0.0,
         "freshness": float(model.novelty[items].mean()),
-        "explained": float(np.mean(["you " in reason for reason in reasons_for(model, user_batch, lists, None)])),
+        "explained": float(np.mean([is_personal(reason) for reason in reasons_for(model, user_batch, lists, None)])),
         "turnover": float(np.mean(~(later[rows] == items[:, None]).any(axis=1))),
     }

@@ -9,11 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from ..errors import InputError
+from ..splitting import present_of
 from ..stored.form import Stored
+from ..tables.encoding import DAY
 from ..tables.periods import to_order
 from ..tables.values import kind_of, to_labels, to_measure, to_numbers
 
-# Seen items may be recommended once over this share of the events repeat a pair.
+# An item counts as chosen again once over this share of its purchases are repeats.
 REPEAT_SHARE = 0.05
 # A rating counts as liked from this far up the scale.
 LIKED = 0.75
@@ -89,6 +91,10 @@ class Interactions(Stored):
     weight: np.ndarray | None = None
     # The mean of log(1 + count) when it was fitted.
     reference: float = 1.0
+    # In a log with types of event: how many of each entry's events are the target.
+    targets: np.ndarray | None = None
+    # For each item, whether people choose it again. If None, `repeats` says so for all.
+    repeatable: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -101,7 +107,18 @@ class Interactions(Stored):
 
     @cached_property
     def liked(self) -> np.ndarray:
-        return is_liked(self.value, self.scale)
+        return is_liked(self.value, self.scale) if self.targets is None else self.targets > 0
+
+    @cached_property
+    def may_repeat(self) -> np.ndarray:
+        """For each entry, whether its item is one that people choose again."""
+        return np.full(len(self.item), self.repeats) if self.repeatable is None else self.repeatable[self.item]
+
+    @cached_property
+    def barred(self) -> Interactions:
+        """The entries that must not be offered: what was rated or bought, unless people choose it again."""
+        mask = ~self.may_repeat if self.targets is None else ~self.may_repeat & self.liked
+        return self if mask.all() else self.where(mask)
 
     @cached_property
     def strength(self) -> np.ndarray:
@@ -111,6 +128,14 @@ class Interactions(Stored):
         else:
             strength = np.log1p(self.value) / self.reference
         return (strength if self.weight is None else strength * self.weight).astype(np.float32)
+
+    def contains(self, lists: np.ndarray) -> np.ndarray:
+        """Whether each item of each row's list has an entry in that row."""
+        entries, listed = (
+            self.user.astype(np.int64) * self.shape[1] + self.item,
+            np.arange(len(lists))[:, None] * self.shape[1] + lists,
+        )
+        return (np.append(entries, -1)[np.searchsorted(entries, listed)] == listed) & (lists >= 0)
 
     def matrix(self, values: np.ndarray) -> Sparse:
         """A sparse user-item matrix that holds one of `values` for each entry."""
@@ -124,9 +149,9 @@ class Interactions(Stored):
 
     def entries(self, positions: np.ndarray, starts: np.ndarray) -> Interactions:
         """The entries at `positions`, divided into rows by `starts`."""
-        time, weight = (None if part is None else part[positions] for part in (self.time, self.weight))
+        parts = {name: getattr(self, name) for name in ("item", "value", "time", "weight", "targets")}
         return replace(
-            self, starts=starts, item=self.item[positions], value=self.value[positions], time=time, weight=weight
+            self, starts=starts, **{name: part[positions] for name, part in parts.items() if part is not None}
         )
 
     def where(self, mask: np.ndarray) -> Interactions:
@@ -135,24 +160,32 @@ class Interactions(Stored):
 
     def rows(self, users: np.ndarray) -> Interactions:
         """A row for each of these users; an empty one for -1."""
-        counts = np.where(users >= 0, self.starts[users + 1] - self.starts[users], 0)
-        starts = np.append(0, np.cumsum(counts))
-        return self.entries(np.repeat(self.starts[users] - starts[:-1], counts) + np.arange(starts[-1]), starts)
+        return self.entries(
+            *spans(self.starts[users], np.where(users >= 0, self.starts[users + 1], self.starts[users]))
+        )
 
     def like(self, frame: pd.DataFrame, user: np.ndarray, n_rows: int) -> Interactions:
         """Other events as interactions over this catalogue, each in row `user[event]`. Unknown items are left out."""
         item = self.items.find(frame["item"])
         known = (item >= 0) & (user >= 0)
+        targets = frame["is_target"].to_numpy(float)[known] if "is_target" in frame else None
+        return self.of(user[known], item[known], self.values_in(frame)[known], targets, n_rows)
+
+    def of(
+        self, user: np.ndarray, item: np.ndarray, value: np.ndarray, targets: np.ndarray | None, n_rows: int
+    ) -> Interactions:
+        """As `like`, for events whose items are given by position."""
+        shape = n_rows, len(self.items)
+        targets = None if targets is None else _merge(user, item, targets, None, shape, False)[2]
+        starts, item, value, _ = _merge(user, item, value, None, shape, bool(self.scale))
+        return replace(self, starts=starts, item=item, value=value, time=None, weight=None, targets=targets)
+
+    def values_in(self, frame: pd.DataFrame) -> np.ndarray:
+        """Each event's rating or count. One that has none is liked, or as strong as usual."""
         default = self.scale[1] if self.scale else np.expm1(self.reference)
-        value = (
-            np.nan_to_num(to_numbers(frame["rating"])[0], nan=default)
-            if "rating" in frame
-            else np.full(len(frame), default)
-        )
-        starts, item, value, _ = _merge(
-            user[known], item[known], value[known], None, (n_rows, len(self.items)), bool(self.scale)
-        )
-        return replace(self, starts=starts, item=item, value=value, time=None, weight=None)
+        if "rating" not in frame:
+            return np.full(len(frame), default)
+        return np.nan_to_num(to_numbers(frame["rating"])[0], nan=default)
 
 
 def is_liked(values: np.ndarray, scale: tuple[float, float] | None) -> np.ndarray:
@@ -163,6 +196,18 @@ def is_liked(values: np.ndarray, scale: tuple[float, float] | None) -> np.ndarra
 def starts_of(rows: np.ndarray, n_rows: int) -> np.ndarray:
     """The CSR row pointers for entries in these sorted rows."""
     return np.append(0, np.cumsum(np.bincount(rows, minlength=n_rows)))
+
+
+def spans(firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions from each of `firsts` up to its stop, one span after another, and where each span starts."""
+    starts = np.append(0, np.cumsum(stops - firsts))
+    return np.repeat(firsts - starts[:-1], stops - firsts) + np.arange(starts[-1]), starts
+
+
+def decay(times: np.ndarray, half_life_days: float) -> np.ndarray:
+    """A weight for each time that halves with its age, and is 1 on average."""
+    weight = np.nan_to_num(0.5 ** (np.maximum(present_of(times) - times, 0) / DAY / half_life_days), nan=0.5)
+    return (weight / weight.mean()).astype(np.float32)
 
 
 def seconds_of(column: pd.Series) -> np.ndarray:
@@ -220,11 +265,10 @@ def to_interactions(
     frame: pd.DataFrame,
     scale: tuple[float, float] | None,
     *,
-    repeats: bool | None = None,
     more_items: pd.Series | None = None,
     half_life_days: float | None = None,
 ) -> Interactions:
-    """Build interactions from the columns user, item, and optionally rating and time.
+    """Build interactions from the columns user, item, and optionally rating, time and is_target.
 
     `more_items` are in the catalogue, rated or not.
     """
@@ -238,14 +282,11 @@ def to_interactions(
     )
     value = np.nan_to_num(to_numbers(frame["rating"])[0], nan=1) if "rating" in frame else np.ones(len(frame))
     time = seconds_of(frame["time"]) if "time" in frame and frame["time"].notna().any() else None
-    starts, item, value, time = _merge(
-        user, item[: len(frame)], value if scale else np.maximum(value, 0), time, (len(users), len(items)), bool(scale)
+    item, shape = item[: len(frame)], (len(users), len(items))
+    targets = (
+        _merge(user, item, frame["is_target"].to_numpy(float), None, shape, False)[2] if "is_target" in frame else None
     )
-    repeats = not scale and 1 - len(item) / len(frame) > REPEAT_SHARE if repeats is None else repeats
-    weight = None
-    if half_life_days and time is not None:
-        weight = np.nan_to_num(0.5 ** ((np.nanmax(time) - time) / 86_400 / half_life_days), nan=0.5)
-        weight = (weight / weight.mean()).astype(np.float32)
-    return Interactions(
-        users, items, starts, item, value, time, scale, repeats, weight, float(np.log1p(np.abs(value)).mean()) or 1.0
-    )
+    starts, item, value, time = _merge(user, item, value if scale else np.maximum(value, 0), time, shape, bool(scale))
+    weight = decay(time, half_life_days) if half_life_days and time is not None else None
+    reference = float(np.log1p(np.abs(value)).mean()) or 1.0
+    return Interactions(users, items, starts, item, value, time, scale, False, weight, reference, targets)

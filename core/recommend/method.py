@@ -1,12 +1,14 @@
 """What every recommender method takes and gives."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from ..errors import InputError
 from ..stored.form import Stored
 from .interactions import Interactions
+from .sequences import Sequences
 
 SCORES_AT_ONCE = 1 << 20
 
@@ -17,14 +19,28 @@ class UserBatch:
 
     positions: np.ndarray
     history: Interactions
+    # For a ranker that follows order: the same history as events, and for each user whether some were just posted.
+    sequences: Sequences | None = None
+    is_active: np.ndarray | None = None
 
     def rows(self, rows: np.ndarray) -> UserBatch:
-        return UserBatch(self.positions[rows], self.history.rows(rows))
+        sequences = None if self.sequences is None else self.sequences.rows(rows)
+        is_active = None if self.is_active is None else self.is_active[rows]
+        return UserBatch(self.positions[rows], self.history.rows(rows), sequences, is_active)
+
+    @property
+    def events(self) -> Sequences:
+        assert self.sequences is not None
+        return self.sequences
 
 
 @dataclass(frozen=True, eq=False)
 class RecommenderModel(Stored):
     """The fitted part of a recommender method, which works on positions of users and items."""
+
+    follows_order: ClassVar[bool] = False
+    # Whether it scores users with no history and items that nobody has chosen, with no help.
+    serves_newcomers: ClassVar[bool] = False
 
     def scores(self, user_batch: UserBatch) -> np.ndarray:
         """A float32 matrix of scores, users by items; higher is better."""
@@ -50,6 +66,10 @@ class RecommenderModel(Stored):
         """How much each entry of one user's history adds to each of `items`; None if scores are not personalised."""
         return None
 
+    def leads(self, user_batch: UserBatch, items: np.ndarray) -> np.ndarray:
+        """For each of `items`, the recent item of one user that most leads to it, or -1."""
+        return np.full(len(items), -1)
+
 
 @dataclass(frozen=True)
 class RecommenderInput:
@@ -61,6 +81,15 @@ class RecommenderInput:
     item_features: Any = None
     user_features: Any = None
     notes: list[str] = field(default_factory=list)
+    # The same events in order, if they have times.
+    sequences: Sequences | None = None
+    # The length of the period that lists are made for, in seconds, if it is not to be found from the times.
+    period: float | None = None
+
+    def in_order(self, method: str) -> Sequences:
+        if self.sequences is None:
+            raise InputError(f"The method {method} needs the time of each row. Name its column with --time.")
+        return self.sequences
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from .method import RecommenderModel, UserBatch
 
 @dataclass(frozen=True, eq=False)
 class BuyAgain(RecommenderModel):
-    """Scores the items that the user chose before: the more often, the higher."""
+    """Scores the items that the user chose before: the more often, the higher. Popular items follow."""
 
     popularity: np.ndarray
 
     def scores(self, user_batch: UserBatch) -> np.ndarray:
         history = user_batch.history
-        return history.matrix(
-            history.strength * (1 + 0.5 * self.popularity[history.item] / self.popularity.max())
-        ).toarray()
+        popularity = self.popularity / self.popularity.max()
+        often = history.strength if history.targets is None else np.log1p(history.targets)
+        return history.matrix(often * (1 + 0.5 * popularity[history.item])).toarray() + 1e-3 * popularity
 
 
 @dataclass(frozen=True, eq=False)

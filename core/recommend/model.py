@@ -10,19 +10,21 @@ import pandas as pd
 
 from ..errors import InputError, listed, private
 from ..numeric.distributed import distributed_map
+from ..splitting import EARLIEST_DATE, present_of
 from ..stored.form import Stored
 from ..tables.encoding import SourceFormat
 from ..tables.names import match_names
 from .columns import find_roles
+from .event_types import EventTypes
 from .interactions import Interactions, number_ids, oldest_first, seconds_of
 from .method import RecommenderModel, UserBatch
 from .reasons import reasons_for
 from .related_items import related_items
+from .sequences import Sequences, to_sequences
 from .top_n import ListOptions, make_lists
 
 USERS_AT_ONCE = 20_000
-# A smaller time only puts impressions in order, and does not say how old they are.
-EARLIEST = 1e8
+OPTIONAL_ROLES = ("rating", "time", "event", "session")
 
 
 def as_ids(ids: Any) -> pd.Series:
@@ -71,11 +73,24 @@ class FittedRecommender(Stored):
     content_rater: RecommenderModel | None = None
     # By role, the name that the table it learned from gave the column.
     columns: dict[str, str] = field(default_factory=dict)
+    event_types: EventTypes | None = None
+    # Its users' events in order, if the ranker follows that.
+    sequences: Sequences | None = None
+    # If `popularity` is that of the last period, how long that is.
+    period: float | None = None
+    # What `auto` chose, and by role the columns of the side tables. With those it can be fitted again to other rows.
+    choices: dict[str, Any] = field(default_factory=dict)
+    side_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of users who rated or chose each item."""
         return np.bincount(self.data.item, minlength=self.data.shape[1])
+
+    @cached_property
+    def present(self) -> float | None:
+        """The time that it learned up to."""
+        return None if self.data.time is None else present_of(self.data.time)
 
     def user_batch(self, users: pd.Series, history: pd.DataFrame | None = None) -> UserBatch:
         """Look up these users and their histories.
@@ -83,16 +98,23 @@ class FittedRecommender(Stored):
         A user with rows in `history` is served from those and their fitted ones, with no retraining.
         """
         positions = self.data.users.find(users)
-        known = self.data.rows(positions)
+        known, past = self.data.rows(positions), None if self.sequences is None else self.sequences.rows(positions)
         if history is None or history.empty:
-            return UserBatch(positions, known)
-        rows, events = _rows_for(users, self._with_role_names(history, ("rating", "time")))
+            return UserBatch(positions, known, past)
+        rows, events = _rows_for(users, self._with_role_names(history, OPTIONAL_ROLES))
+        if not len(rows):
+            return UserBatch(positions, known, past)
+        events = self.event_types.weigh(events, posted=True) if self.event_types else events
         if "time" in events:  # of two ratings of one item, the later row stands
             order = oldest_first(seconds_of(events["time"]))
             rows, events = rows[order], events.iloc[order]
         old = pd.DataFrame({"item": self.data.items.values[known.item], "rating": known.value})
+        old = old if known.targets is None else old.assign(is_target=known.targets)
         merged = self.data.like(pd.concat([old, events], ignore_index=True), np.append(known.user, rows), len(users))
-        return UserBatch(np.where(np.isin(np.arange(len(users)), rows), -1, positions), merged)
+        is_active = np.isin(np.arange(len(users)), rows)
+        if past is not None and self.sequences is not None:
+            past = past.joined(to_sequences(events, self.data, rows, len(users), self.sequences.present))
+        return UserBatch(np.where(is_active, -1, positions), merged, past, is_active)
 
     def predict(self, pairs: pd.DataFrame, history: pd.DataFrame | None = None) -> np.ndarray:
         """A finite rating within the scale for each pair, in order. With no ratings, the ranking score."""
@@ -206,7 +228,7 @@ class FittedRecommender(Stored):
         if "time" in events:
             times = seconds_of(events["time"])
             present = np.nanmax(seconds_of(shown["time"])) if now is None else seconds_of(pd.Series([now]))[0]
-            recent = ~(present - times >= days * 86_400) | (times < EARLIEST)
+            recent = ~(present - times >= days * 86_400) | (times < EARLIEST_DATE)
         return replace(self.data, scale=None).like(events[recent].assign(rating=1), rows[recent], len(users))
 
     def _columns(
@@ -230,12 +252,13 @@ class FittedRecommender(Stored):
         learned |= {role: role for role in ("user", "item", *optional) if role in frame and role not in learned}
         if {"user", "item"} <= set(frame) <= {role for role, name in learned.items() if role == name}:
             return frame
-        unwanted = {role: "none" for role in ("rating", "time") if role not in optional}
+        unwanted = {role: "none" for role in OPTIONAL_ROLES if role not in optional}
+        unwanted |= {} if self.event_types else {"event": "none"}
         return find_roles(frame, **learned | unwanted).by_role(frame)
 
     @property
     def input_columns(self) -> list[str]:
-        return list(self.columns.values())
+        return list(dict.fromkeys(self.columns.values()))
 
     def warm_up(self) -> None:
         self.recommend(self.data.users.values[:1], viewing=self.data.items.values[0], reasons=True)

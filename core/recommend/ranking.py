@@ -6,17 +6,21 @@ from ..numeric.threads import kernel
 from .interactions import Interactions
 
 STRIDE = 64
+# The length of the lists that are measured.
+LIST_LENGTH = 10
 
 
-def top_items(scores: np.ndarray, n: int, hidden: Interactions | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """The top `n` items of each row and their scores, best first, leaving out the `hidden` ones.
+def top_items(
+    scores: np.ndarray, n: int, hidden: Interactions | None = None, above: float = -np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """The top `n` items of each row and their scores, best first, leaving out the `hidden` ones and any not `above`.
 
     Ties go to the lower position, and the item is -1 where too few are left. `scores` is changed in place.
     """
     if hidden is not None:
         scores[hidden.user, hidden.item] = -np.inf
     n = min(n, scores.shape[1])
-    items, best = np.full((len(scores), n), -1, np.int32), np.full((len(scores), n), -np.inf, np.float32)
+    items, best = np.full((len(scores), n), -1, np.int32), np.full((len(scores), n), above, np.float32)
     _select(np.ascontiguousarray(scores, np.float32), items, best)
     return items, best
 
@@ -42,12 +46,13 @@ def _select(scores: np.ndarray, items: np.ndarray, best: np.ndarray) -> None:
                     best[row, place], items[row, place] = score, first + index
 
 
+def ndcg_of(hits: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each list's NDCG, from its hits by place and the number of relevant items."""
+    discounts = 1 / np.log2(np.arange(hits.shape[1]) + 2)
+    return hits @ discounts / np.cumsum(discounts)[np.clip(counts, 1, hits.shape[1]) - 1]
+
+
 def list_quality(lists: np.ndarray, relevant: Interactions, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """NDCG and recall of each row's list. `counts` are the relevant items, those outside the catalogue included."""
-    width = relevant.shape[1]
-    wanted = relevant.user.astype(np.int64) * width + relevant.item
-    shown = np.arange(len(lists))[:, None] * width + lists
-    hits = (np.append(wanted, -1)[np.searchsorted(wanted, shown)] == shown) & (lists >= 0)
-    discounts = 1 / np.log2(np.arange(lists.shape[1]) + 2)
-    ideal = np.cumsum(discounts)[np.clip(counts, 1, lists.shape[1]) - 1]
-    return hits @ discounts / ideal, hits.sum(axis=1) / np.maximum(counts, 1)
+    hits = relevant.contains(lists)
+    return ndcg_of(hits, counts), hits.sum(axis=1) / np.maximum(counts, 1)

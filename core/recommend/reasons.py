@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def reasons_for(model: FittedRecommender, user_batch: UserBatch, lists: np.ndarray, viewing: int | None) -> list[str]:
-    """A reason for each listed item: the liked item of the user's history that adds most to its score.
+    """A reason for each listed item: the recent item that leads to it, or the liked one that adds most to its score.
 
     Failing that, it names what the item does rest on, such as the viewed item or its popularity.
     """
@@ -26,7 +26,8 @@ def reasons_for(model: FittedRecommender, user_batch: UserBatch, lists: np.ndarr
 
     verb, reasons = "liked" if model.data.scale else "chose", []
     for row, padded in enumerate(lists):
-        items, history = padded[padded >= 0], user_batch.history.rows(np.array([row]))
+        items, user = padded[padded >= 0], user_batch.rows(np.array([row]))
+        history, leads = user.history, model.ranker.leads(user, items)
         personal = history.liked.any() and len(items) > 0
         influence = model.ranker.influence(history, items) if personal else None
         by_content = model.content.influence(history, items) if personal and model.content else None
@@ -36,10 +37,14 @@ def reasons_for(model: FittedRecommender, user_batch: UserBatch, lists: np.ndarr
             if viewing is not None:
                 reasons.append(f"goes with {name(viewing)}")
             elif item in history.item:
-                reasons.append("you chose it before")
+                reasons.append("you chose it before" if item in history.item[history.liked] else "you looked at it")
+            elif leads[place] >= 0:
+                reasons.append(f"after {name(leads[place])}, people choose {name(item)}")
             elif contributions is not None and contributions[place, best] > 0:
                 lead = f"because you {verb}" if model.counts[item] else f"new, and like one that you {verb}:"
                 reasons.append(f"{lead} {name(history.item[best])}")
+            elif model.counts[item] and model.popularity[item] * model.data.shape[0] >= 2 and model.period:
+                reasons.append("popular lately")
             else:
                 reasons.append(
                     f"{'rated' if model.data.scale else 'chosen'} by {counted(int(model.counts[item]), 'user')}"
@@ -47,3 +52,8 @@ def reasons_for(model: FittedRecommender, user_batch: UserBatch, lists: np.ndarr
                     else "new"
                 )
     return reasons
+
+
+def is_personal(reason: str) -> bool:
+    """Whether it rests on the user's own history."""
+    return reason.startswith(("because you ", "you ", "after ", "new, and like"))

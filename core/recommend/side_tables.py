@@ -9,7 +9,7 @@ from scipy import sparse
 from ..errors import InputError, listed, private, quoted
 from ..tables.names import fold, match_names
 from ..tables.values import as_frame, kind_of, to_measure, to_numbers, to_text
-from .columns import QUANTITIES, SUFFIXES, id_names
+from .columns import CATEGORIES, QUANTITIES, SUFFIXES, id_names
 from .interactions import Ids
 from .linalg import truncated_svd
 
@@ -80,6 +80,14 @@ def side_table(table: pd.DataFrame, role: str, likely: str, used: pd.Series) -> 
             f"its column {quoted(name)} lacks ids such as {listed(sample.unique()[:3], spell=private)}."
         )
     return SideTable(table[name], table.drop(columns=name))
+
+
+def categories_in(events: pd.DataFrame, item: str, catalogue: SideTable | None) -> pd.Series | None:
+    """Each item's category by its id, if the table of items or the events have a column with a usual name for it."""
+    for table in filter(None, (catalogue, SideTable(events[item], events))):
+        if name := next((name for name in table.columns.columns if fold(name) in CATEGORIES), None):
+            return table.columns[name].set_axis(table.ids.to_numpy())[~table.ids.duplicated().to_numpy()]
+    return None
 
 
 def column_features(column: pd.Series, seed: int) -> np.ndarray:

@@ -53,15 +53,16 @@ def _block_lists(
     """The lists of one block of users."""
     user_batch = everyone.rows(rows)
     scores = model.ranker.scores(user_batch)
-    scores[np.diff(user_batch.history.starts) == 0] = model.popularity
-    if model.content is not None and (unrated := model.counts == 0).any():
-        scores[:, unrated] = _on_scale_of(scores[:, ~unrated], model.content.scores(user_batch), unrated)
+    if not model.ranker.serves_newcomers:
+        scores[np.diff(user_batch.history.starts) == 0] = model.popularity
+        if model.content is not None and (unrated := model.counts == 0).any():
+            scores[:, unrated] = _on_scale_of(scores[:, ~unrated], model.content.scores(user_batch), unrated)
     if options.viewing is not None:
         scores = 0.5 * _rescale(scores) + _rescale(item_similarity(model, np.array([options.viewing])))
         scores[:, options.viewing] = -np.inf
     if options.allowed is not None:
         scores[:, ~options.allowed] = -np.inf
-    hidden = None if model.data.repeats else user_batch.history if options.hidden is None else options.hidden.rows(rows)
+    hidden = (user_batch.history if options.hidden is None else options.hidden.rows(rows)).barred
     if not options.reranks:
         return top_items(scores, options.n, hidden)
     items, best = top_items(scores, SHORTLIST * options.n, hidden)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..numeric.sampling import sample_rows
-from ..splitting import newest_per_user_holdout
+from ..splitting import fifth_of_each_user
 from .interactions import Interactions
 from .method import RecommenderInput, RecommenderModel, UserBatch
 from .ranking import list_quality, top_items
@@ -40,7 +40,7 @@ class ValidationSet:
 
     def ndcg(self, scores: np.ndarray) -> float:
         """The mean NDCG@20, which is steadier than at 10. Seen items in `scores` are overwritten."""
-        lists, _ = top_items(scores, 20, None if self.held.repeats else self.user_batch.history)
+        lists, _ = top_items(scores, 20, self.user_batch.history.barred)
         return float(list_quality(lists, self.relevant, np.diff(self.relevant.starts))[0].mean())
 
     def rmse(self, model: RecommenderModel) -> float:
@@ -50,19 +50,18 @@ class ValidationSet:
 
 
 def hold_out(setup: RecommenderInput) -> ValidationSet:
-    """Hold out the latest fifth of each user's entries, or with no times a random fifth.
+    """Hold out a random fifth of each user's entries.
 
     If there are many entries, only a sample of the users is used.
     """
-    data, rng = setup.data, np.random.default_rng(setup.seed)
+    data = setup.data
     if len(data.item) > MAX_ENTRIES:
         users = sample_rows(data.shape[0], max(100, data.shape[0] * MAX_ENTRIES // len(data.item)), setup.seed)
         setup = replace(setup, user_features=None if setup.user_features is None else setup.user_features[users])
         data = data.rows(users)
-    ties = rng.random(len(data.item))
-    held = newest_per_user_holdout(data.user, ties if data.time is None else data.time, ties)
+    held = fifth_of_each_user(data.user, setup.seed)
     # An entry stands for all of a pair's events. Where they count, one event is held out and the others stay.
-    rest = replace(data, value=data.value - held) if data.repeats else data
-    return ValidationSet(
-        replace(setup, data=rest.where(rest.value > 0 if data.repeats else ~held), notes=[]), data.where(held)
-    )
+    counted = held & data.may_repeat & (data.targets is None)
+    rest = replace(data, value=data.value - counted)
+    rest = rest.where(np.where(counted, rest.value > 0, ~held))
+    return ValidationSet(replace(setup, data=rest, notes=[], sequences=None), data.where(held))

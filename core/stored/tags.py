@@ -67,5 +67,13 @@ CLASS_OF_TAG = {
     "user_knn_ratings": "recommend.user_knn.UserKnnRatings",
     "buy_again": "recommend.mixture.BuyAgain",
     "ranker_mixture": "recommend.mixture.Mixture",
+    "event_types": "recommend.event_types.EventTypes",
+    "sequences": "recommend.sequences.Sequences",
+    "transitions": "recommend.sequential.Transitions",
+    "trends": "recommend.trending.Trends",
+    "ranking_signals": "recommend.signals.RankingSignals",
+    "list_network": "recommend.list_network.ListNetwork",
+    "signal_weights": "recommend.reranker.SignalWeights",
+    "reranker": "recommend.reranker.Reranker",
     "learned_rows": "pipelines.learned_rows.LearnedRows",
 }

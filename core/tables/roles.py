@@ -19,6 +19,8 @@ class ColumnRoles:
     item: str | None = None
     rating: str | None = None
     time: str | None = None
+    event: str | None = None
+    session: str | None = None
     ignored: tuple[str, ...] = ()
 
     @classmethod

@@ -31,6 +31,18 @@ def test_what_is_held_out_by_time_is_newer_than_the_rest(seed):
     rng = np.random.default_rng(seed)
     users, times = rng.integers(8, size=200), rng.permutation(200) * 1.0
     assert sorted(times[splitting.newest_holdout(times)]) == list(range(160, 200))
-    held = splitting.newest_per_user_holdout(users, times, times)
+    held = splitting.fifth_of_each_user(users, 0)
     for own in (users == user for user in range(8)):
-        assert held[own].sum() == round(own.sum() / 5) and times[own & held].min() > times[own & ~held].max()
+        assert held[own].sum() == round(own.sum() / 5)
+
+
+@given(SEEDS)
+def test_one_cut_in_time_is_a_week_that_a_stray_date_does_not_move(seed):
+    rng = np.random.default_rng(seed)
+    times, users = 1.7e9 + rng.uniform(0, 70 * 86_400, 5000), rng.integers(2000, size=5000)
+    period = splitting.last_period(times, users)
+    assert (period.end, period.length) == (times.max(), splitting.WEEK)
+    assert splitting.last_period(np.append(times, 4e9), np.append(users, 0)) == period
+    assert splitting.last_period(times, users % 50).length == 2 * splitting.WEEK
+    assert np.mean(times > splitting.last_period(times / 1e5, users).start * 1e5) == 0.2
+    assert splitting.last_period(times * 0, users) is None

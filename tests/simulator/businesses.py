@@ -275,6 +275,64 @@ class Ratings(Business):
         return 1 / root_mean_squared_error(rows["rating"], model.score(rows)["prediction"])
 
 
+def ndcg_by_user(lists, wanted):
+    """Both have the columns user and item, and `lists` has rank too."""
+    counts = wanted.drop_duplicates().groupby("user").size()
+    hits = lists.merge(wanted.drop_duplicates())
+    gains = (1 / np.log2(hits["rank"] + 1)).groupby(hits["user"]).sum().reindex(counts.index, fill_value=0)
+    return gains / np.cumsum(1 / np.log2(np.arange(2, 12)))[np.minimum(counts, 10) - 1]
+
+
+class Shop(Business):
+    """Visitors view, cart and buy. New items come each week and fade, and each item has one that goes with it.
+
+    Only the first two of six departments sell things that run out and are bought again.
+    """
+
+    flow, kinds, rows_a_week = "retrain_recommender", ("shuffled",), 700
+    OLD, NEW, JOINING = 240, 12, 90
+
+    def week(self, number):
+        rng, size = self.rng(number), self.OLD + self.NEW * (number + 1)
+        items, traits = np.arange(size), self.rng(0, 4).normal(size=(3000, 2))[:size]
+        age = np.where(items < self.OLD, np.inf, number - (items - self.OLD) // self.NEW)
+        appeal = np.exp(0.8 * traits[:, 0]) * (np.isinf(age) + 12 * 0.55**age)
+        earlier = pd.concat([self.week(n) for n in range(number)]).query("event == 'purchase'") if number else None
+        owned = {} if earlier is None else earlier.groupby("user_id")["sku"].agg(set).to_dict()
+        people, events = 600 + self.JOINING * number, []
+        for visit, second in enumerate(np.sort(rng.integers(7 * 86_400 - 3600, size=self.rows_a_week))):
+            user = people - 1 - int(people * rng.random() ** 1.5)
+            own, taste = owned.setdefault(user, set()), appeal * np.where(items % 6 == user % 6, 6, 1)
+            staples = sorted(sku for sku in own if sku % 6 < 2)
+            item = rng.choice(staples) if staples and rng.random() < 0.5 else rng.choice(size, p=taste / taste.sum())
+            for _ in range(rng.geometric(0.3)):
+                draw = rng.random() * (1 if item not in own else 0.5 if item % 6 < 2 else np.inf)
+                for event in (
+                    ["view"] * rng.integers(1, 3) + ["cart"] * int(draw < 0.4) + ["purchase"] * int(draw < 0.22)
+                ):
+                    events.append((user, f"S{number}-{visit}", item, event, second := second + rng.integers(5, 40)))
+                own |= {item} if draw < 0.22 else set()
+                item = self.goes_with(item) if rng.random() < 0.4 else rng.choice(size, p=taste / taste.sum())
+        rows = pd.DataFrame(events, columns=["user_id", "session_id", "sku", "event", "time"])
+        return rows.assign(time=START + number * WEEK + pd.to_timedelta(rows["time"], unit="s"))
+
+    def goes_with(self, item):
+        return (7 * item + 6) % self.OLD
+
+    def spoil(self, rows, kind, rng):
+        return rows.assign(sku=rng.integers(self.OLD, size=len(rows)))
+
+    def purchases(self, number):
+        return self.week(number).query("event == 'purchase'")[["user_id", "sku"]].set_axis(["user", "item"], axis=1)
+
+    def realised(self, model, number):
+        wanted = self.purchases(number)
+        return {"ndcg_at_10": ndcg_by_user(model.recommend(wanted["user"].unique()), wanted).mean()}
+
+    def worth(self, model, number):
+        return self.realised(model, number)["ndcg_at_10"]
+
+
 BUSINESSES = {
     "churn": (Churn, {}),
     "churn_in_time": (Churn, {"time": "day"}),
@@ -285,4 +343,5 @@ BUSINESSES = {
     "fleet": (Fleet, {}),
     "labelled_fleet": (LabelledFleet, {}),
     "ratings": (Ratings, {}),
+    "shop": (Shop, {}),
 }

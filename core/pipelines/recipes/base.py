@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...config.pipelines import RetrainConfig
+from ...metrics.comparison import QUALITY_LOST
 from ...metrics.measures import Measure
 from ...numeric.progress import silent
 from ...predict.diagnosis import Diagnosis
@@ -146,6 +147,8 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
     """The steps of retraining for one kind of model. A step depends only on the recipe and its own arguments."""
 
     must_beat_baseline: ClassVar[bool] = True
+    # The share of its own test score that the live model must lose before a candidate waits for a person.
+    quality_lost: ClassVar[float] = QUALITY_LOST
     # A batch with a smaller share of usable rows is blocked.
     min_usable_share: ClassVar[float] = 0.01
     # The roles whose column may hold one value for a whole batch, and those whose number of ids must not collapse.
@@ -199,11 +202,15 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
     ) -> Assessment:
         """With the `forecast` from these test rows."""
         claims = self.arrivals(parts).forecast(rows, measured, weight)
-        metrics = claims.metrics | found.metrics | claims.metrics
+        metrics = claims.metrics | {key: value for key, value in found.metrics.items() if key not in claims.metrics}
         return replace(found, metrics=metrics, intervals=claims.intervals, cautions=found.cautions + claims.cautions)
 
     def review(self, parts: Parts, fitted: Fitted[Model], live: StoredVersion | None) -> Review:
         return Review()
+
+    def refitted(self, version: StoredVersion, parts: Parts) -> Model | None:
+        """An earlier version's recipe, fitted to the candidate's rows, for a kind that gains by being fresh alone."""
+        return None
 
     @abstractmethod
     def split(self, frame: pd.DataFrame, fold: int = 0) -> Parts: ...

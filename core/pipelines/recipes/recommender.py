@@ -1,5 +1,6 @@
 """How the retraining chain splits, cleans, selects, fits and measures a recommender."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,35 +9,28 @@ import pandas as pd
 
 from ...config.pipelines import RecommenderConfig
 from ...errors import InputError, counted, figure, quoted
-from ...metrics.intervals import next_interval
-from ...metrics.measures import mean_of, rmse
-from ...recommend import bias, popular
 from ...recommend.bots_and_shills import find_bots_and_shills
 from ...recommend.columns import find_roles
-from ...recommend.evaluation import RankingTest, list_metrics, make_ranking_test
+from ...recommend.evaluation import Feedback
 from ...recommend.interactions import REPEAT_SHARE, oldest_first, seconds_of
 from ...recommend.invalid_rows import implausible_times, impossible_ratings, likely_scale, returns
-from ...recommend.method import RecommenderInput
 from ...recommend.model import FittedRecommender
 from ...recommend.side_selection import choose_side_columns
-from ...recommend.side_tables import SideTable, side_table
-from ...recommend.training import TrainingOptions, find_scale, train
-from ...splitting import TEST, TRAIN, Split, hash_folds, newest_per_user_holdout
+from ...recommend.side_tables import SideTable, categories_in, side_table
+from ...recommend.training import TrainingOptions, find_scale, fit_again, train
+from ...splitting import TEST, TRAIN, hash_folds, last_period
+from ...tables.encoding import DAY
 from ...tables.keys import hash_rows, is_among, is_repeat, number_repeats
-from .base import Assessment, Fitted, Recipe, RunContext, Scores, Selection
+from ..stored_version import StoredVersion
+from .base import Assessment, Fitted, Recipe, Review, RunContext, Scores, Selection
+from .recommender_notes import describe_model, describe_period
+from .recommender_testing import InteractionSplit, assess_recommender
 
 MIN_ROWS = 20
-# The fit that goes live knows a quarter more of each user than the one that was tested, and may be so much better.
-REFIT_GAIN = 0.05
-
-
-@dataclass(frozen=True, kw_only=True)
-class InteractionSplit(Split):
-    # The share of rows that repeat a user and an item, and whether a seen item may therefore be recommended again.
-    repeat_share: float
-    repeats: bool
-    # Removed rows, by index label, that only the test rows exposed. The tested fit keeps them, or the test would leak.
-    removed_in_hindsight: tuple[int, ...] = ()
+# A live model's claim is checked on a period that starts within this share of its length from where it learned to.
+CLAIM_SLACK = 0.25
+# The options that make a recipe, which an earlier version keeps when it is fitted to new rows.
+RECIPE = ("method", "settings", "half_life_days", "event_weights")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +54,10 @@ def _rating_scale(config: RecommenderConfig, ratings: pd.Series) -> tuple[float,
 @dataclass(frozen=True)
 class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, InteractionSplit, SideSelection]):
     must_beat_baseline = False
+    # How well lists do moves with the seasons and the stock.
+    quality_lost = 0.5
     min_usable_share = 0.5
-    constant_roles = ("user",)
+    constant_roles = ("user", "event")
     entity_roles = ("user", "item")
     screens_rows = False
     row_options = ("user", "item", "rating", "time", "min_rating", "max_rating", "feedback")
@@ -72,19 +68,29 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
 
     @classmethod
     def for_batch(cls, config: RecommenderConfig, frame: pd.DataFrame, context: RunContext) -> Self:
-        roles = find_roles(frame, user=config.user, item=config.item, rating=config.rating, time=config.time)
+        are_ratings = config.feedback == "explicit" or config.min_rating is not None or config.max_rating is not None
+        named = config.model_dump(include={"user", "item", "rating", "time", "session"})
+        roles = find_roles(frame, **named, event=config.event or ("none" if are_ratings else None))
         names = roles.columns
         side = {
             role: side_table(table, role, names[role], frame[names[role]])
             for role, table in context.side_tables.items()
         }
-        return cls(config, roles, context, _rating_scale(config, frame[roles.rating]) if roles.rating else None, side)
+        scale = _rating_scale(config, frame[roles.rating]) if roles.rating and not roles.event else None
+        return cls(config, roles, context, scale, side)
 
     def _options(self, parts: InteractionSplit, features: dict[str, SideTable]) -> TrainingOptions:
-        config, catalogue = self.config, self.side_tables.get("item")
-        settings = config.half_life_days, config.seed, config.settings
+        config, catalogue, types = self.config, self.side_tables.get("item"), parts.feedback.types
         return TrainingOptions(
-            config.method, self.scale, parts.repeats, *settings, catalogue, features, self.roles.columns
+            scale=self.scale,
+            seed=config.seed,
+            catalogue=catalogue,
+            features=features,
+            columns=self.roles.columns,
+            target_event=types and types.names[types.target],
+            categories=categories_in(parts.frame, self.roles.columns["item"], catalogue),
+            period=parts.period and parts.period.length,
+            **config.model_dump(include={*RECIPE}),
         )
 
     def seconds(self, frame: pd.DataFrame) -> np.ndarray:
@@ -94,44 +100,62 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
     def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
         roles = self.roles
         reasons = implausible_times(frame[roles.time], self.context.now.timestamp()) if roles.time else {}
-        reasons |= impossible_ratings(frame[roles.rating], self.scale) if roles.rating else {}
+        reasons |= impossible_ratings(frame[roles.rating], self.scale) if roles.rating and not roles.event else {}
         reasons |= {} if self.scale else returns(frame, roles)
         for role in ("rating", "item", "user") if self.scale else ("item", "user"):
             name = roles.columns[role]
             reasons |= dict.fromkeys(frame.index[frame[name].isna()].tolist(), f"the {role} {quoted(name)} is missing")
         return reasons
 
+    def _feedback(self, events: pd.DataFrame) -> Feedback:
+        """The target event stays the live model's, unless an option names another or it is gone."""
+        plan = TrainingOptions(target_event=self.config.target_event, event_weights=self.config.event_weights)
+        types, settled = plan.event_types(events), self.context.settled.get("target_event")
+        if types and not plan.target_event and settled in types.names and settled != types.names[types.target]:
+            types = replace(plan, target_event=settled).event_types(events)
+        return Feedback(events, self.scale, types)
+
     def split(self, frame: pd.DataFrame, fold: int = 0) -> InteractionSplit:
-        """Hold out a fifth within each user: the latest if there is a time, else by hash."""
+        """Hold out the last period, for everyone. With no time, hold out a fifth within each user, by hash."""
         if len(frame) < MIN_ROWS:
             raise InputError(f"There are {counted(len(frame), 'usable row')}; a recommender needs at least {MIN_ROWS}.")
-        ratings = self.roles.by_role(frame)
-        keys, users = hash_rows(ratings[["user", "item"]]), pd.factorize(ratings["user"])[0].astype(np.int32)
+        feedback, days = self._feedback(events := self.roles.by_role(frame)), self.config.horizon_days
+        keys, users = hash_rows(events[["user", "item"]]), pd.factorize(events["user"])[0].astype(np.int32)
+        times = seconds_of(events["time"]) if "time" in events else np.full(len(events), np.nan)
+        period = last_period(times, np.where(feedback.is_wanted, users, -1), days and days * DAY)
+        if days and not period:
+            raise InputError(f"horizon_days needs a column of dates that reach well back beyond those {days:g} days.")
         repeat_share = float(is_repeat(keys).mean())
-        repeats = not self.scale and repeat_share > REPEAT_SHARE
-        if repeats:
-            keys = hash_rows(ratings) if "time" in ratings else number_repeats(keys)
-        if "time" not in ratings:
-            held = hash_folds(keys, self.config.seed) == 0
+        # With no cut, the events of a pair with types stay together, or a view would give its purchase away.
+        if not self.scale and repeat_share > REPEAT_SHARE and (period or not feedback.types):
+            keys = (
+                hash_rows(events.drop(columns=["event", "session"], errors="ignore"))
+                if period
+                else number_repeats(keys)
+            )
+        if period:
+            held = times > period.start
         else:
-            held = newest_per_user_holdout(users, seconds_of(ratings["time"]), keys)
-            held = is_among(keys, keys[held]) if repeat_share else held
-        held = held & (np.bincount(users, ~held) > 0)[users]
+            held = hash_folds(keys, self.config.seed) == 0
+            held &= (np.bincount(users, ~held) > 0)[users]
         part = np.where(held, TEST, TRAIN).astype(np.int8)
-        return InteractionSplit(frame, keys, part, users, repeat_share=repeat_share, repeats=repeats)
+        return InteractionSplit(
+            frame, keys, part, users, feedback=feedback, repeat_share=repeat_share, times=times, period=period
+        )
 
     def clean(self, parts: InteractionSplit) -> InteractionSplit:
-        ratings = self.roles.by_role(parts.frame)
-        removed = self._superseded(ratings, parts.keys) if self.scale and parts.repeat_share else {}
-        notes, in_hindsight = [], ()
-        if parts.repeat_share:
+        removed = self._to_remove(parts, np.ones(len(parts.frame), bool))
+        in_hindsight = removed.keys() - self._to_remove(parts, parts.part == TRAIN).keys() if removed else ()
+        notes = describe_period(parts.period)
+        if parts.repeat_share and not parts.feedback.types:
             rule = "the latest rating stands" if self.scale else "their events add up"
-            again = ", and a seen item may be recommended again" * parts.repeats
-            notes.append(f"{parts.repeat_share:.1%} of the rows repeat a user and an item: {rule}{again}.")
-        if self.config.outliers != "none" and (suspects := self._suspects(parts, ratings)):
-            in_hindsight = tuple(suspects.keys() - self._suspects(parts, ratings[parts.part == TRAIN]).keys())
-            removed |= suspects
-        return replace(parts, removed=removed, notes=tuple(notes), removed_in_hindsight=in_hindsight)
+            notes += (f"{parts.repeat_share:.1%} of the rows repeat a user and an item: {rule}.",)
+        return replace(parts, removed=removed, notes=notes, removed_in_hindsight=tuple(in_hindsight))
+
+    def _to_remove(self, parts: InteractionSplit, rows: np.ndarray) -> dict[int, str]:
+        events = parts.feedback.events[rows]
+        removed = self._superseded(events, parts.keys[rows]) if self.scale and parts.repeat_share else {}
+        return removed | ({} if self.config.outliers == "none" else self._suspects(events))
 
     def _superseded(self, ratings: pd.DataFrame, keys: np.ndarray) -> dict[int, str]:
         rows = np.flatnonzero(is_among(keys, keys[is_repeat(keys)]))
@@ -140,8 +164,8 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         earlier = rows[::-1][is_repeat(keys[rows[::-1]])]
         return dict.fromkeys(ratings.index[earlier].tolist(), "the user rated this item again, and the latest stands")
 
-    def _suspects(self, parts: InteractionSplit, ratings: pd.DataFrame) -> dict[int, str]:
-        data = self._options(parts, {}).interactions(ratings)
+    def _suspects(self, ratings: pd.DataFrame) -> dict[int, str]:
+        data = TrainingOptions(scale=self.scale).interactions(ratings)
         found = {
             user: f"user {data.users.values[user]} {why}"
             for user, why in find_bots_and_shills(data, self.config.seed).items()
@@ -151,14 +175,11 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
             int(ratings.index[row]): found[users[row]] for row in np.flatnonzero(np.isin(users, list(found))).tolist()
         }
 
-    def _tested_rows(self, parts: InteractionSplit) -> np.ndarray:
-        return parts.mask(TRAIN) | (parts.frame.index.isin(parts.removed_in_hindsight) & (parts.part == TRAIN))
-
     def select(self, parts: InteractionSplit) -> SideSelection:
         columns, side = tuple(self.roles.columns.values()), self.side_tables
         reasons = {name: f"kept: the {role}" for role, name in self.roles.columns.items()}
         if side and self.config.method in ("auto", "content", "bayesian"):
-            data = self._options(parts, side).interactions(self.roles.by_role(parts.frame)[self._tested_rows(parts)])
+            data = self._options(parts, side).interactions(parts.feedback.weighed[parts.tested_rows])
             kept, why = choose_side_columns(data, side, self.config.seed)
             # The method content has nothing else to go on.
             if self.config.method != "content" or kept.get("item"):
@@ -168,20 +189,11 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
         return SideSelection(columns, reasons, side_tables={})
 
     def fit(self, parts: InteractionSplit, selection: SideSelection) -> Fitted[FittedRecommender]:
-        ratings, rows = self.roles.by_role(parts.frame), self._tested_rows(parts)
-        options = self._options(parts, selection.side_tables)
-        tested, fitted, notes = train(ratings[rows], options)
-        everything = ratings[parts.kept] if parts.removed else ratings
-        final, _, _ = train(everything, replace(options, settings=options.settings | fitted.choices))
-        kind = "ratings from {} to {}".format(*map(figure, options.scale)) if options.scale else "events"
-        roles = ", ".join(f"{role} {quoted(name)}" for role, name in self.roles.columns.items())
-        return Fitted(tested, final, parts.keys[rows], (f"The model is {tested.method}, on {kind}: {roles}.", *notes))
-
-    def _ranking_test(self, parts: InteractionSplit, rows: np.ndarray) -> RankingTest:
-        """Build one test for every model: each must hide all items but those of the rows in the mask `rows`."""
-        return make_ranking_test(
-            self.roles.by_role(parts.frame), rows, np.asarray(parts.units), self.scale, self.config.seed
-        )
+        events, rows, options = parts.feedback.events, parts.tested_rows, self._options(parts, selection.side_tables)
+        tested, _, notes = train(events[rows], options)
+        final = fit_again(tested, events[parts.kept] if parts.removed else events, options)
+        settled = {"target_event": options.target_event} if options.target_event else {}
+        return Fitted(tested, final, parts.keys[rows], (*describe_model(final), *notes), settled=settled)
 
     def score(self, model: FittedRecommender, parts: InteractionSplit, rows: np.ndarray) -> Scores | None:
         for role, ids in (("user", model.data.users), ("item", model.data.items)):
@@ -189,34 +201,33 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
             # It would score nothing and lose, and whoever asks by its ids would be left with no answers.
             if then and then != now and np.mean(ids.find(parts.frame[now].iloc[:10_000]) >= 0) < 0.5:
                 raise InputError(f"its {role}s are those of {quoted(then)}, and these are of {quoted(now)}")
-        return self._score(model, self._ranking_test(parts, rows))[0]
-
-    def _score(self, model: FittedRecommender, test: RankingTest) -> tuple[Scores | None, dict[str, float]]:
-        if not len(test.users):
-            return None, {}
-        lists, ndcg, recall = test.rank(model)
-        measures = [mean_of("NDCG@10", ndcg, higher=True)]
-        metrics = {"ndcg_at_10": float(ndcg.mean()), "recall_at_10": float(recall.mean())}
-        metrics["coverage"] = len(np.unique(lists[lists >= 0])) / len(model.data.items)
-        if self.scale and model.data.scale:
-            errors = test.errors(model)
-            measures.append(rmse(errors, test.raters))
-            metrics |= {"rmse": measures[-1].value, "mae": float(np.abs(errors).mean())}
-        return Scores(tuple(measures), len(test.users), "user"), metrics
+        holdout = parts.holdout(rows, self.config.seed)
+        measures = holdout.measure(model)[0]
+        return Scores(measures, len(holdout.lists.users), "user") if measures else None
 
     def assess(self, model: FittedRecommender, parts: InteractionSplit) -> Assessment:
-        test, setup = self._ranking_test(parts, parts.part == TEST), RecommenderInput(model.data)
-        plain = replace(
-            model, ranker=popular.fit(setup).ranker, rater=bias.fit(setup).rater, content=None, content_rater=None
-        )
-        (scores, metrics), (baseline, others) = self._score(model, test), self._score(plain, test)
-        metrics |= {f"{'bias' if name in ('rmse', 'mae') else 'popular'}_{name}": v for name, v in others.items()}
-        if scores:
-            metrics, others = metrics | list_metrics(model, test.users), others | list_metrics(plain, test.users)
-        found = Assessment(metrics, scores, baseline and baseline.measures[0], "popularity", baseline_metrics=others)
-        arrivals, intervals = self.arrivals(parts), {}
-        size = arrivals.next_rows / max(1, arrivals.test_rows)
-        for each in scores.measures if scores else ():
-            (low, high), gain = next_interval(each, size), REFIT_GAIN * each.value
-            intervals[each.key] = (low, high + gain) if each.higher_is_better else (low - gain, high)
-        return replace(found, intervals=intervals)
+        options = self._options(parts, self._side_tables_of(model))
+        return assess_recommender(model, parts, options, self.arrivals(parts))
+
+    def _side_tables_of(self, model: FittedRecommender) -> dict[str, SideTable]:
+        return {role: self.side_tables[role].only(list(names)) for role, names in model.side_columns.items()}
+
+    def refitted(self, version: StoredVersion, parts: InteractionSplit) -> FittedRecommender | None:
+        model, own = version.model, {name: value for name, value in version.options.items() if name in RECIPE}
+        is_same = all(getattr(self.config, name) == value for name, value in own.items())
+        if not isinstance(model, FittedRecommender) or (is_same and not model.choices):
+            return None
+        with suppress(InputError, KeyError):  # these rows lack a column that it needs
+            options = replace(self._options(parts, self._side_tables_of(model)), **own)
+            return fit_again(model, parts.feedback.events[parts.tested_rows], options)
+        return None
+
+    def review(self, parts: InteractionSplit, fitted: Fitted[FittedRecommender], live: StoredVersion | None) -> Review:
+        """The live model's scores, if the test is the period that it made its claims for."""
+        model, period = live and live.final, parts.period
+        if not (isinstance(model, FittedRecommender) and period and model.present is not None):
+            return Review()
+        if abs(model.present - period.start) > CLAIM_SLACK * period.length:
+            return Review()
+        scores = self.score(model, parts, parts.times > model.present)
+        return Review(realised=scores.measures if scores else ())

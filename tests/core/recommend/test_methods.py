@@ -8,11 +8,12 @@ import pytest
 from sluicegate.core.recommend import METHODS, Recommender
 from sluicegate.core.stored.form import flatten, restore
 
-every_method = pytest.mark.parametrize("method", METHODS.names)
+NAMES = [name for name in METHODS.names if name not in ("trending", "sequential")]  # those need times
+every_method = pytest.mark.parametrize("method", NAMES)
 UNPERSONAL = ("popular", "bias")
 
 
-@pytest.fixture(scope="module", params=[(m, kind) for m in METHODS.names for kind in ("ratings", "events")], ids=str)
+@pytest.fixture(scope="module", params=[(m, kind) for m in NAMES for kind in ("ratings", "events")], ids=str)
 def case(request, ratings, films):
     (method, kind), held = request.param, np.random.default_rng(0).random(len(ratings)) < 0.2
     table = ratings.assign(user=ratings["user"].map("{:04d}".format))
