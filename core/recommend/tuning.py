@@ -124,7 +124,7 @@ def tune(setup: RecommenderInput, sequences: Sequences) -> SignalWeights | None:
         weights = SignalWeights(networks[0], networks[1], last.length, 0.0)
         share = _next_choice_share(weights, coming, 0 if setup.period or data.repeats else NEXT_CHOICE_TOLERANCE)
     setup.notes.append(
-        f"The blend was tuned on {len(coming.counts):,} lists for a period, and {len(following.counts):,} next choices. "
+        f"The blend was tuned on {len(coming.counts):,} lists and {len(following.counts):,} next choices. "
         f"{share:.0%} of a list goes on from the user's last events, and all of it once they post some."
     )
     return replace(weights, next_choice_share=share)

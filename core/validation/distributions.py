@@ -15,6 +15,8 @@ from .profile import ColumnProfile
 from .suite import keeps_growing
 
 DRIFT_SIZE, DRIFT_CHANCE = 0.1, 0.01
+# A rarer category may be one customer's orders, which come and go together.
+LEAST_RECODED = 0.01
 PERIOD = re.compile(rf"\d|^({'|'.join(MONTHS)}|(mon|tues|wednes|thurs|fri|satur|sun)day)", re.IGNORECASE)
 
 
@@ -106,7 +108,7 @@ def _recoded(case: Case, name: str, now: ColumnProfile, past: list[ColumnProfile
         for label, share in regular.items()
         if label not in now.shares
         and share
-        and (_all_on_one_side(share, now, past) < 0.01 or _is_clockwork(label, past))
+        and ((share >= LEAST_RECODED and _all_on_one_side(share, now, past) < 0.01) or _is_clockwork(label, past))
     }
     arrived = {label: share for label, share in now.shares.items() if label not in known}
     if not vanished or not 1 / 3 < sum(arrived.values()) / sum(vanished.values()) < 3:

@@ -22,4 +22,6 @@ def check_entities(outcome: Outcome, frame: pd.DataFrame, contract: Contract, na
             message = f"Column {quoted(name)} has collapsed to {count:,} distinct ids; the last batch had {before:,}."
             findings.append(Finding("block", "collapse", message, (name,)))
     counted = profile.model_copy(update={"source_rows": rows, "distinct": distinct})
-    return outcome.observing(profile=counted).adding(*findings)
+    # An item that sells out is no segment that went missing.
+    segments = [name for name in outcome.observation.segment_columns if name not in names]
+    return outcome.observing(profile=counted, segment_columns=segments).adding(*findings)

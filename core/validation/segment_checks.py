@@ -54,7 +54,9 @@ class Segmented:
         ]
         columns, relations = history.segment_columns, history.relations
         if len(history.periods) < SETTLED_PERIODS:
-            columns = stated or list(dict.fromkeys([*find_segment_columns(frame), *columns]))[:MOST_COLUMNS]
+            entities = {name for past in history.recent for name in past.distinct}
+            found = find_segment_columns(frame[[name for name in frame if name not in entities]])
+            columns = stated or list(dict.fromkeys([*found, *columns]))[:MOST_COLUMNS]
             relations = relations or learn_relations(frame, numbers)
         return Subjects(columns if stated is None else stated, numbers, relations)
 

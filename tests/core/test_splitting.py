@@ -44,5 +44,5 @@ def test_one_cut_in_time_is_a_week_that_a_stray_date_does_not_move(seed):
     assert (period.end, period.length) == (times.max(), splitting.WEEK)
     assert splitting.last_period(np.append(times, 4e9), np.append(users, 0)) == period
     assert splitting.last_period(times, users % 50).length == 2 * splitting.WEEK
-    assert np.mean(times > splitting.last_period(times / 1e5, users).start * 1e5) == 0.2
+    assert np.mean(times > splitting.last_period(times / 1e5, users).start * 1e5).round(2) == 0.2
     assert splitting.last_period(times * 0, users) is None

@@ -112,4 +112,6 @@ def test_the_fields_under_each_tag_are_as_they_were_stored():
     for tag, names in json.loads((FIXTURES / "stored-fields.json").read_text()).items():
         now = {field.name: field for field in fields(class_of(tag))}
         assert set(names.split()) <= set(now), tag
-        assert all(MISSING is not now[name].default for name in set(now) - set(names.split())), tag
+        assert all(
+            {now[name].default, now[name].default_factory} != {MISSING} for name in set(now) - set(names.split())
+        ), tag

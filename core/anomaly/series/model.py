@@ -9,6 +9,7 @@ import pandas as pd
 from ...errors import figure
 from ...outliers.reasons import MAX_NAMED
 from ...outliers.supervised import TreeVotes
+from ...splitting import present_of
 from ...stored.form import Stored
 from ...tables.dense import NUMBER
 from ...tables.encoding import SourceFormat
@@ -69,7 +70,8 @@ class FittedSeriesModel(Stored):
     def unknown_past(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The rows that are later than any that it has of their entity."""
         entities, times = self.columns.entities_and_times(frame)
-        latest = pd.Series(self.history.times).groupby(self.history.entities).max()
+        known = pd.Series(self.history.times)
+        latest = known.where(known <= present_of(self.history.times), -np.inf).groupby(self.history.entities).max()
         return frame[times > latest.reindex(entities, fill_value=-np.inf).to_numpy()]
 
     def judge(self, data: pd.DataFrame, history: pd.DataFrame | SeriesRows | None = None) -> Judgement:

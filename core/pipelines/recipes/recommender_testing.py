@@ -15,6 +15,8 @@ from ..claims import Arrivals
 from .base import Assessment, Scores
 
 EARLIER_PERIODS = 2
+# A period with a smaller share of the last one's users was closed or held back, and says little of the next.
+LEAST_USERS = 0.25
 # The least share by which a score moves from one period to the next: of a ranking, and of an error.
 RANKING_DRIFT, ERROR_DRIFT = 0.1, 0.02
 # With no time, the fit that goes live knows a quarter more of each user than the tested one, and may be so much better.
@@ -57,16 +59,15 @@ class RankingAssessment(Assessment):
     backtest: tuple[PeriodScores, ...] = ()
 
 
-def _earlier_periods(parts: InteractionSplit, last: Period, options: TrainingOptions) -> list[PeriodScores]:
+def _earlier_periods(parts: InteractionSplit, last: Period, users: int, options: TrainingOptions) -> list[PeriodScores]:
     """Each is tested on a fit to the rows before it. What `auto` chose before the first holds for the others."""
     scores, model, times = [], None, parts.times
     for period in map(last.earlier, range(EARLIER_PERIODS, 0, -1)):
         is_earlier = ~(times > period.start)
         holdout = parts.feedback.holdout(~is_earlier & (times <= period.end), is_earlier, options.seed)
         is_learned = is_earlier & parts.tested_rows
-        if is_learned.mean() < LEAST_TRAINING_SHARE or not (
-            len(holdout.lists.users) and parts.feedback.is_wanted[is_learned].any()
-        ):
+        can_learn = is_learned.mean() >= LEAST_TRAINING_SHARE and parts.feedback.is_wanted[is_learned].any()
+        if not can_learn or len(holdout.lists.users) < LEAST_USERS * users:
             continue
         events = parts.feedback.events[is_learned]
         model = fit_again(model, events, options) if model else train(events, options)[0]
@@ -103,7 +104,7 @@ def assess_recommender(
     backtest = ()
     if parts.period:
         backtest = (
-            *_earlier_periods(parts, parts.period, options),
+            *_earlier_periods(parts, parts.period, len(users), options),
             PeriodScores(parts.period, len(users), measures, ndcg),
         )
     return RankingAssessment(

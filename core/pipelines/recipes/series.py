@@ -15,7 +15,7 @@ from ...anomaly.training import ThresholdTarget
 from ...config.pipelines import AnomalyConfig
 from ...errors import InputError, counted, listed, quoted
 from ...metrics.measures import Measure
-from ...splitting import FOLDS, TEST, Split
+from ...splitting import FOLDS, TEST, Split, present_of
 from ...tables.encoding import DAY, Feature, learn_encoder
 from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
@@ -211,7 +211,7 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
         """An episode that the live model catches and the candidate does not, in words."""
         records = [each for each in self._kept_out(frame, fitted.episodes or EpisodeLog()) if not each.persists]
         # Its seasons and spreads are those of the weeks that it learned, and say nothing of earlier ones.
-        oldest = fitted.final.history.times.max() - FOLDS * self.longest_test(frame)
+        oldest = present_of(fitted.final.history.times) - FOLDS * self.longest_test(frame)
         records = sorted((each for each in records if each.end >= oldest), key=lambda each: each.end)[-RETRIED:]
         if not (is_inside := (within := self._within(frame, records)) >= 0).any():
             return ""
