@@ -18,6 +18,8 @@ from .trending import Trends, fit_trends
 
 # Each signal nominates so many items, by reciprocal rank fusion with this offset, for a shortlist of so many.
 NOMINEES, RANK_OFFSET, SHORTLIST = 30, 10, 100
+# For one signal, an event counts half if it came so many seconds before the last.
+MOMENT = 30
 FACTORS, EASE_ITEMS = 96, 2500
 
 
@@ -56,6 +58,9 @@ class RankingSignals(Stored):
         yield self.following.votes(events, recent)
         yield self.following.votes(events, latest)
         yield self.following.votes(events, (lasting * 0.5**sessions_back).astype(np.float32))
+        seconds_back = events.time[events.last] - events.time
+        yield self.following.votes(events, (lasting / (1 + seconds_back / MOMENT)).astype(np.float32))
+        yield self.nearby.votes(events, recent)
         yield self.nearby.votes(events, lasting)
         (whole := own(events.weight).copy()).sum_duplicates()
         yield self.ease.votes(whole.indptr.astype(np.int64), whole.indices, np.log1p(whole.data))

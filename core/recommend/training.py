@@ -128,7 +128,7 @@ def fit_again(model: FittedRecommender, events: pd.DataFrame, plan: TrainingOpti
 def _prepared(events: pd.DataFrame, plan: TrainingOptions) -> tuple[Interactions, Sequences | None]:
     """The events as interactions, which know what is chosen again, and in order if they have times."""
     data, sequences = plan.interactions(events), None
-    if data.time is not None and np.nanmin(data.time) < np.nanmax(data.time):
+    if data.time is not None and (plan.period or np.nanmin(data.time) < np.nanmax(data.time)):
         usable = events[events["rating"].notna()] if data.scale else events
         sequences = to_sequences(usable, data, data.users.find(usable["user"]), data.shape[0])
         if plan.half_life_days:

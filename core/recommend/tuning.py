@@ -23,7 +23,7 @@ from .trending import fit_trends
 # The most lists for each question, and the most next choices of one user.
 MAX_LISTS, MAX_CHOICES = 5000, 10
 # More periods are held out until they give enough lists, up to a share of the events.
-MAX_PERIODS, ENOUGH_LISTS, MAX_HELD_OUT = 4, 1000, 0.55
+MAX_PERIODS, ENOUGH_LISTS, MAX_HELD_OUT = 4, 1000, 0.4
 NEXT_CHOICE_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 # With no horizon, lists are for each user's next choice, whenever it comes. They give way if that would cost more than
 # this share of the next period's score, as where the stock turns over fast.

@@ -11,7 +11,9 @@ def result_tables(result: RunResult) -> list[DataTable]:
         (name_of(name), value, spelled_interval(result.intervals.get(name)))[: len(header)]
         for name, value in result.metrics.items()
     ]
-    claims = [[name_of(each.measure) if cell == each.measure else cell for cell in each.cells] for each in result.claims]
+    claims = [
+        [name_of(each.measure) if cell == each.measure else cell for cell in each.cells] for each in result.claims
+    ]
     caption = "Claimed, and realised on rows that were new to the version"
     tables = DataTable(header, metrics), DataTable(ClaimCheck.HEADER, claims, caption)
     return [table for table in tables if table.rows]
