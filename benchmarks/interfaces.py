@@ -63,7 +63,8 @@ def timed_flows(folder, space):
     runs = [("clean", name, {}) for name in outliers.METHODS.names if name != "supervised"]
     runs += [("retrain_anomaly", name, {"ignore": ["y"]}) for name in anomaly.METHODS.summaries]
     runs += [("retrain_predictor", name, {"target": "y"}) for name in predict.METHODS.names]
-    runs += [("retrain_recommender", name, {}) for name in recommend.METHODS.names if name != "content"]
+    untimed = [name for name in recommend.METHODS.names if name not in ("content", "trending", "sequential")]
+    runs += [("retrain_recommender", name, {}) for name in untimed]
     seconds = {}
     with flow_runner(space) as run:
         for flow, method, options in runs:

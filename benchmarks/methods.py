@@ -224,7 +224,8 @@ def recommenders():
     }
     thin = synthetic(300_000).assign(user=np.random.default_rng(0).integers(60_000, size=300_000))
     cases = {"small 10k": (synthetic(10_000),), "large 1M": (synthetic(1_000_000),), "sparse 300k, 60k users": (thin,)}
-    grid("Recommenders", recommend.METHODS.names, ours, peers, cases)
+    untimed = [name for name in recommend.METHODS.names if name not in ("trending", "sequential")]
+    grid("Recommenders", untimed, ours, peers, cases)
 
 
 if __name__ == "__main__":

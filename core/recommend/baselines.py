@@ -17,5 +17,5 @@ def fit_baselines(events: pd.DataFrame, plan: TrainingOptions) -> dict[str, Fitt
     model = train(events, replace(plan, method=method, settings={}, features={}, half_life_days=None))[0]
     model = replace(model, rater=bias.fit(RecommenderInput(model.data)).rater)
     return {name: model} | (
-        {"buy again": replace(model, ranker=BuyAgain(model.popularity))} if model.data.repeats else {}
+        {"buy again": replace(model, ranker=BuyAgain(model.popularity, 1e-3))} if model.data.repeats else {}
     )

@@ -204,6 +204,11 @@ def spans(firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.repeat(firsts - starts[:-1], stops - firsts) + np.arange(starts[-1]), starts
 
 
+def count_distinct(keys: np.ndarray, item: np.ndarray, n_items: int) -> np.ndarray:
+    """For each item, how many different keys its events have, such as users or sessions."""
+    return np.bincount(pd.unique(keys.astype(np.int64) * n_items + item) % n_items, minlength=n_items)
+
+
 def decay(times: np.ndarray, half_life_days: float) -> np.ndarray:
     """A weight for each time that halves with its age, and is 1 on average."""
     weight = np.nan_to_num(0.5 ** (np.maximum(present_of(times) - times, 0) / DAY / half_life_days), nan=0.5)

@@ -10,15 +10,16 @@ from .method import RecommenderModel, UserBatch
 
 @dataclass(frozen=True, eq=False)
 class BuyAgain(RecommenderModel):
-    """Scores the items that the user chose before: the more often, the higher. Popular items follow."""
+    """Scores the items that the user chose before: the more often, the higher."""
 
     popularity: np.ndarray
+    # What the most popular item scores for a user who has not chosen it.
+    otherwise: float = 0.0
 
     def scores(self, user_batch: UserBatch) -> np.ndarray:
-        history = user_batch.history
-        popularity = self.popularity / self.popularity.max()
+        history, popularity = user_batch.history, self.popularity / self.popularity.max()
         often = history.strength if history.targets is None else np.log1p(history.targets)
-        return history.matrix(often * (1 + 0.5 * popularity[history.item])).toarray() + 1e-3 * popularity
+        return history.matrix(often * (1 + 0.5 * popularity[history.item])).toarray() + self.otherwise * popularity
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,9 @@
 """Which items people really choose again. Any other is never offered to a user who has it."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import betainc
 
-from .interactions import REPEAT_SHARE
+from .interactions import REPEAT_SHARE, count_distinct
 
 # How sure it must be that an item's share of repeats is above REPEAT_SHARE.
 CONFIDENCE = 0.8
@@ -19,9 +18,7 @@ def repeatable_items(user: np.ndarray, item: np.ndarray, occasion: np.ndarray, c
     items of a category are alike (a beta-binomial model, fitted by moments).
     """
     size = len(categories)
-    purchases, buyers = (
-        np.bincount(pd.unique(key.astype(np.int64) * size + item) % size, minlength=size) for key in (occasion, user)
-    )
+    purchases, buyers = (count_distinct(key, item, size) for key in (occasion, user))
     again = purchases - buyers
     if not again.any():
         return np.zeros(size, bool)

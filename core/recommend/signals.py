@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..stored.form import Stored
 from .ease import Ease, default_penalty, fit_ease
-from .interactions import Interactions, Sparse
+from .interactions import Interactions, Sparse, count_distinct
 from .linalg import truncated_svd
 from .method import UserBatch
 from .ranking import top_items
@@ -34,6 +34,8 @@ class Shortlists:
 
 @dataclass(frozen=True, eq=False)
 class RankingSignals(Stored):
+    """A stored network reads its features by place, so their order is part of the format."""
+
     following: Transitions
     nearby: Transitions
     ease: Ease
@@ -143,8 +145,7 @@ def fit_signals(
     nearby = fit_transitions(sequences, n_items, span=10, backward=1)
     chosen = sequences.is_target
     visits, users = (
-        np.bincount(np.unique(key[chosen].astype(np.int64) * n_items + sequences.item[chosen]) % n_items, None, n_items)
-        for key in (sequences.session, sequences.user)
+        count_distinct(key[chosen], sequences.item[chosen], n_items) for key in (sequences.session, sequences.user)
     )
     return RankingSignals(
         fit_transitions(sequences, n_items),

@@ -7,6 +7,7 @@ import numpy as np
 from ..splitting import last_period
 from ..stored.form import Stored
 from .bias import fit as fit_bias
+from .interactions import count_distinct
 from .method import RecommenderFit, RecommenderInput
 from .popular import non_personalised
 from .sequences import Sequences
@@ -71,11 +72,9 @@ def fit_trends(sequences: Sequences, n_items: int, period: float) -> Trends:
 def recent_popularity(sequences: Sequences, n_items: int, period: float | None = None) -> np.ndarray:
     """The share of users who chose each item in the last period. Earlier choices only settle ties."""
     is_recent = sequences.is_target & (sequences.time > sequences.present - (period or period_of(sequences)))
-    pairs = np.unique(sequences.user[is_recent].astype(np.int64) * n_items + sequences.item[is_recent])
+    users = count_distinct(sequences.user[is_recent], sequences.item[is_recent], n_items)
     ever = np.bincount(sequences.item, sequences.is_target + 1e-3, n_items)
-    return ((np.bincount(pairs % n_items, minlength=n_items) + ever / (ever.max() + 1)) / len(sequences)).astype(
-        np.float32
-    )
+    return ((users + ever / (ever.max() + 1)) / len(sequences)).astype(np.float32)
 
 
 def fit(setup: RecommenderInput) -> RecommenderFit:

@@ -41,7 +41,7 @@ def test_being_fresher_does_not_hide_a_worse_recipe(steps, saved):
 
 def test_a_history_of_events_is_posted_over_http(steps, saved, workspace):
     steps("retrain_recommender", saved(log := SHOP.export(3)), method="sequential")
-    model, sku = load_model("table", workspace), int(log["sku"].mode()[0])
+    model, sku = load_model("table", workspace, 1), int(log["sku"].mode()[0])
     history = [{"item": 5, "event": "purchase", "time": "2025-01-01T00:00"}, {"item": sku, "event": "view"}]
     best = recommendations(model, "table", FullQuestion(history=history), False)["results"][0]
     assert best["reason"] == f"after item {sku}, people choose item {SHOP.goes_with(sku)}"
