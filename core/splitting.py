@@ -25,8 +25,8 @@ MIN_DISTINCT_SHARE = 0.2
 WEEK = 7 * DAY
 # A smaller time only puts rows in order, and does not say how old they are.
 EARLIEST_DATE = 1e8
-# With so many users in a period, a ranking's score is known to about a tenth.
-PERIOD_USERS = 200
+# With so many users in a period, a comparison of rankings is no longer thin evidence.
+PERIOD_USERS = 100
 
 
 @dataclass(frozen=True)

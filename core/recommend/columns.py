@@ -16,7 +16,7 @@ SUFFIXES = ("id", "code", "key", "", "no", "number", "email", "name")
 USUAL = {
     "user": (
         *("user", "customer", "household", "client", "member", "visitor"),
-        *("account", "reviewer", "shopper", "student", "u", "email"),
+        *("account", "reviewer", "shopper", "student", "u", "email", "userpseudo"),
     ),
     "item": (
         *("item", "sku", "stock", "asin", "isbn", "movie", "product", "artist", "book"),
@@ -26,9 +26,9 @@ USUAL = {
         *("rating", "ratings", "stars", "score", "bookrating", "overall"),
         *("like", "liked", "weight", "plays", "playcount", "count"),
     ),
-    "time": ("time", "timestamp", "ts", "date", "datetime", "unixtime"),
+    "time": ("time", "timestamp", "ts", "date", "datetime", "unixtime", "eventtimestamp", "eventtime"),
 }
-SESSIONS = ("session", "usersession", "visit", "basket", "order", "invoice", "transaction", "receipt")
+SESSIONS = ("session", "usersession", "gasession", "visit", "basket", "order", "invoice", "transaction", "receipt")
 EVENTS = ("event", "eventtype", "eventname", "behavior", "behaviour", "behaviortype", "behaviourtype")
 # These name a column of events only if it holds a usual one, such as a view.
 MAYBE_EVENTS = ("action", "actiontype", "interaction", "interactiontype", "activity", "activitytype", "type")
@@ -61,7 +61,8 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
     for role, stems in USUAL.items():
         if role not in found:
             spellings = id_names(role) if role in ("user", "item") else stems
-            name = next((free[spelling] for spelling in spellings if spelling in free), None)
+            usual = [free[spelling] for spelling in spellings if spelling in free]
+            name = next((name for name in usual if _is_filled(frame[name])), usual[0] if usual else None)
             if role == "time" and name is None:
                 name = next((name for name in free.values() if kind_of(frame[name]) == "date"), None)
             found[role] = None if given.get(role) == "none" else name
@@ -69,7 +70,8 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
     session = found.get("session")
     if not given.get("session"):
         spellings = [stem + suffix for stem in SESSIONS for suffix in ("id", "no", "number", "key")]
-        session = next((free[each] for each in (*SESSIONS[:2], *spellings, "invoice") if each in free), None)
+        usual = [free[each] for each in (*SESSIONS[:2], *spellings, "invoice") if each in free]
+        session = next((name for name in usual if _is_filled(frame[name])), None)
     user, item = found["user"] or session, found["item"]
     if user is None or item is None:
         raise InputError(
@@ -96,6 +98,11 @@ def find_roles(frame: pd.DataFrame, **given: str | None) -> ColumnRoles:
         rating, event = (rating, None) if are_feedback and not given.get("event") else (None, event)
     session = None if session == user else session
     return ColumnRoles(user=user, item=item, rating=rating, time=found["time"], event=event, session=session)
+
+
+def _is_filled(column: pd.Series) -> bool:
+    """An export may have a user's id only once they sign in, and an order's only for a purchase."""
+    return bool(column.notna().mean() >= 0.5)
 
 
 def _holds_events(column: pd.Series) -> bool:

@@ -223,7 +223,8 @@ def seconds_of(column: pd.Series) -> np.ndarray:
         except InputError:  # a column that is only called time, with values such as "evening"
             return np.zeros(len(column))
     times = to_measure(column, kind_of(column))[0]
-    return times / 1000 if np.nanmedian(times[:1000]) > 1e11 else times
+    usual = np.nanmedian(times[:1000])
+    return times / next((unit for unit in (1e9, 1e6, 1e3) if usual > 1e8 * unit), 1)  # from nano- to milliseconds
 
 
 def oldest_first(seconds: np.ndarray) -> np.ndarray:

@@ -64,6 +64,16 @@ def test_ratings_are_not_taken_for_events(ratings):
     assert find_roles(ratings.assign(action=np.resize(["view", "like"], len(ratings)))).rating == "rating"
 
 
+def test_an_analytics_export_needs_no_flags(log):
+    export = log.set_axis(["user_pseudo_id", "ga_session_id", "item_id", "event_name", "event_timestamp"], axis=1)
+    export.insert(0, "event_date", log["time"].dt.normalize())
+    export = export.assign(event_timestamp=log["time"].dt.as_unit("us").astype("int64"))
+    export = export.assign(user_id=log["user_id"].where(log["user_id"] % 9 == 0))
+    model, plain = (Recommender("trending").fit(table).model_ for table in (export, log))
+    assert {*model.columns.values()} == {*export.columns} - {"user_id", "event_date"}
+    assert model.present == plain.present
+
+
 def test_a_log_with_no_users_goes_by_its_sessions(log):
     assert find_roles(log.drop(columns="user_id")).user == "session_id"
 
