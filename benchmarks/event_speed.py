@@ -36,7 +36,7 @@ def report(count, folder):
     peer = best_of(lambda: implicit_als(as_matrix(log, np.ones(len(log)))), 1)[0]
     run = command("train", "recommender", source, "--workspace", folder)
     asked = command("recommend", "log", "--user", 1, "--workspace", folder)
-    client = TestClient(create_service(LiveModels(Workspace.at(folder))))
+    client = TestClient(create_service(LiveModels(Workspace.at(folder))), "http://localhost")
     body = {"user": 1, "history": [{"item": 1}, {"item": 2}]}
     plain = best_of(lambda: client.get("/models/log/recommend?user=1").raise_for_status(), 30)[0]
     posted = best_of(lambda: client.post("/models/log/recommend", json=body).raise_for_status(), 30)[0]
