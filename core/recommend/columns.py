@@ -119,6 +119,8 @@ def _holds_weights(pairs: pd.DataFrame, numbers: pd.Series) -> bool:
 
     Then most rows have the lowest, and most pairs with the highest have a lower one too. Neither is so of ratings.
     """
+    if fold(numbers.name) in {*STRENGTHS, *QUANTITIES} - {"weight"}:
+        return False
     values = to_numbers(numbers)[0]
     levels, counts = np.unique(values[:100_000], return_counts=True)
     if not 1 < len(levels) <= MAX_WEIGHTS or not levels[0] > 0 or counts[0] < counts.sum() / 2:

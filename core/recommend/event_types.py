@@ -79,15 +79,20 @@ def _target(names: list[str], counts: np.ndarray, weights: np.ndarray) -> int:
     return min(range(len(names)), key=preference)
 
 
-def find_event_types(events: pd.DataFrame, target: str | None, given: dict[str, float]) -> EventTypes:
+def find_event_types(
+    events: pd.DataFrame, target: str | None, given: dict[str, float], elsewhere: tuple[str, ...] = ()
+) -> EventTypes:
     """From the columns user, item and event. A column rating holds the weights, unless they are `given`.
 
     A learned weight is the root of the share of a type's user-item pairs that have the target event too.
+    A weight may be given for a type that is only `elsewhere` in the log that these events are part of.
     """
     codes, labels = to_labels(events["event"])
     spellings = {_key(label): label for label in sorted(labels, reverse=True)}
     names = sorted(spellings.values())
     keys = [_key(name) for name in names]
+    absent = {*map(_key, elsewhere)} - {*keys}
+    given = {name: weight for name, weight in given.items() if _key(name) not in absent}
     if not 0 < len(names) <= MAX_TYPES:
         raise InputError(f"The column of events has {len(names):,} types, and may have from 1 to {MAX_TYPES}.")
     if unknown := [name for name in (*given, *filter(None, [target])) if _key(name) not in keys]:

@@ -43,10 +43,12 @@ class TrainingOptions:
     categories: pd.Series | None = None
     # The seconds that lists are made for, if they are not to be found from the times.
     period: float | None = None
+    # The types of event in the whole log, if only a part of it is fitted.
+    event_names: tuple[str, ...] = ()
 
     def event_types(self, ratings: pd.DataFrame) -> EventTypes | None:
         if "event" in ratings:
-            return find_event_types(ratings, self.target_event, self.event_weights)
+            return find_event_types(ratings, self.target_event, self.event_weights, self.event_names)
         if self.target_event or self.event_weights:
             raise InputError("target_event and event_weights need a column of events. Name it with --event.")
         return None

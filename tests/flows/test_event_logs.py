@@ -47,6 +47,13 @@ def test_a_history_of_events_is_posted_over_http(steps, saved, workspace):
     assert best["reason"] == f"after item {sku}, people choose item {SHOP.goes_with(sku)}"
 
 
+def test_a_weight_may_be_given_for_a_type_that_only_the_last_period_has(steps, saved):
+    log = SHOP.export(3)
+    log.loc[log.index[-40:], "event"] = "share"
+    result = steps("retrain_recommender", saved(log), method="trending", event_weights={"share": 0.5})
+    assert "“share” 0.5" in " ".join(result.notes)
+
+
 def test_a_recommender_that_finds_nothing_is_not_promoted(steps, saved):
     rows = np.arange(600)
     table = pd.DataFrame({"user": rows % 50, "item": rows, "time": 1_700_000_000 + 7200 * rows})

@@ -88,6 +88,7 @@ class RecommenderRecipe(Recipe[RecommenderConfig, FittedRecommender, Interaction
             features=features,
             columns=self.roles.columns,
             target_event=types and types.names[types.target],
+            event_names=types.names if types else (),
             categories=categories_in(parts.frame, self.roles.columns["item"], catalogue),
             period=parts.period and parts.period.length,
             **config.model_dump(include={*RECIPE}),

@@ -47,6 +47,7 @@ def test_weights_may_be_an_option_a_column_or_the_only_sign_of_the_types(log):
     weighed, expected = log.assign(rating=log["event"].map(WEIGHTS)), {"view": 0.2, "cart": 0.6, "purchase": 1}
     assert types_of(log, event_weights=WEIGHTS) == types_of(weighed) == ("purchase", expected)
     assert types_of(weighed.drop(columns="event")) == ("5", {"1": 0.2, "3": 0.6, "5": 1})
+    assert find_roles(weighed.drop(columns="event").rename(columns={"rating": "plays"})).event is None
 
 
 def test_the_target_is_no_refusal_and_spellings_are_one_type(log):
