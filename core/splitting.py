@@ -144,7 +144,7 @@ def present_of(times: np.ndarray) -> float:
 
 
 @dataclass(frozen=True)
-class Period:
+class TimeSpan:
     """The times after `start`, up to `end`."""
 
     start: float
@@ -154,11 +154,11 @@ class Period:
     def length(self) -> float:
         return self.end - self.start
 
-    def earlier(self, periods: int) -> Period:
-        return Period(self.start - periods * self.length, self.end - periods * self.length)
+    def earlier(self, periods: int) -> TimeSpan:
+        return TimeSpan(self.start - periods * self.length, self.end - periods * self.length)
 
 
-def last_period(times: np.ndarray, users: np.ndarray, length: float | None = None) -> Period | None:
+def last_period(times: np.ndarray, users: np.ndarray, length: float | None = None) -> TimeSpan | None:
     """The period that one cut in time holds out, or None if the times allow no cut.
 
     Unless its `length` is given, it is a week: doubled until it has enough `users`, or made shorter in a short log, so
@@ -173,7 +173,7 @@ def last_period(times: np.ndarray, users: np.ndarray, length: float | None = Non
         while 0 < 2 * length <= longest and len(np.unique(users[(times > end - length) & (users >= 0)])) < PERIOD_USERS:
             length *= 2
     start = end - length if length else min(fifth, times[times < end].max(initial=-np.inf))
-    return Period(float(start), end) if np.mean(times <= start) >= LEAST_TRAINING_SHARE else None
+    return TimeSpan(float(start), end) if np.mean(times <= start) >= LEAST_TRAINING_SHARE else None
 
 
 def newest_with_events(times: np.ndarray, event_starts: np.ndarray, longest: float) -> np.ndarray:

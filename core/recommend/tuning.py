@@ -10,7 +10,7 @@ import numpy as np
 
 from ..numeric.sampling import sample_rows
 from ..numeric.threads import each_in_parallel, one_blas_thread
-from ..splitting import Period, last_period
+from ..splitting import TimeSpan, last_period
 from .interactions import Interactions
 from .list_network import fit_network
 from .method import SCORES_AT_ONCE, RecommenderInput, UserBatch
@@ -83,7 +83,7 @@ def _last_events(sequences: Sequences, is_idle: np.ndarray, seed: int) -> np.nda
     return sequences.steps_back < counts[sequences.user]
 
 
-def _held_out_periods(sequences: Sequences, last: Period) -> list[tuple[Period, np.ndarray]]:
+def _held_out_periods(sequences: Sequences, last: TimeSpan) -> list[tuple[TimeSpan, np.ndarray]]:
     """Newest first, each with a mask of its target events. Few users make for more periods."""
     periods, lists = [], 0
     for period in map(last.earlier, range(MAX_PERIODS)):
@@ -105,7 +105,7 @@ def tune(setup: RecommenderInput, sequences: Sequences) -> SignalWeights | None:
     is_last = _last_events(sequences, np.bincount(user, is_late, len(sequences)) == 0, seed)
     signals = fit_signals(sequences.where(~is_late & ~is_last), data, setup.item_features, last.length, seed)
 
-    def choices_in(period: Period, is_wanted: np.ndarray) -> Examples:
+    def choices_in(period: TimeSpan, is_wanted: np.ndarray) -> Examples:
         past, active = sequences.where((sequences.time <= period.start) & ~is_last), np.unique(user[is_wanted])
         active = active[sample_rows(len(active), MAX_LISTS, seed)]
         by_then = replace(signals, trends=fit_trends(past, data.shape[1], last.length))

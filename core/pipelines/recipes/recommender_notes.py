@@ -5,7 +5,7 @@ import pandas as pd
 from ...errors import figure, quoted
 from ...recommend.model import FittedRecommender
 from ...recommend.sequences import SESSION_PAUSE
-from ...splitting import EARLIEST_DATE, Period
+from ...splitting import EARLIEST_DATE, TimeSpan
 from ...tables.encoding import DAY
 
 
@@ -15,7 +15,7 @@ def spelled_time(seconds: float) -> str:
     return f"{pd.Timestamp(seconds, unit='s'):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
-def describe_period(period: Period | None) -> tuple[str, ...]:
+def describe_period(period: TimeSpan | None) -> tuple[str, ...]:
     if not period:
         return ()
     days = period.length / DAY

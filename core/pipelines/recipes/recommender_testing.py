@@ -10,7 +10,7 @@ from ...recommend.baselines import fit_baselines
 from ...recommend.evaluation import Feedback, Holdout, list_metrics
 from ...recommend.model import FittedRecommender
 from ...recommend.training import TrainingOptions, fit_again, train
-from ...splitting import LEAST_TRAINING_SHARE, TEST, TRAIN, Period, Split
+from ...splitting import LEAST_TRAINING_SHARE, TEST, TRAIN, Split, TimeSpan
 from ..claims import Arrivals
 from .base import Assessment, Scores
 
@@ -31,7 +31,7 @@ class InteractionSplit(Split):
     repeat_share: float
     # Each row's time, and the period that is held out, if they allow a cut.
     times: np.ndarray
-    period: Period | None
+    period: TimeSpan | None
     # Removed rows, by index label, that only the test rows exposed. The tested fit keeps them, or the test would leak.
     removed_in_hindsight: tuple[int, ...] = ()
 
@@ -48,7 +48,7 @@ class InteractionSplit(Split):
 class PeriodScores:
     """One period of the backtest: the recipe's measures, and the NDCG of each baseline by name."""
 
-    period: Period
+    period: TimeSpan
     users: int
     measures: tuple[Measure, ...]
     baselines: dict[str, float]
@@ -59,7 +59,9 @@ class RankingAssessment(Assessment):
     backtest: tuple[PeriodScores, ...] = ()
 
 
-def _earlier_periods(parts: InteractionSplit, last: Period, users: int, options: TrainingOptions) -> list[PeriodScores]:
+def _earlier_periods(
+    parts: InteractionSplit, last: TimeSpan, users: int, options: TrainingOptions
+) -> list[PeriodScores]:
     """Each is tested on a fit to the rows before it. What `auto` chose before the first holds for the others."""
     scores, model, times = [], None, parts.times
     for period in map(last.earlier, range(EARLIER_PERIODS, 0, -1)):

@@ -30,7 +30,7 @@ def test_each_model_has_its_evidence_and_the_workspace_links_to_it(page, cli, li
             "path of the",
             "100%",
         ],
-        "films": ["NDCG@10", "coverage", "diversity", "freshness", "persistence", "because you liked"],
+        "films": ["NDCG@10", "coverage", "diversity", "freshness", "turnover", "because you liked"],
     }
     for name, words in expected.items():
         text = open_at_phone_width(page, cli("report", name).out.strip())
