@@ -56,6 +56,7 @@ def _backtest_section(backtest: tuple[PeriodScores, ...]) -> Section:
             ends, [each.baselines.get(name, np.nan) for each in backtest], line, color=GREY, marker=".", label=name
         )
     axes.set_ylim(0, 1.35 * axes.get_ylim()[1])
+    axes.set_xticks(range(len(ends)), [end.partition(" ")[0] for end in ends])
     axes.margins(x=0.2)
     lines = ["Each period is tested on a fit to the rows before it. The last is the candidate's test."]
     table = DataTable(header + [f"NDCG@10 of {name}" for name in names], rows)
