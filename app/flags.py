@@ -15,6 +15,13 @@ from ..core.config.addresses import redacted, replace_secrets
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.tables.options import ReadOptions
+from .printing import stated_workspace
+
+
+def _noted(workspace: str | None) -> str | None:
+    stated_workspace.set(workspace)
+    return workspace
+
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 WorkspaceFolder = Annotated[
@@ -22,6 +29,7 @@ WorkspaceFolder = Annotated[
     typer.Option(
         "--workspace",
         metavar="DIR",
+        callback=_noted,
         help="A folder or s3://… Default: $SLUICEGATE_WORKSPACE, else ./sluicegate-workspace.",
     ),
 ]

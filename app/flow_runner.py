@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from ..core.pipelines.result import Blocked, RunResult
 from ..storage.workspace import Workspace
 from .printing import show
-from .server import address_of_up, bypass_proxy, prefect_session
+from .server import bypass_proxy, prefect_session, settings_for_up
 
 RECORDING_SECONDS = 10
 QUIET_CLIENT = {
@@ -45,10 +45,10 @@ def send_decision_events(workspace: Workspace, name: str) -> None:
     _set_up_client()
     from prefect import settings
 
-    if url := settings.get_current_settings().api.url or address_of_up(workspace):
+    if (updates := settings_for_up(workspace)) or settings.get_current_settings().api.url:
         from ..tasks.events import deliver_events
 
-        with settings.temporary_settings({settings.PREFECT_API_URL: url, settings.PREFECT_CLIENT_MAX_RETRIES: 0}):
+        with settings.temporary_settings(updates | {settings.PREFECT_CLIENT_MAX_RETRIES: 0}):
             if not deliver_events(workspace.pipeline(name)):
                 show("The Prefect server did not take the event. The pipeline's next run sends it.", error=True)
 
@@ -86,9 +86,11 @@ def _run(config: PipelineConfig) -> RunResult:
 
 def recorded(state: Any) -> Any:
     """Return the result of a finished flow run, once the server has recorded all its tasks."""
+    from ..flows.definition import result_of
+
     _wait_until_recorded(state.state_details.flow_run_id)
     try:
-        return state.result()
+        return result_of(state)
     except InputError as error:
         from ..tasks.privacy import in_full
 

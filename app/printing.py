@@ -4,13 +4,17 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from ..core.errors import figure
 from ..core.pipelines.result import RunResult, spelled_interval
+from ..core.report.commands import in_workspace
 
 EXIT_CODES = {"ok": 0, "unchanged": 0, "blocked": 3, "rejected": 4}
 SHOWN_FINDINGS = 6
+# The workspace that this command was given. The commands that it suggests need it too.
+stated_workspace = ContextVar[str | None]("stated_workspace", default=None)
 
 
 def sanitise(text: object) -> str:
@@ -19,7 +23,8 @@ def sanitise(text: object) -> str:
 
 
 def show(*lines: object, error: bool = False) -> None:
-    print(sanitise("\n".join(map(str, lines))), file=sys.stderr if error else sys.stdout, flush=True)
+    text = in_workspace("\n".join(map(str, lines)), stated_workspace.get())
+    print(sanitise(text), file=sys.stderr if error else sys.stdout, flush=True)
 
 
 def show_json(data: dict[str, Any]) -> None:

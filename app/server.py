@@ -15,15 +15,19 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, urlsplit
 
 from filelock import Timeout
 
 from .. import tasks as tasks  # turns telemetry off, here and in the server
 from ..core.config.addresses import redacted
 from ..core.errors import InputError
+from ..storage.atomic import write_text
 from ..storage.folder_store import lock_on
 from ..storage.workspace import Workspace
+from ..tasks.console_links import CONSOLE_OF
+from .loopback import is_loopback
 
 STARTUP_SECONDS = 180
 
@@ -73,9 +77,11 @@ def is_healthy(api_url: str) -> bool:
 def started_server(
     workspace: Workspace, port: int = 0, *, full: bool = False, password: str | None = None
 ) -> Iterator[Server]:
-    """Run a Prefect server on loopback for the length of the block. `full` adds the UI and the scheduler."""
+    """Run a Prefect server on loopback for the length of the block. `full` adds what `up` needs."""
     home = workspace.prefect
     lock_on(home / ".starting")  # makes the folder, or says why it cannot be written
+    with suppress(PermissionError):
+        home.chmod(0o700)  # the database holds Secret blocks, and the key to them
     ours = {
         "PREFECT_HOME": str(home),
         "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
@@ -97,7 +103,7 @@ def started_server(
         f"{__package__}.server_process",
         str(home),
         str(port),
-        *["--full"] * full,
+        *["--full", workspace.root] * full,
     ]
     with (log := home / "server.log").open("w") as errors:
         # In its own session, Ctrl-C does not reach it, so the run can still record how it ended.
@@ -133,6 +139,34 @@ def address_of_up(workspace: Workspace) -> str | None:
         return json.loads(record.read_text())["api_url"]
 
 
+def new_password() -> str:
+    """In the form that Prefect's own login asks for."""
+    return f"admin:{secrets.token_hex(12)}"
+
+
+def password_of(workspace: Workspace) -> str:
+    """That of `up`, which is made on first use. A person may write another into its file."""
+    if not (path := workspace.prefect / "password").exists() or not path.read_text().strip():
+        write_text(path, "")
+        path.chmod(0o600)
+        path.write_text(new_password() + "\n")
+    if not ((password := path.read_text(errors="replace").strip()).isascii() and password.isprintable()):
+        raise InputError(f"{path} must hold one line of ASCII text. Delete it to get a new password.")
+    return password
+
+
+def settings_for_up(workspace: Workspace) -> dict[Any, str]:
+    """Prefect's settings for the server of `up`; none if it is not running, or another server is configured."""
+    from prefect import settings
+
+    url, configured = address_of_up(workspace), urlsplit(settings.get_current_settings().api.url or "")
+    if not url or (
+        configured.netloc and not (is_loopback(configured.hostname or "") and configured.port == urlsplit(url).port)
+    ):
+        return {}
+    return {settings.PREFECT_API_URL: url, settings.PREFECT_API_AUTH_STRING: password_of(workspace)}
+
+
 @contextmanager
 def prefect_session(workspace: Workspace, prepare: Callable[[], object]) -> Iterator[None]:
     """Within the block, run flows on the configured server, else on that of `up`, else on an embedded one.
@@ -140,24 +174,21 @@ def prefect_session(workspace: Workspace, prepare: Callable[[], object]) -> Iter
     `prepare` does the heavy imports, while the embedded server starts.
     """
     with ExitStack() as stack:
-        url, password = address_of_up(workspace), f"sluicegate:{secrets.token_hex(16)}"
-        embedded = (
-            None
-            if url or os.environ.get("PREFECT_API_URL")
-            else stack.enter_context(started_server(workspace, password=password))
-        )
+        password, has_server = new_password(), address_of_up(workspace) or os.environ.get("PREFECT_API_URL")
+        embedded = None if has_server else stack.enter_context(started_server(workspace, password=password))
 
         from prefect import settings
 
-        if configured := settings.get_current_settings().api.url:
+        updates = {} if embedded else settings_for_up(workspace)
+        if not updates and (configured := settings.get_current_settings().api.url):
             stack.close()
             prepare()
             _check_reachable(configured)
         else:
             if embedded:
                 embedded.open()
-            updates = {settings.PREFECT_API_URL: embedded.api_url if embedded else url}
-            updates |= {settings.PREFECT_API_AUTH_STRING: password} if embedded else {}
+                updates = {settings.PREFECT_API_URL: embedded.api_url, settings.PREFECT_API_AUTH_STRING: password}
+            os.environ[CONSOLE_OF] = workspace.root
             client = stack.enter_context(settings.temporary_settings(updates)).client  # pyright: ignore
             prepare()
             if embedded:

@@ -1,6 +1,7 @@
 """A Prefect server in a process of its own. It ends when its standard input does, so it never outlives its parent.
 
-Usage: server_process HOME PORT [--full]. It prints its port at once, and touches HOME only after a line of input.
+Usage: server_process HOME PORT [--full WORKSPACE]. It prints its port at once, and touches HOME only after a line of
+input. With --full it has the UI and the scheduler, and the workspace's console.
 """
 
 import gc
@@ -14,7 +15,7 @@ from typing import Any
 SHUTDOWN_SECONDS = 3
 
 
-def main(home: Path, port: int, full: bool) -> None:
+def main(home: Path, port: int, workspace: str | None) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError:
@@ -32,12 +33,18 @@ def main(home: Path, port: int, full: bool) -> None:
     from filelock import FileLock
     from prefect.server.api.server import create_app
 
+    from .loopback import SameSiteOnly
     from .server_retries import RetryMiddleware
 
     if not sys.stdin.readline():
         return
-    app: Any = create_app(ephemeral=not full)
+    app: Any = create_app(ephemeral=not workspace)
     app.api_app.add_middleware(RetryMiddleware)
+    if workspace:
+        from .console.application import with_console
+
+        app = with_console(app, workspace, f"http://127.0.0.1:{port}/api", os.environ["PREFECT_SERVER_API_AUTH_STRING"])
+    app = SameSiteOnly(app)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=1))
     # Two first runs at once would both create the database.
     migrating = FileLock(home / ".starting", thread_local=False)
@@ -61,5 +68,5 @@ def main(home: Path, port: int, full: bool) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), "--full" in sys.argv)
+    main(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[4] if "--full" in sys.argv else None)
     os._exit(0)

@@ -72,9 +72,9 @@ PLANTED = {
         "    if True:\n        return ledger, []",
     ),
     "status hides an open block": (
-        "storage/status.py",
-        "attention_for(pipeline.name, blocks,",
-        "attention_for(pipeline.name, [],",
+        "storage/inbox.py",
+        "open_items(name, blocks,",
+        "open_items(name, [],",
     ),
 }
 

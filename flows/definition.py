@@ -6,18 +6,20 @@ from typing import Any, get_type_hints
 
 import httpx
 from prefect import Flow
+from prefect.client.schemas.objects import State
 from prefect.exceptions import ParameterTypeError
 from prefect.runtime import flow_run
-from prefect.states import Completed, Failed
+from prefect.states import Cancelled, Completed, Failed
 from pydantic import BaseModel
 
 from ..core.config.addresses import redacted
 from ..core.config.checking import validated
 from ..core.errors import InputError
 from ..core.pipelines.result import Blocked, RunResult
+from ..core.report.commands import in_workspace
+from ..storage.workspace import Workspace
+from ..tasks.deployed import end_with_up, options_of_run
 from ..tasks.privacy import in_full, outward, stand_in
-
-STATE_NAMES = {"ok": "Completed", "rejected": "Rejected", "unchanged": "Unchanged"}
 
 
 def _without_secrets(value: Any) -> Any:
@@ -26,11 +28,34 @@ def _without_secrets(value: Any) -> Any:
     return redacted(value) if isinstance(value, str) else value
 
 
+def state_of(result: RunResult, workspace: str) -> State:
+    """A candidate that is not promoted is no failure, and no success."""
+    lines = [result.message, *(f"Needs attention: {why}" for why in result.attention)]
+    lines += [f"Output: {result.output}"] * bool(result.output and result.status != "unchanged")
+    lines += [result.next_step] * (result.status == "blocked")
+    message = in_workspace(outward(" ".join(lines)), workspace)
+    if result.status == "blocked":
+        return Failed(name="Blocked", message=message, data=Blocked(result))
+    if result.status == "rejected":
+        return Cancelled(name="Waiting" if result.waiting else "Rejected", message=message, data=result)
+    return Completed(name="Completed" if result.status == "ok" else "Unchanged", message=message, data=result)
+
+
+def result_of(state: State) -> Any:
+    """What a flow's run returns or raises. Prefect alone would raise for a candidate that was not promoted."""
+    result = state.result(raise_on_failure=False)
+    return result if isinstance(result, RunResult) else state.result()
+
+
 class PipelineFlow(Flow[..., Any]):
     """A flow that keeps secrets out of its recorded parameters and its validation errors.
 
     Prefect stores a run's parameters before it checks them, and logs those that it refuses.
     """
+
+    def __call__(self, *arguments: Any, return_state: bool = False, **named: Any) -> Any:
+        state: Any = super().__call__(*arguments, return_state=True, **named)
+        return state if return_state or not isinstance(state, State) else result_of(state)
 
     def serialize_parameters(self, parameters: Any) -> dict[str, Any]:
         if isinstance(config := parameters.get("config"), BaseModel):  # Prefect would import FastAPI to do this
@@ -38,8 +63,11 @@ class PipelineFlow(Flow[..., Any]):
         return _without_secrets(super().serialize_parameters(parameters))
 
     def validate_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        given = parameters.get("config", {})
         try:
-            config = validated(get_type_hints(self.fn)["config"], parameters.get("config", {}))
+            config = validated(
+                get_type_hints(self.fn)["config"], options_of_run(given) if isinstance(given, dict) else given
+            )
         except InputError as error:
             raise ParameterTypeError(str(error)) from None
         return {"config": config}
@@ -53,16 +81,17 @@ def _returning_state(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
+        end_with_up()
         try:
             result = function(*arguments, **named)
         except httpx.HTTPError:
             raise
+        except Blocked as blocked:
+            result = blocked.result
         except Exception as error:
-            name = "Blocked" if isinstance(error, Blocked) else "Failed"
-            return Failed(name=name, message=str(stand_in(error)), data=in_full(error))
+            return Failed(message=str(stand_in(error)), data=in_full(error))
         if isinstance(result, RunResult):
-            message = " ".join([result.message, *(f"Needs attention: {why}" for why in result.attention)])
-            return Completed(name=STATE_NAMES[result.status], message=outward(message), data=result)
+            return state_of(result, Workspace.at(flow_run.parameters["config"].workspace).root)
         return Completed(message=outward(result), data=result)
 
     return run

@@ -96,7 +96,7 @@ class ContractStore:
         """None if the flow has committed nothing, or a person deleted its folder to start again."""
         return Pointer(self.pipeline).read().flows.get(self.flow) if self.files.store.names(self.prefix) else None
 
-    def load(self) -> StoredContract:
+    def load(self, with_rows: bool = True) -> StoredContract:
         """With the edits in its file. A blank contract if there is none yet."""
         file = self._file()
         if (state := self.state()) is None:
@@ -110,12 +110,18 @@ class ContractStore:
         memory = self._memory(state)
         tables = {name: self.files.get_table(memory.pages[name], dtype) for name, dtype in TABLES.items()}
         columns = {
-            name: self.files.get_table(memory.pages[name], FIELDS[name]) for name in FIELDS.keys() & memory.pages
+            name: self.files.get_table(memory.pages[name], FIELDS[name])
+            for name in FIELDS.keys() & memory.pages
+            if with_rows
         }
         terms = validated(Terms, self._edited(file, memory, state.version), self.path)
         ledger = Ledger(Register(memory.rows, columns), **tables, book=memory.book)
         contract = Contract(terms, memory.history, memory.pending, ledger)
         return StoredContract(contract, state, memory.terms, file, memory.copies, memory.cursor)
+
+    def without_rows(self) -> Contract:
+        """Its ledger has the marks and the blocks alone, so it is quick to load however large the source."""
+        return self.load(with_rows=False).contract
 
     def _memory(self, state: FlowState) -> Memory:
         return Memory.model_validate_json(self.files.get(state.memory))

@@ -3,16 +3,20 @@
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
 
 from ..core.config.addresses import is_local, redacted
 from ..core.errors import InputError
 from ..core.ledger.decisions import DecisionFile, was_read
 from ..core.ledger.entries import Ledger
+from ..core.tables.arrow import as_series
 from ..core.tables.options import ReadOptions
-from ..core.tables.quarantine import decisions_in
-from ..core.tables.sheet import Sheet
+from ..core.tables.quarantine import ROW_ID, decisions_in
+from ..core.tables.sheet import Sheet, as_text
 from .fetching import fetch
 from .formats import read_sheet
 from .runs import CELLS, CHANGES, NOTABLE_ROWS, QUARANTINE, Manifest, RunStore
@@ -82,3 +86,19 @@ def read_edited(runs: RunStore, flow: str, ledger: Ledger, named: str | None) ->
                 raise InputError(f"{redacted(place)}: {error}") from None
             edited.passed_over.append(f"No decision was taken from {place}: {error}")
     return edited
+
+
+def text_of(store: Store, name: str) -> pd.DataFrame:
+    """A quarantine or decisions file, however it was last saved. An empty cell is empty text."""
+    sheet = read_decisions(store.read(name) or b"", name)
+    return pd.DataFrame({column: as_series(as_text(cells)).fillna("") for column, cells in sheet.columns.items()})
+
+
+def decided_in(store: Store, manifest: Manifest) -> dict[str, str]:
+    """By row id, those that are saved in one run's folder. The next run names any file that cannot be read."""
+    run, decided = manifest.result.run, {}
+    for name in saved_in(store, run, manifest, store.files(f"runs/{run}")):
+        with suppress(InputError):
+            lines = text_of(store, f"runs/{run}/{name}")
+            decided |= {row: word.lower() for row, word in zip(lines[ROW_ID], lines["decision"].str.strip()) if word}
+    return decided

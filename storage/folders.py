@@ -19,6 +19,11 @@ class PipelineFolder:
         """Where a run works: the pipeline's own folder, or for a bucket a temporary one."""
         return self.store.local
 
+    @property
+    def workspace(self) -> str:
+        """The path or address of the workspace that it is in."""
+        return self.store.locate().removesuffix(f"/pipelines/{self.name}")
+
     def numbered(self, prefix: str) -> dict[int, str]:
         """The full names of the entries whose own names are numbers, in order."""
         return dict(sorted((int(name), f"{prefix}/{name}") for name in self.store.names(prefix) if name.isdecimal()))

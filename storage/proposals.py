@@ -10,11 +10,12 @@ from ..core.validation.contract import Contract
 from ..core.validation.rulings import Ruling
 from .contracts import ContractStore, StoredContract
 from .folders import PipelineFolder
+from .journal import BlockRuling, Moved, stamp_of
 from .state import Pointer
 
-Action = Literal["accept", "reject", "undo"]
-EVENTS = {"accept": "accepted", "reject": "block-rejected", "undo": "accept-undone"}
-IN_HISTORY = {"accept": "accepted", "reject": "rejected", "undo": "accept undone"}
+Action = Literal["accept", "reject", "undo", "reopen"]
+EVENTS = {"accept": "accepted", "reject": "block-rejected", "undo": "accept-undone", "reopen": "reject-undone"}
+IN_HISTORY = {"accept": "accepted", "reject": "rejected", "undo": "accept undone", "reopen": "reject undone"}
 ACCUMULATED = "The table accumulates: rows that had left the source by its last load stay there, until you delete them."
 NOTHING_TO = {
     "accept": "has no blocked batch or new column to accept.",
@@ -35,6 +36,15 @@ class Proposal:
         return {flow: ruling.changes for flow, (_, ruling) in self.rulings.items()}
 
     @property
+    def blocks(self) -> dict[str, int | None]:
+        return {flow: ruling.block for flow, (_, ruling) in self.rulings.items()}
+
+    @property
+    def stamp(self) -> str:
+        """Of the contracts that it was made from."""
+        return stamp_of([_made_from(stored) for stored, _ in self.rulings.values()])
+
+    @property
     def event(self) -> str:
         return EVENTS[self.action]
 
@@ -44,7 +54,12 @@ class Proposal:
             "accept": f"A change to the contract of {self.name} was accepted.",
             "reject": f"Rows of {self.name} were rejected for good.",
             "undo": f"The contract of {self.name} is as it was before the last accept.",
+            "reopen": f"Rows of {self.name} that were rejected are held again.",
         }[self.action]
+
+
+def _made_from(stored: StoredContract) -> object:
+    return stored.state.memory, stored.file
 
 
 def numbering_after(contract: Contract, pipeline: PipelineFolder) -> Contract:
@@ -59,6 +74,8 @@ def _ruling(contract: Contract, action: Action, number: int | None, batch: int |
     book = contract.ledger.book
     if action == "undo":
         return (last := contract.pending.last_accept) and rulings.undo_accept(contract, last)
+    if action == "reopen":
+        return rulings.undo_reject(contract, number)
     if batch is not None:
         return rulings.withdraw_batch(contract, batch)
     if number is not None:
@@ -79,13 +96,12 @@ def propose(
         raise InputError("Give a block or a batch, not both.")
     if batch is not None and len(stores) > 1:
         raise InputError(f"Each flow numbers its own batches, so give --flow: {listed(each.flow for each in stores)}.")
-    with Pointer(pipeline).held():
-        stored = {store.flow: store.load() for store in stores}
+    stored = {store.flow: store.load() for store in stores}
     found = {flow: (each, _ruling(each.contract, action, block, batch)) for flow, each in stored.items()}
     if not (chosen := {flow: (each, ruling) for flow, (each, ruling) in found.items() if ruling}):
         numbers = ", ".join(str(each.id) for own in stored.values() for each in own.state.open_blocks)
         others = f"has no open block {block}. {f'The open ones are {numbers}.' if numbers else 'None is open.'}"
-        raise InputError(f"{pipeline.name} {NOTHING_TO[action] if block is None else others}")
+        raise InputError(f"{pipeline.name} {NOTHING_TO[action] if block is None or action == 'undo' else others}")
     for flow, (_, ruling) in chosen.items():
         if flow.startswith("retrain") and (batch is not None or action == "undo"):
             ruling.changes.append("The live model stays, and may have learned from these rows: retrain, or roll back.")
@@ -100,15 +116,25 @@ def propose(
     return Proposal(pipeline.name, action, chosen)
 
 
+def propose_reversal(pipeline: PipelineFolder, ruling: BlockRuling) -> Proposal:
+    """Of accepts, only the last can be taken back."""
+    action, rulings = "undo" if ruling.kind == "accept" else "reopen", {}
+    for flow, block in ruling.blocks.items():
+        rulings |= propose(pipeline, [ContractStore(pipeline, flow)], action, block, None).rulings
+    if (proposal := Proposal(pipeline.name, action, rulings)).blocks != ruling.blocks:
+        raise InputError(
+            f"Another change to {pipeline.name} was accepted since, and only the last accept can be taken back."
+        )
+    return proposal
+
+
 def carry_out(pipeline: PipelineFolder, proposal: Proposal) -> None:
     stores, pointer = {flow: ContractStore(pipeline, flow) for flow in proposal.rulings}, Pointer(pipeline)
     with pointer.held():
         states = {}
         for flow, (shown, ruling) in proposal.rulings.items():
-            if ((now := stores[flow].load()).state.memory, now.file) != (shown.state.memory, shown.file):
-                raise InputError(
-                    f"A run or an edit has changed {pipeline.name} since this was shown. Nothing was done; look again."
-                )
+            if _made_from(now := stores[flow].load()) != _made_from(shown):
+                raise Moved(pipeline.name)
             states[flow] = stores[flow].write(now, ruling.contract, IN_HISTORY[proposal.action], ruling.changes)
         pointer.commit(lambda state: state.with_(flows=state.flows | states))
         with suppress(InputError, OSError):  # the decision stands

@@ -3,6 +3,7 @@
 import io
 import json
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, Any, cast
 from pydantic import BaseModel, Field, ValidationError
 
 from ..core.errors import InputError
+from ..core.metrics.operating_point import OperatingPoint
 from ..core.stored.migration import FORMAT, migrate_model
 from .atomic import published
 from .documents import NewerFormat, document, with_format
 from .folders import PipelineFolder
+from .journal import LiveMove, check_stamp, stamp_of
 from .state import Live, Pointer, State
 
 if TYPE_CHECKING:
@@ -73,9 +76,17 @@ class Card(BaseModel):
     reference: dict[str, Any]
     labels: dict[str, Any] | None = None
     settled: dict[str, str] = {}
+    # What other thresholds would do; and if a person chose one, the options that later versions follow for it.
+    thresholds: list[OperatingPoint] = []
+    goal: dict[str, Any] = {}
     checksums: dict[str, int] = {}
     # The format that its files are in.
     written_in: int = Field(default=FORMAT, exclude=True)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As they stand, after a person's choice of threshold."""
+        return self.config | self.goal
 
     @property
     def claimed(self) -> ClaimedScore | None:
@@ -248,21 +259,28 @@ class Registry:
 
     def add(self, fitted: Fitted[FittedModel], card: Card) -> int:
         """Write the next version. Nobody sees it until its run commits."""
+        tested = None if fitted.tested is fitted.final else fitted.tested
+        return self._write(
+            card, final=fitted.final, tested=(tested, fitted.learned, fitted.learned_rows, fitted.refitted)
+        )
+
+    def add_with_threshold(self, card: Card) -> int:
+        """Write the card's version again as the next, with the threshold that the card now calls its own."""
+        final, (tested, *known) = self._restore(card, "final"), self._restore(card, "tested")
+        threshold = next(each.threshold for each in card.thresholds if each.is_own)
+        if tested:  # probabilities mean the same in both fits
+            tested = tested.with_threshold(
+                threshold + (card.kind != "predictor") * (tested.threshold - final.threshold)
+            )
+        return self._write(card, final=final.with_threshold(threshold), tested=(tested, *known))
+
+    def _write(self, card: Card, **parts: object) -> int:
         import numpy as np
 
         from ..core.stored.form import flatten
 
         version, checksums, store = self.next_version, {}, self.pipeline.store
         store.delete(folder := f"models/{version:04d}")
-        parts = {
-            "final": fitted.final,
-            "tested": (
-                None if fitted.tested is fitted.final else fitted.tested,
-                fitted.learned,
-                fitted.learned_rows,
-                fitted.refitted,
-            ),
-        }
         with published(store.local / folder) as draft:
             for part, value in parts.items():
                 (draft / part).mkdir(parents=True)
@@ -277,36 +295,39 @@ class Registry:
         store.send(folder)
         return version
 
-    def promote(self, version: int) -> None:
+    def move(self, change: Callable[[Live | None], Live], seen: str | None = None, added: int = 0) -> LiveMove:
+        """Change which versions are live and wait, unless they have moved since the stamp `seen` was taken."""
+        moves = []
+
+        def changed(state: State) -> State:
+            check_stamp(seen, stamp_of(state.live), self.pipeline.name)
+            moves.append(LiveMove(before=state.live, after=change(state.live)))
+            return state.with_(live=moves[-1].after, last_version=added or state.last_version)
+
+        Pointer(self.pipeline).commit(changed)
+        return moves[-1]
+
+    def promote(self, version: int, seen: str | None = None) -> LiveMove:
         self.load(version)
-        Pointer(self.pipeline).commit(lambda state: state.with_(live=(state.live or Live()).moved_to(version)))
+        return self.move(lambda live: (live or Live()).moved_to(version), seen)
 
-    def dismiss(self) -> int:
-        """Returns the version that waited."""
-        found = []
-
-        def without(state: State) -> State:
-            found.append((live := self._known(state.live)).waiting)
-            if not live.waiting:
+    def dismiss(self, seen: str | None = None) -> LiveMove:
+        def without(live: Live | None) -> Live:
+            if not (live := self._known(live)).waiting:
                 raise InputError(f"No version of {self.pipeline.name} waits for approval.")
-            return state.with_(live=live.model_copy(update={"waiting": None}))
+            return live.model_copy(update={"waiting": None})
 
-        Pointer(self.pipeline).commit(without)
-        return found[-1]
+        return self.move(without, seen)
 
-    def roll_back(self) -> int:
+    def roll_back(self, seen: str | None = None) -> LiveMove:
         """Make the last whole version that was live before live again, and the anchor."""
 
-        def back(state: State) -> State:
-            earlier = [version for version in self._known(state.live).earlier if version in self.versions()]
+        def back(live: Live | None) -> Live:
+            earlier = [version for version in self._known(live).earlier if version in self.versions()]
             while earlier:
                 with suppress(DamagedModel, UnreadableModel, NewerFormat):
                     version = self.load(earlier.pop()).version
-                    return state.with_(
-                        live=Live(
-                            version=version, anchor=version, earlier=earlier, waiting=self._known(state.live).waiting
-                        )
-                    )
+                    return Live(version=version, anchor=version, earlier=earlier, waiting=self._known(live).waiting)
             raise InputError(f"{self.pipeline.name} has no earlier live version to go back to.")
 
-        return self._known(Pointer(self.pipeline).commit(back).live).version or 0
+        return self.move(back, seen)

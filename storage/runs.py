@@ -2,18 +2,19 @@
 
 import fnmatch
 import sys
+from collections.abc import Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from ..core.errors import InputError
-from ..core.pipelines.result import RunResult
+from ..core.pipelines.result import RunResult, SegmentScore, Status
 from .documents import document, read_document, with_format
 from .folders import PipelineFolder
 from .state import Pointer
@@ -27,6 +28,9 @@ NOTABLE_ROWS, CELLS, REPAIRS = "notable.csv", "cells.csv", "repairs.json"
 RECENT = "recent.npz"
 # So many manifests are fetched from a bucket at once.
 READERS = 16
+# The statuses of the runs that the gate let through, and of all that were not skipped.
+PASSED = ("ok", "rejected")
+WORKED = (*PASSED, "blocked")
 KILLED = "Failed: its process or the Prefect server was killed."
 
 
@@ -45,6 +49,7 @@ class Manifest(BaseModel):
     quarantine_stamp: tuple[int, int] | None = None
     quarantine_tag: str | None = None
     result: RunResult
+    by_segment: list[SegmentScore] = []
 
 
 @cache
@@ -124,6 +129,27 @@ class RunStore:
 
     def last(self, flow: str) -> Manifest | None:
         return next(filter(None, map(self._manifest, reversed(self.names(flow)))), None)
+
+    def latest(self, runs: Sequence[str], among: Container[Status] = get_args(Status)) -> dict[str, Manifest]:
+        """By flow, the last of these runs that has one of these statuses."""
+        found: dict[str, Manifest] = {}
+        for run in reversed(runs):
+            flow = run.rpartition("-")[2]
+            if flow not in found and (manifest := self._manifest(run)) and manifest.result.status in among:
+                found[flow] = manifest
+        return found
+
+    def with_evidence(self, run: str) -> tuple[Manifest, Manifest | None]:
+        """A run, and the one that did its work: itself, unless it was skipped."""
+        if run not in (names := self.names("*")) or not (manifest := self._manifest(run)):
+            raise InputError(f"{self.pipeline.name} has no such run. Old ones are removed, as keep_runs says.")
+        return manifest, self.latest(names[: names.index(run) + 1], WORKED).get(manifest.result.flow)
+
+    def tables(self, run: str) -> list[str]:
+        return [name for name in self.store.names(f"runs/{run}") if name.endswith(".csv")]
+
+    def read(self, run: str, file: str) -> bytes:
+        return self.store.read(f"runs/{run}/{file}") or b""
 
     def _manifest(self, run: str) -> Manifest | None:
         if run not in (known := self.pipeline.manifests):

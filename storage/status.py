@@ -3,14 +3,14 @@
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.pipelines.result import BlockSummary, attention_for
+from ..core.pipelines.open_items import attention_for
+from ..core.report.history import TRENDING
 from .folders import PipelineFolder
-from .outbox import unsent
+from .inbox import open_blocks, standing_of
+from .journal import entries
 from .registry import Registry
 from .runs import REPORT, RunStore
 from .state import Live, Pointer
-
-TRENDING = ("log_loss", "rmse", "roc_auc", "f1", "ndcg_at_10", "alarm_rate", "drifted_columns")
 
 
 def status_of(pipeline: PipelineFolder) -> dict[str, Any]:
@@ -19,49 +19,41 @@ def status_of(pipeline: PipelineFolder) -> dict[str, Any]:
         return _status(pipeline)
     except InputError as error:
         nothing = dict.fromkeys(("kind", "live_version", "anchor_version", "waiting_version")) | {"trends": {}}
-        lists = {name: [] for name in ("versions", "runs", "failures", "open_blocks", "claims")}
+        lists = {
+            name: [] for name in ("versions", "runs", "failures", "open_blocks", "claims", "to_review", "decisions")
+        }
         return {"name": pipeline.name, "attention": [str(error)]} | nothing | lists
-
-
-def open_blocks(pipeline: PipelineFolder) -> list[BlockSummary]:
-    blocks, state = [], Pointer(pipeline).read()
-    for flow in pipeline.store.names("contracts"):
-        if flow in state.flows:
-            blocks += state.flows[flow].open_blocks
-        elif pipeline.store.names(f"contracts/{flow}/blocked"):  # format 1
-            from .contracts import ContractStore
-
-            blocks += ContractStore(pipeline, flow).load().state.open_blocks
-    return blocks
 
 
 def _status(pipeline: PipelineFolder) -> dict[str, Any]:
     registry, store, state = Registry(pipeline), RunStore(pipeline), Pointer(pipeline).read()
-    live, cards, failures, blocks = state.live or Live(), registry.cards(), store.failures(), open_blocks(pipeline)
+    live, cards, failures, blocks = (
+        state.live or Live(),
+        registry.cards(),
+        store.failures(),
+        open_blocks(pipeline, state),
+    )
     runs: list[dict[str, Any]] = [
         {"started": f"{manifest.started:%Y-%m-%d %H:%M:%S}"}
         | manifest.result.model_dump(mode="json", exclude={"findings", "notes"})
         | {"report": store.locate(name, REPORT)}
         for name, manifest in store.finished().items()
     ]
-    attention = attention_for(
-        pipeline.name, blocks, [failure["flow"] for failure in failures], live.waiting, state.episodes
-    )
-    attention += [message.problem for message in unsent(pipeline).values()]
-    try:
-        registry.live()
-    except InputError as error:
-        attention.append(str(error))
+    items = standing_of(pipeline).items
     return {
         "name": pipeline.name,
         "kind": cards[-1].kind if cards else None,
         "live_version": live.version,
         "anchor_version": live.anchor,
         "waiting_version": live.waiting,
-        "attention": attention,
+        "attention": attention_for(items),
+        "to_review": [item.sentence for item in items if not item.needs_attention],
+        "decisions": [each.model_dump(mode="json", include={"time", "message", "note"}) for each in entries(pipeline)],
         "open_blocks": [block.model_dump(mode="json") for block in blocks],
         "versions": [
-            card.model_dump(mode="json", exclude={"reading", "config", "checksums", "reference", "labels"})
+            card.model_dump(
+                mode="json", exclude={"reading", "config", "checksums", "reference", "labels", "thresholds"}
+            )
             for card in cards
         ],
         "runs": runs,

@@ -6,35 +6,39 @@ Contracts and pages are imported late, so that showing a status or loading a mod
 import hashlib
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 from ..core.errors import InputError, listed, quoted, suggestion
-from ..core.pipelines.result import EpisodeRecord, EpisodeVerdict
+from ..core.pipelines.result import BlockSummary, EpisodeRecord
 from .atomic import write_text
+from .deciding import Decider
 from .folders import PipelineFolder
-from .outbox import DecisionEvent, post
+from .inbox import Standing, open_blocks, standing_of
+from .journal import Decision, entries
 from .registry import Card, Registry, StoredModel
-from .runs import REPORT, RunStore
-from .state import FORMAT_1_POINTER, POINTER, Pointer, State
+from .runs import REPORT, Manifest, RunStore
+from .state import FORMAT_1_POINTER, POINTER, Live, Pointer
 from .status import status_of
 from .store import Store, Unreachable, store_at
 
 if TYPE_CHECKING:
+    from ..core.ledger.reviewing import QuarantinedRows
     from .contracts import ContractStore
     from .erasure import Erasure
     from .proposals import Action, Proposal
+    from .row_review import RowReview
 
 DEFAULT, VARIABLE = "sluicegate-workspace", "SLUICEGATE_WORKSPACE"
+SHOWN_RUNS = 10
 
 
 class Pipeline(PipelineFolder):
-    """One pipeline's runs, contracts and models. Each decision leaves an event in its outbox."""
+    """One pipeline's runs, contracts and models."""
 
     @property
     def registry(self) -> Registry:
@@ -48,6 +52,25 @@ class Pipeline(PipelineFolder):
         """Its runs, failures, versions and trends, as plain data."""
         return status_of(self)
 
+    def standing(self) -> Standing:
+        """What waits for a person, and the last run of each flow."""
+        return standing_of(self)
+
+    def open_blocks(self) -> list[BlockSummary]:
+        return open_blocks(self, Pointer(self).read())
+
+    def last_runs(self) -> dict[str, Manifest]:
+        """By flow."""
+        return self.runs.latest(self.runs.names("*"))
+
+    @property
+    def decide(self) -> Decider:
+        return Decider(self)
+
+    def decisions(self) -> list[Decision]:
+        """The latest, the newest first."""
+        return entries(self)
+
     def load_model(self, version: int | None = None) -> StoredModel:
         """The live model, or the given version."""
         return self.registry.load(version)
@@ -55,6 +78,10 @@ class Pipeline(PipelineFolder):
     def live_stamp(self) -> str:
         """A value that changes whenever the live version does. In a folder, it is cheap to read."""
         return info.tag if (info := self.store.info(POINTER) or self.store.info(FORMAT_1_POINTER)) else ""
+
+    def live(self) -> Live | None:
+        """None if the file that named the live version was damaged."""
+        return Pointer(self).read().live
 
     def has_live_model(self) -> bool:
         """True too if that is not known, as then asking for the model says why."""
@@ -68,52 +95,9 @@ class Pipeline(PipelineFolder):
     def live_card(self) -> Card | None:
         return self.registry.card(version) if (version := self.registry.live().version) else None
 
-    def promote(self, version: int) -> Card:
-        """Make a version live, and the anchor."""
-        self.registry.promote(version)
-        return self._made_live("promote", version)
-
-    def rollback(self) -> Card:
-        """Go back to the last version that was live before and can be loaded."""
-        return self._made_live("rollback", self.registry.roll_back())
-
-    def dismiss(self) -> int:
-        """Turn down the candidate that waits for approval. Returns its version."""
-        version = self.registry.dismiss()
-        message = f"Version {version} of {self.name} waits no more, and is not live."
-        self._post(DecisionEvent(event="dismissed", flow="dismiss", message=message, details={"version": version}))
-        return version
-
     def episodes(self) -> list[EpisodeRecord]:
         """Every episode of anomalies that a run has found, in the order of their numbers."""
         return Pointer(self).read().episodes
-
-    def mark_episodes(self, verdicts: Mapping[int, EpisodeVerdict]) -> str:
-        """By number. The next retraining learns from the normal ones. Returns what was done, in words."""
-
-        def marked(state: State) -> State:
-            if unknown := verdicts.keys() - {each.id for each in state.episodes}:
-                raise InputError(
-                    f"{self.name} has no episode {listed(sorted(unknown), spell=str)}. "
-                    f"`sluicegate episodes {self.name}` lists them."
-                )
-            return state.with_(
-                episodes=[
-                    each.model_copy(update={"verdict": verdicts.get(each.id, each.verdict)}) for each in state.episodes
-                ]
-            )
-
-        Pointer(self).commit(marked)
-        message = " ".join(
-            f"Episode {number} of {self.name} is marked {verdict}." for number, verdict in verdicts.items()
-        )
-        self._post(DecisionEvent(event="episode-marked", flow="mark_episode", message=message))
-        return message
-
-    def _made_live(self, flow: str, version: int) -> Card:
-        message = f"Version {version} of {self.name} is live, by hand."
-        self._post(DecisionEvent(event="promoted", flow=flow, message=message, details={"version": version}))
-        return self.registry.card(version)
 
     def contracts(self, flow: str | None = None) -> list[ContractStore]:
         """The contract of each of its flows, or of the one named."""
@@ -121,30 +105,39 @@ class Pipeline(PipelineFolder):
 
         return stores_of(self, flow)
 
-    def propose(
+    def preview(
         self, action: Action, flow: str | None = None, block: int | None = None, batch: int | None = None
     ) -> Proposal:
-        """What a decision on its contracts would change. `carry_out` then does just that, or refuses."""
+        """What a decision on its contracts would change. `decide.carry_out` then does just that, or refuses."""
         from .proposals import propose
 
         return propose(self, self.contracts(flow), action, block, batch)
 
-    def carry_out(self, proposal: Proposal) -> None:
-        from .proposals import carry_out
+    def propose(
+        self, action: Action, flow: str | None = None, block: int | None = None, batch: int | None = None
+    ) -> Proposal:
+        """As `preview`, once any run under way has ended."""
+        with Pointer(self).held():
+            return self.preview(action, flow, block, batch)
 
-        carry_out(self, proposal)
-        for flow in proposal.changes:
-            self._post(DecisionEvent(event=proposal.event, flow=flow, message=proposal.message))
+    def review(self, flow: str) -> RowReview:
+        """The quarantined rows of the flow's last run that passed."""
+        from .row_review import review_of
+
+        return review_of(self, flow)
+
+    def held_rows(self, proposal: Proposal) -> QuarantinedRows | None:
+        """Those that a proposal on one block is about, if a run's file still has any."""
+        from .row_review import held_rows
+
+        [(flow, (stored, ruling))] = proposal.rulings.items()
+        return held_rows(self, flow, ruling.block, stored.contract) if ruling.block else None
 
     def forget(self, key: Sequence[str]) -> Erasure:
         """Purge the stored copies of the rows that have this key."""
         from .erasure import forget
 
         return forget(self, self.contracts(), key)
-
-    def _post(self, event: DecisionEvent) -> None:
-        with suppress(InputError):  # the decision stands
-            post(self, event)
 
 
 @dataclass(frozen=True)
@@ -215,16 +208,19 @@ class Workspace:
 
     def write_report(self) -> Path:
         """Write the page on every pipeline over time, on this machine."""
-        from ..core.report.history import history_section
+        from ..core.report.history import history_charts
         from ..core.report.page import workspace_page
 
-        if not (statuses := [pipeline.status() for pipeline in self.pipelines()]):
+        if not (pipelines := self.pipelines()):
             raise InputError(f"{self.root} has no runs yet. Try `sluicegate demo`.")
-        for status in statuses:
-            for run in {run["flow"]: run for run in status["runs"]}.values():
-                self._here(link := f"pipelines/{status['name']}/runs/{run['run']}/{REPORT}")
-                run["link"] = quote(link)
-        write_text(page := self.home / REPORT, workspace_page(statuses, [*map(history_section, statuses)]))
+        standings, histories = [pipeline.standing() for pipeline in pipelines], {}
+        for pipeline in pipelines:
+            with suppress(InputError):  # its standing says why
+                results = [(each.started, each.result) for each in pipeline.runs.finished().values()]
+                histories[pipeline.name] = results, history_charts(results)
+                for _, result in results[-SHOWN_RUNS:]:
+                    self._here(f"pipelines/{pipeline.name}/runs/{result.run}/{REPORT}")
+        write_text(page := self.home / REPORT, workspace_page(self.root, standings, histories, SHOWN_RUNS))
         return page
 
 

@@ -7,6 +7,7 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.pipelines.alerts import Alert
 from ..core.pipelines.result import RunResult
+from ..core.report.commands import in_workspace
 from ..storage.folders import PipelineFolder
 from ..storage.outbox import Message, keep_unsent, unsent
 from ..storage.secrets import revealed
@@ -30,7 +31,7 @@ def announce(
     with suppress(InputError):
         waiting = unsent(pipeline).get(config.flow) if pipeline else None
     wanted = [alert for alert in alerts if alert.event in config.notify_on and not alert.is_quiet]
-    if message := config.notify and (_message(config, wanted, result, waiting) if wanted else waiting):
+    if message := config.notify and (_message(config, wanted, result, waiting, pipeline) if wanted else waiting):
         try:
             with revealed(config.notify or "", load_secret) as target:
                 send(message, target)
@@ -44,7 +45,13 @@ def announce(
     return problem
 
 
-def _message(config: PipelineConfig, alerts: list[Alert], result: RunResult | None, missed: Message | None) -> Message:
+def _message(
+    config: PipelineConfig,
+    alerts: list[Alert],
+    result: RunResult | None,
+    missed: Message | None,
+    pipeline: PipelineFolder | None,
+) -> Message:
     events, lines = [alert.event for alert in alerts], [outward(alert.message)[:MAX_TEXT] for alert in alerts]
     facts: dict[str, object] = {"pipeline": config.pipeline, "flow": config.flow, "events": events}
     if result:
@@ -53,4 +60,6 @@ def _message(config: PipelineConfig, alerts: list[Alert], result: RunResult | No
         facts["result"] = result.model_dump(mode="json", exclude={"findings"})
     lines += [f"An earlier message did not get through: {missed.body[:MAX_TEXT]}"] if missed else []
     subject, body = f"sluicegate {config.pipeline}: {', '.join(events)}", "\n".join(dict.fromkeys(filter(None, lines)))
-    return Message(subject=subject, body=outward(body), facts=outward(facts))
+    return Message(
+        subject=subject, body=in_workspace(outward(body), pipeline and pipeline.workspace), facts=outward(facts)
+    )

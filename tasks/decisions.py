@@ -20,13 +20,13 @@ def _done(pipeline: Pipeline, *lines: str) -> str:
 @step("promote")
 def promote(name: str, version: int, workspace: str | None) -> str:
     pipeline = workspace_of_run(workspace).existing(name)
-    return _done(pipeline, f"Version {pipeline.promote(version).version} of {name} is live, by hand.")
+    return _done(pipeline, pipeline.decide.promote(version).message)
 
 
 @step("roll back")
 def roll_back(name: str, workspace: str | None) -> str:
     pipeline = workspace_of_run(workspace).existing(name)
-    return _done(pipeline, f"Version {pipeline.rollback().version} of {name} is live, by hand.")
+    return _done(pipeline, pipeline.decide.roll_back().message)
 
 
 @step("decide")
@@ -42,7 +42,7 @@ def decide(
     pipeline = workspace_of_run(workspace).existing(name)
     proposal = pipeline.propose(action, flow, block, batch)
     if not dry_run:
-        pipeline.carry_out(proposal)
+        pipeline.decide.carry_out(proposal)
     doing, done = {"accept": ("Accepting", "Accepted."), "reject": ("Rejecting", "Rejected.")}[action]
     lead = f"Nothing was changed. {doing} would mean:" if dry_run else done
     return _done(pipeline, lead, *(f"{flow}: {change}" for flow, lines in proposal.changes.items() for change in lines))
@@ -51,10 +51,10 @@ def decide(
 @step("dismiss")
 def dismiss(name: str, workspace: str | None) -> str:
     pipeline = workspace_of_run(workspace).existing(name)
-    return _done(pipeline, f"Version {pipeline.dismiss()} of {name} waits no more, and is not live.")
+    return _done(pipeline, pipeline.decide.dismiss().message)
 
 
 @step("mark")
 def mark_episode(name: str, episode: int, verdict: EpisodeVerdict, workspace: str | None) -> str:
     pipeline = workspace_of_run(workspace).existing(name)
-    return _done(pipeline, pipeline.mark_episodes({episode: verdict}))
+    return _done(pipeline, pipeline.decide.mark_episodes({episode: verdict}).message)

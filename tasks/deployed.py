@@ -1,20 +1,25 @@
-"""The workspace of a deployed run. On a worker that keeps nothing, every run would be a first one, and pass."""
+"""A deployed run: its options, its workspace, and its right to commit."""
 
 import os
+import threading
+import time
 from pathlib import Path
+from typing import Any
 
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
-from prefect.runtime import deployment
+from prefect.runtime import deployment, flow_run
 
 from ..core.config.addresses import is_local
+from ..core.config.form import overridden, without_blanks
 from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..storage.workspace import VARIABLE, Workspace
 
 FIX = f"Set `workspace`, or {VARIABLE} for the worker, to a bucket such as s3://team/sluicegate or a lasting folder."
-ASKED_RUNS = 20
+FINISHED = ["Completed", "Unchanged", "Rejected", "Waiting"]
+ASKED_RUNS, WATCH_SECONDS = 20, 0.1
 
 
 def _is_deployed() -> bool:
@@ -22,7 +27,38 @@ def _is_deployed() -> bool:
     return bool(deployment.id) and "SLUICEGATE_UP" not in os.environ
 
 
+def options_of_run(given: dict[str, Any]) -> dict[str, Any]:
+    """Prefect lets a schedule's `config` replace its deployment's. Here it changes only the options that it gives."""
+    if deployment.id and flow_run.id:
+        with get_client(sync_client=True) as client:
+            if client.read_flow_run(flow_run.id).auto_scheduled:  # pyright: ignore[reportArgumentType]
+                given = overridden(client.read_deployment(deployment.id).parameters.get("config") or {}, given)
+    return without_blanks(given)
+
+
+def end_with_up() -> None:
+    """A run that `up` started ends at once if `up` is killed, and so changes nothing."""
+
+    def watch(up: int) -> None:
+        while os.getppid() == up:
+            time.sleep(WATCH_SECONDS)
+        os._exit(1)
+
+    if deployment.id and (up := os.environ.get("SLUICEGATE_UP")):
+        threading.Thread(target=watch, args=[int(up)], daemon=True).start()
+
+
+def check_still_running() -> None:
+    """Before a commit. Prefect can take a run for crashed, or cancel it, while its process goes on."""
+    if flow_run.id:
+        with get_client(sync_client=True) as client:
+            state = client.read_flow_run(flow_run.id).state  # pyright: ignore[reportArgumentType]
+        if state and not state.is_running():
+            raise InputError(f"Prefect has this run as {state.name}, so it changed nothing. Run it again.")
+
+
 def workspace_of_run(stated: str | None) -> Workspace:
+    """On a worker that keeps nothing, every run would be a first one, and pass."""
     if _is_deployed():
         if not (stated := stated or os.environ.get(VARIABLE)):
             raise InputError(f"A deployed run must state its workspace, as a worker may keep no files. {FIX}")
@@ -41,7 +77,7 @@ def check_nothing_was_lost(config: PipelineConfig, workspace: Workspace) -> None
     """For a pipeline that the workspace does not know: Prefect may remember that it has run."""
     if config.force or not _is_deployed():
         return
-    wanted = {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": ["COMPLETED"]}}}
+    wanted = {"deployment_id": {"any_": [deployment.id]}, "state": {"name": {"any_": FINISHED}}}
     with get_client(sync_client=True) as client:
         runs = client.read_flow_runs(
             flow_run_filter=FlowRunFilter.model_validate(wanted), sort=FlowRunSort.START_TIME_DESC, limit=ASKED_RUNS

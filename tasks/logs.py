@@ -14,9 +14,13 @@ from .privacy import outward
 progress = logging.getLogger("sluicegate.progress")
 
 
+def log(message: str) -> None:
+    get_run_logger().info("%s", outward(message))
+
+
 def say(message: str) -> None:
     """To the Prefect run's log, and to whoever watches the command."""
-    get_run_logger().info("%s", outward(message))
+    log(message)
     progress.info("%s", message)
 
 

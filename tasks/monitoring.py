@@ -13,7 +13,7 @@ from ..core.pipelines.alerts import Alert
 from ..core.pipelines.episode_log import EpisodeLog
 from ..core.pipelines.monitors.base import Monitor, MonitoringResult, ScoredBatch, TrainingProfile, Watched
 from ..core.pipelines.monitors.rows import labelled, scorable_rows
-from ..core.pipelines.result import ClaimCheck, RunResult
+from ..core.pipelines.result import ClaimCheck, RunResult, SegmentScore
 from ..core.report.blocks import Section
 from ..core.report.monitoring import monitoring_sections
 from ..core.tables.table import Reading, Table
@@ -51,6 +51,7 @@ class BatchScores:
     claims: Sequence[ClaimCheck] = ()
     sections: Sequence[Section] = ()
     alerts: Sequence[Alert] = ()
+    by_segment: Sequence[SegmentScore] = ()
 
     def added_to(self, summary: RunSummary) -> RunSummary:
         return replace(
@@ -62,6 +63,7 @@ class BatchScores:
             claims=self.claims,
             sections=self.sections,
             alerts=self.alerts,
+            by_segment=self.by_segment,
         )
 
 
@@ -72,7 +74,7 @@ def load_live(run: Run[MonitorConfig]) -> LiveModel:
 
     def watched(card: Card) -> Watched:
         return Watched(
-            registry.stored_version(card.version), TrainingProfile.model_validate(card.reference), card.config
+            registry.stored_version(card.version), TrainingProfile.model_validate(card.reference), card.options
         )
 
     live = watched(card := registry.live_card())
@@ -111,6 +113,10 @@ def score_batch(run: Run[MonitorConfig], checked: Checked[object], live: LiveMod
         write_recent(run.folder, found.judged.remembered())
         run.commit.episodes = log.records
     say(f"Scored {counted(len(scores), 'row')} with version {version}.")
+    stated = checked.ingested.contract.terms.segment_by
+    segments = [
+        name for name in (outcome.observation.segment_columns if stated is None else stated) if name in batch.frame
+    ]
     shadowed, claims = _in_shadow(run, live, batch)
     return BatchScores(
         monitoring.sentence(version, is_blocked),
@@ -123,6 +129,7 @@ def score_batch(run: Run[MonitorConfig], checked: Checked[object], live: LiveMod
             *log.alerts(run.pipeline.name, bool(live.card.config.get("group_by"))),
             *monitoring.alerts(version, is_blocked),
         ],
+        [each for name in segments[:1] for each in found.by_segment(version, batch.frame[name])],
     )
 
 

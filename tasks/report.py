@@ -15,7 +15,8 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.ledger.entries import OUTLIER, RowVerdict
 from ..core.pipelines.alerts import Alert, alerts_of, silence_alert
 from ..core.pipelines.clean_output import orders_for
-from ..core.pipelines.result import ClaimCheck, FindingSummary, RunResult, Status, attention_for
+from ..core.pipelines.open_items import attention_for, open_items
+from ..core.pipelines.result import ClaimCheck, FindingSummary, RunResult, SegmentScore, Status
 from ..core.report import markdown
 from ..core.report.blocks import DataTable, Section
 from ..core.report.claims import result_tables
@@ -29,14 +30,16 @@ from ..core.validation.monitoring import dead_columns
 from ..storage.atomic import write_text
 from ..storage.contracts import summaries
 from ..storage.decision_files import stamp
+from ..storage.inbox import open_blocks
 from ..storage.outputs import write_parts
-from ..storage.runs import QUARANTINE, REPORT, Manifest, library_versions
+from ..storage.runs import PASSED, QUARANTINE, REPORT, Manifest, library_versions
 from ..storage.source_rows import SourceRows
 from ..storage.state import Pointer
-from ..storage.status import open_blocks
 from .alerts import announce
+from .console_links import has_console
+from .deployed import check_still_running
 from .ingest import Ingested, fingerprint
-from .logs import publish, warn
+from .logs import log, publish, warn
 from .privacy import stand_in
 from .run import Run
 from .step import step
@@ -94,6 +97,8 @@ def _row_counts(outcome: Outcome, summary: RunSummary) -> dict[str, Any]:
     counts["rows_held"] = np.count_nonzero(verdicts[:n_source] == RowVerdict.HELD)
     if summary.status != "blocked":
         counts["rows_replaced"] = np.count_nonzero(verdicts[:n_source] == RowVerdict.REPLACED)
+        settled = counts["rows_held"] + np.count_nonzero(verdicts[:n_source] == RowVerdict.REJECTED)
+        counts["rows_to_review"] = summary.quarantine.count - settled
         counts["rows_retained"] = np.count_nonzero(verdicts[n_source:] == RowVerdict.PUBLISHED)
     out = n_source + counts.get("rows_retained", 0) - summary.quarantine.count - counts.get("rows_replaced", 0)
     return {name: int(count) for name, count in counts.items()} | {"rows_out": int(out)}
@@ -114,6 +119,9 @@ class RunSummary:
     alerts: Sequence[Alert] = ()
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     claims: Sequence[ClaimCheck] = ()
+    by_segment: Sequence[SegmentScore] = ()
+    # The rows that a metric was measured on, in words.
+    rows_behind: Callable[[str], str] = lambda _: ""
 
 
 class Scoring(Protocol):
@@ -168,7 +176,9 @@ def finish(run: Run[PipelineConfig], ingested: Ingested, outcome: Outcome, summa
     alerts = [*alerts_of(result, dead_columns(outcome)), *summary.alerts]
     if any(finding.check == "no new rows" for finding in outcome.findings) and not _is_a_repeat(run):
         alerts.append(silence_alert(redacted(run.config.source)))
-    return _record(run, ingested, result, sections, _causes(outcome, quarantine.count) if reviewable else [], alerts)
+    return _record(
+        run, ingested, result, sections, _causes(outcome, quarantine.count) if reviewable else [], alerts, summary
+    )
 
 
 def _causes(outcome: Outcome, count: int) -> list[list[object]]:
@@ -180,12 +190,14 @@ def _causes(outcome: Outcome, count: int) -> list[list[object]]:
 
 def _with_attention(run: Run[PipelineConfig], result: RunResult) -> RunResult:
     """As things will stand once this run commits."""
-    flow, contract = run.config.flow, run.settled_contract()
-    blocks = [block for block in open_blocks(run.pipeline) if block.flow != flow or not contract]
+    flow, contract, state = run.config.flow, run.settled_contract(), Pointer(run.pipeline).read()
+    blocks = [block for block in open_blocks(run.pipeline, state) if block.flow != flow or not contract]
     blocks += summaries(contract, flow) if contract else []
-    failed = [failure["flow"] for failure in run.runs.failures() if failure["flow"] != flow]
-    live = run.commit.live_after((state := Pointer(run.pipeline).read()).live)
-    attention = attention_for(result.name, blocks, failed, live and live.waiting, run.commit.episodes_after(state))
+    failed = {failure["flow"]: "" for failure in run.runs.failures() if failure["flow"] != flow}
+    live = run.commit.live_after(state.live)
+    attention = attention_for(
+        open_items(result.name, blocks, failed, live and live.waiting, run.commit.episodes_after(state))
+    )
     return result.model_copy(update={"open_blocks": blocks, "attention": attention})
 
 
@@ -218,6 +230,7 @@ def _record(
     sections: list[Section],
     causes: list[list[object]],
     alerts: list[Alert],
+    summary: RunSummary | None = None,
 ) -> RunResult:
     config, page, written = run.config, run.folder / REPORT, run.folder / QUARANTINE
     live, contract = run.commit.live_after(Pointer(run.pipeline).read().live), run.settled_contract()
@@ -225,18 +238,21 @@ def _record(
     known = {"report": run.locate(REPORT), "live_version": live and live.version, "alerts": [a.event for a in alerts]}
     result = result.model_copy(update=known)
     files = [("Source", config.source), ("Output", result.output), ("Quarantine", result.quarantine)]
-    tables = result_tables(result)
+    tables = result_tables(result, summary.rows_behind if summary else lambda _: "")
     about = Section(
         "This run", result.notes, (), [*tables, DataTable(["File", "Where"], [file for file in files if file[1]])]
     )
-    write_text(page, run_page(result, [*sections, about], f"{run.started:%Y-%m-%d %H:%M}", run.pipeline.store.locate()))
+    worked = last and run.runs.latest(run.runs.names(config.flow), PASSED).get(config.flow)
+    write_text(
+        page, run_page(result, [*sections, about], run.started, run.pipeline.workspace, worked and worked.result.run)
+    )
     run.pipeline.store.send(f"runs/{run.name}")
     kept = run.pipeline.store.info(f"runs/{run.name}/{QUARANTINE}")
     manifest = Manifest(
         started=run.started,
         finished=datetime.now(UTC),
         source_sha256=ingested.sha256,
-        config=config.model_dump(mode="json"),
+        config=run.anchored_config,
         seed=config.seed,
         versions=library_versions(),
         prefect_run=flow_run.id,
@@ -244,9 +260,14 @@ def _record(
         quarantine_stamp=kept and stamp(written.read_bytes()),
         quarantine_tag=kept and kept.tag,
         result=result,
+        by_segment=[*summary.by_segment] if summary else [],
     )
+    check_still_running()
     run.commit.make((run.name, manifest), fingerprint(run, ingested, contract or ingested.contract))
-    for topic, text in markdown.artifacts(result, sections, causes).items():
+    if result.output and not last:
+        log(f"The output is {result.output}")
+    workspace = run.pipeline.workspace
+    for topic, text in markdown.artifacts(result, sections, causes, workspace, has_console(workspace)).items():
         publish(result.name, topic, text)
     problem = announce(config, run.pipeline, alerts, result)
     return result.model_copy(update={"attention": [*result.attention, problem]}) if problem else result

@@ -16,6 +16,7 @@ from ..core.pipelines.recipes.base import AnyRecipe, Fitted, Recipe, Selection
 from ..core.pipelines.result import ClaimCheck, RunResult
 from ..core.pipelines.screening import Doubt, is_a_shift, with_outliers
 from ..core.pipelines.stored_version import StoredVersion, UnreadableVersion
+from ..core.pipelines.threshold_choice import for_final_fit
 from ..core.pipelines.training_periods import chooses_periods, in_periods
 from ..core.predict.diagnosis import Diagnosis
 from ..core.report.retraining import RetrainingEvidence, promotion_section
@@ -130,6 +131,8 @@ def evaluate(
         changed := run.config.differences_from(run.registry.card(live.version or 0).config)
     ):
         notes.append(f"These options differ from those of live version {live.version}: {changed}.")
+    if chosen := [f"{name} {value:.3g}" for name, value in run.chosen_goal().items() if value]:
+        notes.append(f"Its threshold is set for {chosen[0]}, as that of the one that a person chose was.")
     by_hand = f"sluicegate promote {run.pipeline.name} {run.registry.next_version}"
     anchor = earlier.get(live.anchor)
     evaluation = evaluate_candidate(
@@ -157,6 +160,8 @@ def promote(
         created=run.started.isoformat(timespec="seconds"),
         verdict=verdict.sentence,
         settled=fitted.settled,
+        thresholds=for_final_fit(assessment.thresholds, fitted),
+        goal=run.chosen_goal(),
         rejected=not verdict.promoted,
         metrics=finite(assessment.metrics),
         intervals=assessment.intervals,
@@ -211,5 +216,6 @@ def report_retraining(
         alerts=[*log.alerts(name, is_declared)],
         intervals=evaluated.evaluation.assessment.intervals,
         claims=evaluated.claims,
+        rows_behind=evaluated.evaluation.assessment.rows_behind,
     )
     return finish(run, approved.ingested, outcome, summary)

@@ -21,12 +21,13 @@ from ..core.config.pipelines import PipelineConfig
 from ..core.errors import InputError
 from ..core.pipelines.alerts import Alert
 from ..core.pipelines.result import Blocked
+from ..core.pipelines.threshold_choice import standing
 from ..core.tables.arrow import arrow_table
 from ..core.validation import Contract, Outcome
 from ..storage.atomic import DRAFT, remove
 from ..storage.commits import Commit, recover
 from ..storage.load_files import Load, LoadTerms
-from ..storage.registry import Registry
+from ..storage.registry import DamagedModel, Registry
 from ..storage.relative_paths import anchored
 from ..storage.runs import KILLED, RunStore
 from ..storage.secrets import revealed
@@ -36,7 +37,7 @@ from ..storage.state import Pointer, State
 from ..storage.workspace import Pipeline
 from .alerts import announce
 from .cluster import cluster_at
-from .deployed import check_nothing_was_lost, workspace_of_run
+from .deployed import check_nothing_was_lost, check_still_running, workspace_of_run
 from .events import deliver_events
 from .logs import say
 from .privacy import in_full, stand_in
@@ -103,6 +104,13 @@ class Run(Generic[Config]):
     def registry(self) -> Registry:
         return self.pipeline.registry
 
+    def chosen_goal(self) -> dict[str, Any]:
+        """The options that follow from a person's choice of the live version's threshold."""
+        with suppress(DamagedModel):
+            if card := self.pipeline.live_card():
+                return standing(card.goal, card.config, self.config.model_dump())
+        return {}
+
     @property
     def runs(self) -> RunStore:
         return self.pipeline.runs
@@ -148,6 +156,7 @@ def start_run(config: Config) -> Iterator[Run[Config]]:
             with _recorded(config, pipeline, state) as run, cluster_at(config.cluster):
                 yield run
                 if not run.commit.is_done and (run.settled_contract() or run.commit.version):
+                    check_still_running()
                     run.commit.make()
         except Blocked:
             raise

@@ -140,7 +140,8 @@ def validate(
     labels = anomaly_labels(outcome.reader.contract.terms.columns)
     context = RunContext(run.started, ingested.side, run.registry.settled(), say, labels, ledger.rows["batch"])
     context = replace(context, episodes=EpisodeLog(tuple(run.pipeline.episodes())), load_live=run.registry.live_model)
-    plan: Any = recipe.for_batch(run.config, usable, context)
+    config = run.config.model_copy(update=(goal := run.chosen_goal()))
+    plan: Any = recipe.for_batch(config, usable, replace(context, follows_a_choice=bool(goal)))
     return Checked(ingested, plan.extend_gate(outcome, usable, contract), plan, options, rows)
 
 

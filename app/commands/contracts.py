@@ -59,10 +59,10 @@ def _show_block(name: str, contract: Contract, block: Block) -> None:
     printing.show(f"Needs attention: block {block.id} holds {counted(block.rows, 'row')}. {block.reason}")
     try:
         printing.show("Accepting it would mean:", *(f"  {line}" for line in accept_block(contract, block).changes[1:]))
-        printing.show(f"To accept it: sluicegate contract accept {name} --block {block.id}")
+        printing.show(f"To accept it: `sluicegate contract accept {name} --block {block.id}`")
     except InputError as refusal:
         printing.show(str(refusal))
-    printing.show(*[f"To drop its rows: sluicegate contract reject {name} --block {block.id}"] * bool(block.rows), "")
+    printing.show(*[f"To drop its rows: `sluicegate contract reject {name} --block {block.id}`"] * bool(block.rows), "")
 
 
 def _decide(proposal: Proposal, workspace: str | None, dry_run: bool, asks: bool, as_json: bool) -> None:
@@ -76,7 +76,7 @@ def _decide(proposal: Proposal, workspace: str | None, dry_run: bool, asks: bool
     if not dry_run:
         if asks and sys.stdin.isatty() and not as_json:
             typer.confirm(f"{action.capitalize()}?", abort=True)
-        space.existing(name).carry_out(proposal)
+        space.existing(name).decide.carry_out(proposal)
     done, closing = {
         "accept": (
             {"accepted": not dry_run},
@@ -88,8 +88,7 @@ def _decide(proposal: Proposal, workspace: str | None, dry_run: bool, asks: bool
         ),
         "undo": ({"undone": list(proposal.changes)}, "Undone. Run the pipeline again to bring its output in line."),
     }[action]
-    blocks = {flow: ruling.block for flow, (_, ruling) in proposal.rulings.items()}
-    facts = {"name": name, "changes": proposal.changes, "blocks": blocks} | done
+    facts = {"name": name, "changes": proposal.changes, "blocks": proposal.blocks} | done
     printing.answer(as_json, facts, "Nothing was changed." if dry_run else closing)
     if not dry_run:
         send_decision_events(space, name)

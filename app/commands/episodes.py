@@ -35,7 +35,7 @@ def episodes(
     if verdicts:
         from ..flow_runner import send_decision_events
 
-        answer(as_json, {"name": name, "marked": verdicts}, pipeline.mark_episodes(verdicts))
+        answer(as_json, {"name": name, "marked": verdicts}, pipeline.decide.mark_episodes(verdicts).message)
         return send_decision_events(space, name)
     records = pipeline.episodes()
     if as_json:

@@ -9,10 +9,9 @@ from ..flags import Json, PipelineName, WorkspaceFolder
 from ..printing import answer, metrics_line, show, show_json, show_table, sparkline
 
 if TYPE_CHECKING:
-    from ...storage.registry import Card
     from ...storage.workspace import Workspace
 
-SHOWN_RUNS = 15
+SHOWN_RUNS, SHOWN_DECISIONS = 15, 5
 SHOWN_FIELDS = ("started", "flow", "status", "batch", "rows_in", "rows_quarantined", "rows_held", "version")
 
 
@@ -33,13 +32,19 @@ def status(
     if not pipelines:
         return show(f"{space.root} has no runs yet. Try `sluicegate demo`.")
     rows = [
-        [p["name"], run["flow"], run["started"], run["status"], p["live_version"]]
+        [p["name"], run["flow"], run["started"], _word(run, p), p["live_version"]]
         for p in pipelines
         for run in {r["flow"]: r for r in p["runs"] + p["failures"]}.values()
     ]
     show_table(["Pipeline", "Flow", "Last run (UTC)", "Status", "Live version"], rows)
     attention = [f"{each['name']} needs attention: {why}" for each in pipelines for why in each["attention"]]
     return show("", *attention) if attention else None
+
+
+def _word(run: dict[str, Any], pipeline: dict[str, Any]) -> str:
+    """Nothing with an open item is ok."""
+    word = "needs attention" if pipeline["attention"] else "to review" if pipeline["to_review"] else run["status"]
+    return word if run["status"] in ("ok", "unchanged") else run["status"]
 
 
 def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
@@ -85,6 +90,13 @@ def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:
         show("", last["message"], *filter(None, [last.get("next_step"), report]))
     if pipeline["attention"]:
         show("", *(f"Needs attention: {why}" for why in pipeline["attention"]))
+    if pipeline["to_review"]:
+        show("", *pipeline["to_review"])
+    if decisions := pipeline["decisions"][:SHOWN_DECISIONS]:
+        show("")
+        show_table(
+            ["Decided (UTC)", "What"], ([each["time"][:19].replace("T", " "), each["message"]] for each in decisions)
+        )
     if pipeline["open_blocks"]:
         show("")
         fields = ("id", "flow", "rows", "runs", "reason")
@@ -103,16 +115,16 @@ def promote(
     """Make a version live by hand. It becomes the anchor. This approves one that waits."""
     from ...storage.workspace import Workspace
 
-    space = Workspace.at(workspace)
-    _show_live(space, name, space.existing(name).promote(version), "live", as_json)
+    (space := Workspace.at(workspace)).existing(name).decide.promote(version)
+    _show_live(space, name, "live", as_json)
 
 
 def rollback(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
     """Go back to the version that was live before."""
     from ...storage.workspace import Workspace
 
-    space = Workspace.at(workspace)
-    _show_live(space, name, space.existing(name).rollback(), "live again", as_json)
+    (space := Workspace.at(workspace)).existing(name).decide.roll_back()
+    _show_live(space, name, "live again", as_json)
 
 
 def dismiss(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json = False) -> None:
@@ -120,14 +132,15 @@ def dismiss(name: PipelineName, workspace: WorkspaceFolder = None, as_json: Json
     from ...storage.workspace import Workspace
     from ..flow_runner import send_decision_events
 
-    version = (space := Workspace.at(workspace)).existing(name).dismiss()
-    answer(as_json, {"name": name, "version": version}, f"Version {version} of {name} waits no more, and is not live.")
+    pipeline = (space := Workspace.at(workspace)).existing(name)
+    answer(as_json, {"name": name, "version": pipeline.registry.live().waiting}, pipeline.decide.dismiss().message)
     send_decision_events(space, name)
 
 
-def _show_live(space: Workspace, name: str, card: Card, state: str, as_json: bool) -> None:
+def _show_live(space: Workspace, name: str, state: str, as_json: bool) -> None:
     from ..flow_runner import send_decision_events
 
+    card = space.pipeline(name).registry.live_card()
     lines = f"Version {card.version} of {name} is {state}.", f"When it was made, on {card.created[:10]}: {card.verdict}"
     answer(as_json, {"name": name, "live_version": card.version}, *lines)
     send_decision_events(space, name)

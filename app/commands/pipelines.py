@@ -20,7 +20,7 @@ from ...core.config.pipelines import (
 from ...core.errors import InputError, listed
 from ..flags import Json, PipelineName, Source, WorkspaceFolder, by_reference, with_flags
 from ..pipeline_files import pipeline_text, read_pipeline
-from ..printing import answer, show_result
+from ..printing import answer, show_result, stated_workspace
 
 
 def start(config: PipelineConfig, as_json: bool) -> None:
@@ -28,6 +28,7 @@ def start(config: PipelineConfig, as_json: bool) -> None:
     from ...storage.workspace import Workspace
     from ..flow_runner import flow_runner
 
+    stated_workspace.set(config.workspace)
     if is_local(config.source) and not config.notify and not Path(config.source).expanduser().exists():
         from ...storage.listing import require_files
 

@@ -14,25 +14,40 @@ Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free por
 
 
 def up(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="[PIPELINE.yaml ...]")] = None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PIPELINE.yaml ...]", help="Default: those of last time.")
+    ] = None,
     port: Port = 4200,
     workspace: WorkspaceFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Start the Prefect server and UI, and run pipeline files on their schedules."""
+    """Start the console and the Prefect UI, and run pipeline files on their schedules."""
+    from urllib.parse import quote
+
+    from ...core.report.commands import CONSOLE
     from ...storage.workspace import Workspace
-    from ..scheduling import keep_up
+    from ..scheduling import Serving, keep_up
 
     pipelines = {str(path): read_pipeline(path, {"workspace": workspace} if workspace else {}) for path in files or ()}
     workspaces = {Workspace.at(file.config.workspace) for file in pipelines.values()} or {Workspace.at(workspace)}
     if len(workspaces) > 1:
         raise InputError("The pipeline files name different workspaces. Give --workspace, or start one `up` for each.")
+    space = workspaces.pop()
 
-    def on_ready(address: str) -> None:
-        lines = [f"  {file.config.flow}/{file.config.pipeline}: {file.timing}" for file in pipelines.values()]
-        answer(as_json, {"url": address}, f"The Prefect UI is at {address}", *lines, "Ctrl-C stops it.")
+    def on_ready(serving: Serving) -> None:
+        console = f"{serving.address}{CONSOLE}/"
+        answer(
+            as_json,
+            {"url": serving.address, "console": console, "password": serving.password, "remarks": serving.remarks},
+            f"Console     {console}login#{quote(serving.password, ':')}",
+            f"Prefect UI  {serving.address}",
+            f"Password    {serving.password}  (kept in {space.prefect / 'password'})",
+            *(f"  {file.config.flow}/{file.config.pipeline}: {file.timing}" for file in serving.files.values()),
+            *serving.remarks,
+            "Ctrl-C stops it.",
+        )
 
-    keep_up(workspaces.pop(), pipelines, port, on_ready)
+    keep_up(space, pipelines, port, on_ready)
 
 
 def serve(
@@ -51,7 +66,7 @@ def serve(
 
     from ...core.numeric.threads import one_blas_thread
     from ...storage.workspace import Workspace
-    from ..service.middleware import is_loopback
+    from ..loopback import is_loopback
     from ..service.model_cache import LiveModels
     from ..service.routes import create_service
 

@@ -1,9 +1,7 @@
 """Middleware for every route: it checks the token, the host and the body's size, and records metrics."""
 
-import re
 import secrets
 import time
-from ipaddress import ip_address
 from typing import Any
 
 from fastapi import HTTPException
@@ -12,16 +10,12 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..loopback import has_local_host
+
 MAX_BODY = 16 << 20
+DOCS_FILES = "/docs/files"
 OPEN_PATHS = ("/health", "/docs", "/openapi.json")
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
 
 
 class Guard:
@@ -39,13 +33,11 @@ class Guard:
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         headers = Headers(scope=scope)
         if self.token is None:
-            # A page on another site can point its own name at this machine's loopback.
-            host = re.sub(r":\d+$", "", headers.get("host", "localhost"))
             problem = {"detail": "With no token, the service answers only to localhost."}
-            return None if is_loopback(host) else JSONResponse(problem, 403)
+            return None if has_local_host(headers) else JSONResponse(problem, 403)
         scheme, _, given = headers.get("authorization", "").partition(" ")
         is_right = scheme.lower() == "bearer" and secrets.compare_digest(given.encode("latin-1"), self.token.encode())
-        if is_right or scope["path"] in OPEN_PATHS:
+        if is_right or scope["path"] in OPEN_PATHS or scope["path"].startswith(f"{DOCS_FILES}/"):
             return None
         return JSONResponse(
             {"detail": "Send the token as Authorization: Bearer TOKEN."}, 401, {"WWW-Authenticate": "Bearer"}

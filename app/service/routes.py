@@ -8,13 +8,15 @@ from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
 from ...core.errors import InputError, listed, quoted
-from ...storage.registry import StoredModel
+from ...storage.registry import Card, StoredModel
 from . import answers
-from .middleware import Guard
+from .middleware import DOCS_FILES, Guard
 from .model_cache import LiveModels
+from .samples import with_samples
 from .schemas import Answer, ErrorBody, FullQuestion, Question, Rows
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {code: {"model": ErrorBody} for code in (400, 401, 404, 413, 422, 503)}
@@ -38,9 +40,22 @@ def _invalid(request: Request, error: Any) -> Response:
 def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
     """Build the FastAPI application. With a `token`, requests must bear it."""
     security = [Depends(HTTPBearer(auto_error=False))] if token else []  # for the docs; the guard checks it
-    service = FastAPI(
-        title="sluicegate", version=version("sluicegate"), responses=PROBLEMS, redoc_url=None, dependencies=security
+    service = FastAPIOffline(
+        title="sluicegate",
+        version=version("sluicegate"),
+        responses=PROBLEMS,
+        redoc_url=None,
+        dependencies=security,
+        static_url=DOCS_FILES,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
     )
+
+    def cards() -> dict[str, Card]:
+        return {name: cached.model.card for name, cached in models.refresh().items() if cached.model}
+
+    if not token:  # the docs need none, so they would tell anyone of the models
+        general = service.openapi
+        service.openapi = lambda: with_samples(general(), cards())
     registry = CollectorRegistry()
     versions = Gauge("sluicegate_live_version", "The version being served.", ["model"], registry=registry)
     service.add_middleware(Guard, token=token, registry=registry)
@@ -73,11 +88,10 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
     @service.get("/models")
     def list_models() -> list[dict[str, Any]]:
         """Each live model, with the columns that it reads."""
-        cards = {name: cached.model.card for name, cached in models.refresh().items() if cached.model}
         shown = {"version", "kind", "method", "created", "metrics"}
         return [
             {"name": name, "columns": list(card.reference["columns"])} | card.model_dump(include=shown)
-            for name, card in cards.items()
+            for name, card in cards().items()
         ]
 
     @service.post("/models/{name}/score", response_model=Answer)

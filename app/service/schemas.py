@@ -56,6 +56,8 @@ class Question(Request):
 
 
 class FullQuestion(Question):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"history": [], "n": 5}]})
+
     history: list[Interaction] = Field(
         default=[], max_length=MAX_ROWS, description="Ratings or events that the model has not seen, oldest first."
     )

@@ -68,6 +68,10 @@ class FittedAnomalyModel(Stored):
     def input_columns(self) -> list[str]:
         return self.features.space.encoder.columns
 
+    def with_threshold(self, threshold: float) -> FittedAnomalyModel:
+        """It gives the same scores."""
+        return replace(self, threshold=threshold)
+
     def warm_up(self) -> None:
         self.score(pd.DataFrame(np.nan, index=[0], columns=self.input_columns))
 

@@ -48,6 +48,8 @@ class ThresholdTarget:
     precision: float | None = None
     recall: float | None = None
     epsilon: float | None = None
+    # Otherwise a precision or recall that no labelled anomaly can measure gives way to the false-alarm rate.
+    needs_labels: bool = True
 
     def __post_init__(self) -> None:
         if sum(wanted is not None for wanted in (self.precision, self.recall, self.epsilon)) > 1:
@@ -103,7 +105,7 @@ def train(
         leaning = sweep(truth, scores + offset, examples.weights(truth) * np.where(truth, lean, 1))
         threshold = (curve if goal.precision or goal.recall else leaning).choose(goal.precision, goal.recall)
         basis = threshold_basis(curve, goal, int(truth.sum()))
-    elif goal.precision or goal.recall:
+    elif goal.needs_labels and (goal.precision or goal.recall):
         raise InputError(NEEDS_LABELS)
     else:
         pool = scores if len(validation) else np.empty(0)

@@ -12,8 +12,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from .. import anomaly, outliers, predict, recommend, selection
 from ..parameters import Criterion, Feedback, Share, SourceIs, Task
 from ..tables.options import ReadOptions
-from .addresses import SECRET_NAMES, default_name, is_database, redacted
+from .addresses import default_name, is_database, redacted
 from .events import NOTIFIED_BY_DEFAULT, Event
+from .form import NO_PASSWORD, as_form
 from .spans import bounds_of
 
 if TYPE_CHECKING:
@@ -52,13 +53,7 @@ def check_name(name: str) -> str:
     return name
 
 
-# With this in the form's schema, Prefect refuses a typed password before it stores the run.
-NO_PASSWORD = (
-    r"^(?!.*://[^/:@]*:(?![0-9]+/|(\$\{[^}]*\}|x-oauth-basic)@)[^?]+@)(?!.*https?://[^/:@?#$]+(:|:x-oauth-basic)?@)"
-    rf"(?!.*://.*[?&;]({SECRET_NAMES.removesuffix('|odbc_connect')})=(?!\$\{{)[^&;#])"
-    r"(?!.*://.*=eyJ[\w-]+\.)(?!.*odbc_connect=.*(PWD|Pwd|pwd)(=|%3[Dd])(?!\$\{))"
-)
-Address = Annotated[str, Field(min_length=1, json_schema_extra={"pattern": NO_PASSWORD}), AfterValidator(_no_secret)]
+Address = Annotated[str, Field(min_length=1, json_schema_extra=NO_PASSWORD), AfterValidator(_no_secret)]
 Name = Annotated[str, AfterValidator(check_name)]
 Period = Annotated[str, AfterValidator(lambda period: bounds_of(period) and period)]
 LabelDelay = Annotated[
@@ -73,6 +68,8 @@ class Options(BaseModel):
 
 
 class PipelineConfig(Options):
+    model_config = ConfigDict(json_schema_extra=as_form)
+
     flow: ClassVar[str]
     # The fields that are local paths when they are not URLs.
     paths: ClassVar[tuple[str, ...]] = (

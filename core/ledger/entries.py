@@ -76,6 +76,15 @@ def has_changed(marks: np.ndarray, columns: Iterable[Columns]) -> np.ndarray:
     return np.fromiter(moved, bool, len(marks))
 
 
+def cause_of(mark: np.void) -> tuple[str, Columns]:
+    """The kind of reason for which a row is set aside, and the columns that it is about. It names no value."""
+    if mark["decision"] == "drop":
+        return DROPPED, ()
+    if mark["fault"] or (mark["doubt"] and mark["doubted_by"] != OUTLIER):
+        return "a written rule or an unreadable value" if mark["fault"] else "a learned rule", unpack(mark["about"])
+    return (f"block {mark['block']}", ()) if mark["block"] and not mark["doubt"] else (OUTLIER, unpack(mark["about"]))
+
+
 def blank_marks(count: int) -> np.ndarray:
     marks = np.zeros(count, MARK)
     for name in (name for name in MARK.names or () if MARK[name].kind == "O"):
@@ -256,22 +265,8 @@ class Ledger:
         return list(map(reason, marks["block"].tolist(), marks["fault"], marks["doubt"], marks["decision"]))
 
     def causes(self, positions: np.ndarray) -> Counter[tuple[str, Columns]]:
-        """How many of these rows are set aside for each kind of reason, and about which columns. It names no value."""
-
-        def cause(mark: np.void) -> tuple[str, Columns]:
-            if mark["decision"] == "drop":
-                return DROPPED, ()
-            if mark["fault"] or (mark["doubt"] and mark["doubted_by"] != OUTLIER):
-                return "a written rule or an unreadable value" if mark["fault"] else "a learned rule", unpack(
-                    mark["about"]
-                )
-            return (
-                (f"block {mark['block']}", ())
-                if mark["block"] and not mark["doubt"]
-                else (OUTLIER, unpack(mark["about"]))
-            )
-
-        return Counter(map(cause, self.marks_at(positions)))
+        """How many of these rows are set aside for each kind of reason, and about which columns."""
+        return Counter(map(cause_of, self.marks_at(positions)))
 
     def objecting(self, positions: np.ndarray, reasons: Iterable[str], columns: Columns, rule: str = "") -> Ledger:
         """With reasons to quarantine these rows: doubts if a learned `rule` is named, and else faults.

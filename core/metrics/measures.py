@@ -9,10 +9,6 @@ import pandas as pd
 
 RESAMPLES = 200
 MAX_UNITS = 2000
-SPELLINGS = {
-    **{"_at_10": "@10", "next_item": "next-item", "roc_auc": "ROC-AUC"},
-    **{word: word.upper() for word in ("ndcg", "rmse", "mae", "f1")},
-}
 
 
 @dataclass(frozen=True)
@@ -53,13 +49,6 @@ class Measure:
     @cached_property
     def _resampled(self) -> np.ndarray:
         return self.under(_draws(self.n_units))
-
-
-def name_of(key: str) -> str:
-    """A metric's name for a reader, as its measure has it: `NDCG@10` for `ndcg_at_10`."""
-    for word, spelling in SPELLINGS.items():
-        key = key.replace(word, spelling)
-    return key.replace("_", " ")
 
 
 @lru_cache(2)

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .operating_point import OperatingPoint
+
+# The false-alarm rates and the recalls whose thresholds are tried.
+TRIED_RATES, TRIED_RECALLS = (0.001, 0.003, 0.01, 0.03, 0.1), (0.5, 0.7, 0.9)
+
 
 @dataclass(frozen=True)
 class PrecisionRecallCurve:
@@ -49,3 +54,24 @@ def class_weights(truth: np.ndarray, share: float) -> np.ndarray:
     """Row weights under which the positive rows have this `share`. A positive row weighs 1."""
     positives = np.count_nonzero(truth)
     return np.where(truth, 1.0, positives * (1 - share) / max(share * (len(truth) - positives), 1e-12) or 1.0)
+
+
+def operating_points(
+    truth: np.ndarray, scores: np.ndarray, own: float, weights: np.ndarray | float = 1.0
+) -> tuple[OperatingPoint, ...]:
+    """At the model's `own` threshold and at others that flag other rows, from the strictest."""
+    if truth.all():
+        return ()
+    curve, weights = sweep(truth, scores), np.broadcast_to(weights, len(scores))
+    limits = np.quantile(scores[~truth], 1 - np.array(TRIED_RATES), method="higher").tolist()
+    limits += [curve.choose(recall=recall) for recall in TRIED_RECALLS] if truth.any() else []
+    points = {}
+    for limit in (*limits, own):
+        flagged = scores > limit
+        caught, false, negatives = int((flagged & truth).sum()), weights[flagged & ~truth].sum(), weights[~truth].sum()
+        if limit == own or (flagged & truth if truth.any() else flagged).any():
+            point = OperatingPoint(
+                float(limit), bool(limit == own), caught, int(truth.sum()) - caught, float(false), float(negatives)
+            )
+            points[int(flagged.sum())] = point
+    return tuple(points[count] for count in sorted(points))

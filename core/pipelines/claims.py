@@ -19,7 +19,13 @@ NEWEST_ROWS, GROWS_IN_ORDER = 300, 0.8
 class Forecast:
     metrics: dict[str, float]
     intervals: dict[str, tuple[float, float]]
-    cautions: tuple[str, ...] = ()
+    # If the metrics are of the newest test rows alone: how many.
+    newest: int = 0
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        told = f"its metrics are those of the newest {self.newest:,} test rows, which differ from the rest"
+        return (told,) * bool(self.newest)
 
 
 @dataclass(frozen=True)
@@ -66,15 +72,14 @@ class Arrivals:
         def interval(measure: Measure, count: int) -> tuple[float, float]:
             return next_interval(measure, self.next_rows / (weight * count))
 
-        every, newest, cautions = measures(np.ones(rows.sum(), bool)), self._newest(rows), ()
+        every, newest, alone = measures(np.ones(rows.sum(), bool)), self._newest(rows), 0
         intervals = {key: interval(each, rows.sum()) for key, each in every.items()}
         if newest is not None and (latest := measures(newest)).keys() == every.keys():
             ends = {key: intervals[key] + interval(each, newest.sum()) for key, each in latest.items()}
             intervals = {key: (min(own), max(own)) for key, own in ends.items()}
             if any(_differs(latest[lead], every[lead]) for lead in list(every)[:1]):
-                told = f"its metrics are those of the newest {newest.sum():,} test rows, which differ from the rest"
-                every, cautions = latest, (told,)
-        return Forecast({key: each.value for key, each in every.items()}, intervals, cautions)
+                every, alone = latest, int(newest.sum())
+        return Forecast({key: each.value for key, each in every.items()}, intervals, alone)
 
 
 def _differs(recent: Measure, overall: Measure) -> bool:

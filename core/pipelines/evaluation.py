@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import InputError
-from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, Comparison, compare, pooled, quality_fell
+from ..errors import InputError, counted
+from ..metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS, compare, pooled, quality_fell
 from ..splitting import TEST, Split
 from ..tables.keys import is_among
 from .fitted_model import FittedModel
@@ -40,9 +40,7 @@ def evaluate_candidate(
     """
     assessment = recipe.assess(fitted.tested, parts)
     assessment = replace(assessment, metrics=assessment.metrics | fitted.metrics)
-    baseline = Baseline(
-        assessment.baseline_name, _against_baseline(recipe, parts, assessment), recipe.must_beat_baseline
-    )
+    baseline = _against_baseline(recipe, parts, assessment)
     with_live = with_anchor = None
     if live:
         with_live = _against_version(recipe, parts, fitted, live, f"live version {live.version}")
@@ -84,7 +82,7 @@ def _lost_quality(
     return [] if is_won_back and not is_useless else [fallen(live, theirs)]
 
 
-def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Comparison | None:
+def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Baseline:
     """Compare the candidate with the baseline, over several folds if one is too little evidence.
 
     Under 2,000 rows, the whole chain is run again on the other folds, so that nothing leaks between them.
@@ -109,7 +107,14 @@ def _against_baseline(recipe: AnyRecipe, parts: Split, first: Assessment) -> Com
         for each in assessments
         if each.scores and each.baseline
     ]
-    return pooled(folds, has_few_units) if folds else None
+    count, unit = (
+        sum(each.scores.count for each in assessments if each.scores),
+        first.scores.unit if first.scores else "row",
+    )
+    rows = counted(count, f"test {unit}") + f" in {len(folds)} folds" * (len(folds) > 1)
+    return Baseline(
+        first.baseline_name, pooled(folds, has_few_units) if folds else None, recipe.must_beat_baseline, rows
+    )
 
 
 def _against_version(

@@ -15,6 +15,8 @@ class Baseline:
     label: str
     comparison: Comparison | None
     must_beat: bool = True
+    # Those that the comparison is on, in words.
+    rows: str = "the test rows"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,10 @@ class VersionComparison:
     cannot_score: bool = False
     # Its own score on those rows.
     lead: Measure | None = None
+
+    @property
+    def rows(self) -> str:
+        return f"{counted(self.count, f'test {self.unit}')} that neither learned from"
 
     @property
     def loses(self) -> bool:
@@ -80,6 +86,7 @@ def decide(
 
     overrule = f"`{by_hand}` makes it live"
     with_baseline = baseline.comparison
+    against_baseline = f"{baseline.label} ({with_baseline}, on {baseline.rows})"
     if fault:
         return verdict(False, fault)
     if with_baseline is None:
@@ -87,15 +94,15 @@ def decide(
     if with_baseline.worse or (baseline.must_beat and not with_baseline.better):
         return verdict(
             False,
-            f"it is {'no better' if baseline.must_beat else 'worse'} than {baseline.label} ({with_baseline})",
+            f"it is {'no better' if baseline.must_beat else 'worse'} than {against_baseline}",
         )
-    passes = f"it {'beats' if with_baseline.better else 'matches'} {baseline.label} ({with_baseline})"
+    passes = f"it {'beats' if with_baseline.better else 'matches'} {against_baseline}"
     if live is None:
         return verdict(True, f"{passes}, and no model was live", becomes_anchor=True)
     if live.obstacle:
         return verdict(False, f"{passes}, but {live.obstacle}", overrule)
     for other in (live, anchor) if anchor and not anchor.obstacle else (live,):
-        evidence = f"on {counted(other.count, other.unit)}"
+        evidence = f"on {other.rows}"
         for comparison in other.comparisons:
             if comparison.worse:
                 doubt = ("the evidence is thin", overrule) * other.thin
@@ -108,9 +115,7 @@ def decide(
                 overrule,
             )
     lead = live.comparisons[0]
-    clause = (
-        f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead}, on {counted(live.count, live.unit)})"
-    )
+    clause = f"it {'beats' if lead.better else 'is as good as'} {live.label} ({lead}, on {live.rows})"
     top = anchor or live
     replaces = not top.comparisons or top.comparisons[0].better
     return verdict(True, clause + (", though the evidence is thin" if live.thin else ""), becomes_anchor=replaces)

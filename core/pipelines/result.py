@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel
 
-from ..errors import counted, figure, listed, private, quoted, without_values
+from ..errors import figure, listed, private, quoted, without_values
 
 Status = Literal["ok", "blocked", "rejected", "unchanged"]
 EpisodeVerdict = Literal["open", "real", "normal"]
@@ -97,36 +97,17 @@ class ClaimCheck(BaseModel):
         return self.version, self.measure, self.claimed, spelled_interval(self.interval), self.realised, within
 
 
+class SegmentScore(BaseModel):
+    """What a version scored on the new rows of one segment. It names a value, so it stays in the workspace."""
+
+    segment: tuple[str, str]
+    version: int
+    measure: str
+    realised: float
+
+
 def spelled_interval(interval: Sequence[float] | None) -> str:
     return " to ".join(map(figure, interval or ()))
-
-
-def attention_for(
-    name: str,
-    blocks: Sequence[BlockSummary],
-    failed_flows: Sequence[str],
-    waiting: int | None,
-    episodes: Sequence[EpisodeRecord],
-) -> list[str]:
-    """Why a pipeline needs attention, in the words that every page and message uses."""
-    reasons = [
-        f"Block {block.id} of {block.flow} is open, "
-        f"{f'and holds {counted(block.rows, "row")}' if block.rows else 'as rows are lacking'}: "
-        f"see `sluicegate contract show {name}`."
-        for block in blocks
-    ]
-    reasons += [f"The last run of {flow} failed: see `sluicegate status {name}`." for flow in failed_flows]
-    if waiting:
-        reasons.append(
-            f"Version {waiting} waits for approval: run `sluicegate promote {name} {waiting}` or "
-            f"`sluicegate dismiss {name}`."
-        )
-    if asking := [episode.id for episode in episodes if episode.asks]:
-        reasons.append(
-            f"A new normal? A change has lasted, in episode{'s' * (len(asking) > 1)} {listed(asking, spell=str)}: "
-            f"see `sluicegate episodes {name}`."
-        )
-    return reasons
 
 
 class RunResult(BaseModel):
@@ -147,6 +128,8 @@ class RunResult(BaseModel):
     rows_quarantined: int
     # Those of the quarantined rows that wait in a block.
     rows_held: int = 0
+    # Those that are neither held nor dropped by a person. Format 1 did not count them.
+    rows_to_review: int | None = None
     # Earlier versions of a row, and last good versions that are published although the source no longer has them.
     rows_replaced: int = 0
     rows_retained: int = 0
@@ -172,6 +155,13 @@ class RunResult(BaseModel):
     report: str = ""
     output: str | None = None
     quarantine: str | None = None
+
+    @property
+    def word(self) -> str:
+        """Its status for a reader. Nothing that needs attention is ok."""
+        if self.waiting:
+            return "waiting"
+        return "needs attention" if self.attention and self.status in ("ok", "unchanged") else self.status
 
     def followed_by(self, retraining: str | None, live_version: int | None) -> RunResult:
         """This result, with the outcome of the retraining that it triggered."""

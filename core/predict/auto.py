@@ -50,4 +50,5 @@ def fit(dataset: TrainingSet) -> TunedModel:
         f"{c.name} {loss if dataset.n_classes else np.sqrt(loss):.4g}" for c, loss in zip(candidates, losses)
     )
     winner = blend(candidates, dataset)
-    return replace(winner, notes=(*notes, f"Validation {dataset.loss_name}: {shown}.", *winner.notes))
+    rows = f"{len(winner.held_out):,} training rows, each held out from its fit"
+    return replace(winner, notes=(*notes, f"Validation {dataset.loss_name}, on {rows}: {shown}.", *winner.notes))

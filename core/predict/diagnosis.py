@@ -176,8 +176,8 @@ def diagnose(dataset: TrainingSet, trained: TunedModel, wider: TrainingSet | Non
     learning = curve("training rows", growth)
     finding, advice = _finding(learning, remedies, shown(dataset.baseline_loss))
     losses = (
-        f"{dataset.loss_name} {figure(learning.training[-1])} on training rows and {figure(learning.validation[-1])} "
-        "on held-out rows"
+        f"{dataset.loss_name} {figure(learning.training[-1])} on the rows that a fit learned from, and "
+        f"{figure(learning.validation[-1])} on {len(growth[max(growth)][1]):,} training rows that were held out from it"
     )
     curves.sort(key=lambda each: each.label)
     return Diagnosis(

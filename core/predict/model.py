@@ -58,6 +58,9 @@ class FittedPredictor(Stored):
     def input_columns(self) -> list[str]:
         return self.encoder.columns
 
+    def with_threshold(self, threshold: float) -> FittedPredictor:
+        return replace(self, threshold=threshold)
+
     def warm_up(self) -> None:
         self.score(pd.DataFrame(np.nan, index=[0], columns=self.input_columns))
 

@@ -1,5 +1,6 @@
 """Report sections for an anomaly model, on its test rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..anomaly.features import raw_values
 from ..anomaly.model import FittedAnomalyModel
 from ..anomaly.series.model import FittedSeriesModel
 from ..metrics.measures import Positives
+from ..metrics.operating_point import OperatingPoint
 from ..metrics.thresholds import sweep
 from ..numeric.sampling import sample_rows
 from ..outliers.reasons import drivers
@@ -21,10 +23,9 @@ from .plots import BLUE, GREY, INK, MAX_POINTS, RED, new_axes, new_figure, pictu
 from .retraining import RetrainingEvidence
 from .selection import selection_section
 from .series import series_section
+from .thresholds import threshold_table
 
 MAX_ROWS, MAX_TRANSFORMS, TOP, GRID = 20_000, 3, 15, 40
-# The false-alarm rates whose thresholds are tried.
-TRIED_RATES = (0.001, 0.003, 0.01, 0.03, 0.1)
 
 
 def anomaly_sections(evidence: RetrainingEvidence[AnomalyTesting[Any, Any], Split]) -> list[Section]:
@@ -32,7 +33,7 @@ def anomaly_sections(evidence: RetrainingEvidence[AnomalyTesting[Any, Any], Spli
     if (scores := evidence.evaluation.assessment.estimates) is not None:
         rows = recipe.capped(parts, parts.part == TEST)
         positives, frame = recipe.positives(parts, rows), parts.frame[rows]
-        section = _scores_section(model.threshold, positives, scores)
+        section = _scores_section(model.threshold, positives, scores, evidence.evaluation.assessment.thresholds)
         if isinstance(model, FittedSeriesModel):
             records = evidence.fitted.episodes.records if evidence.fitted.episodes else ()
             sections = [series_section(model.judge(parts.frame[parts.part == TEST]), records, "the test rows"), section]
@@ -41,25 +42,14 @@ def anomaly_sections(evidence: RetrainingEvidence[AnomalyTesting[Any, Any], Spli
     return [*sections, selection_section(evidence.selection), *removed_rows_sections(parts)]
 
 
-def _scores_section(threshold: float, positives: Positives, scores: np.ndarray) -> Section:
+def _scores_section(
+    threshold: float, positives: Positives, scores: np.ndarray, points: Sequence[OperatingPoint]
+) -> Section:
     """The test rows' scores, and what other thresholds would have done."""
-    truth, weights = positives.truth, np.broadcast_to(positives.weights, len(scores))
-    rates = np.quantile(scores[~truth], 1 - np.array(TRIED_RATES), method="higher")
-    limits = sorted(
-        {threshold, *rates.tolist(), *(np.quantile(scores[truth], [0.1, 0.5]).tolist() if truth.any() else ())}
-    )
-    rows = []
-    for limit in limits[::-1]:
-        flagged, name = scores > limit, f"{limit:.4g}{' (chosen)' * (limit == threshold)}"
-        caught, false = int((flagged & truth).sum()), round(weights[flagged & ~truth].sum())
-        precision, recall, _ = positives.of_flags(flagged)
-        labelled = name, caught, int(truth.sum()) - caught, false, precision.value, recall.value
-        rows.append(labelled if truth.any() else (name, int(flagged.sum()), f"{flagged.mean():.2%}"))
-    header = ["Caught", "Missed", "False alarms", "Precision", "Recall"] if truth.any() else ["Flagged", "Share"]
-    caption = "Thresholds, on the test rows" + ", with normal rows at their real share" * bool(np.ptp(weights))
+    truth = positives.truth
     pictures = [_precision_and_recall(threshold, positives, scores)] if truth.any() else []
     pictures.append(score_histogram(scores, threshold, "anomaly score", "Scores of the test rows", True, truth))
-    return Section("Anomaly model", (), pictures, [DataTable(["Threshold", *header], rows, caption)])
+    return Section("Anomaly model", (), pictures, [threshold_table(points)])
 
 
 def _with_rows(

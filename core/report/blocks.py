@@ -4,8 +4,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from ..errors import figure
 
 MAX_CELL = 300
@@ -13,16 +11,19 @@ MAX_CELL = 300
 
 @dataclass(frozen=True)
 class Picture:
-    """A rendered plot with its caption."""
+    """A rendered plot with its caption. A key one also has a PNG, for the Prefect artifact."""
 
     caption: str
-    png: bytes
-    # Whether it also goes into the Prefect artifact.
-    key: bool = False
+    svg: bytes
+    png: bytes | None = None
 
     @property
     def uri(self) -> str:
-        return f"data:image/png;base64,{b64encode(self.png).decode()}"
+        return f"data:image/svg+xml;base64,{b64encode(self.svg).decode()}"
+
+    @property
+    def png_uri(self) -> str:
+        return f"data:image/png;base64,{b64encode(self.png or b'').decode()}"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Section:
 
 def cell(value: object) -> str:
     """A value as the text of a table cell: empty if missing, and cut at MAX_CELL characters."""
-    if value is None or value is pd.NA or value != value:
+    if value is None or (str(value) in ("nan", "NaT", "<NA>") and not isinstance(value, str)):
         return ""
     text = figure(value) if isinstance(value, float) else str(value)
     return text if len(text) <= MAX_CELL else f"{text[:MAX_CELL]}…"

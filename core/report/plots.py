@@ -5,17 +5,30 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from PIL import Image
 
-from ..numeric.shared_settings import no_warnings
+from ..numeric.shared_settings import SharedSetting, no_warnings
 from .blocks import Picture
 
 BLUE, RED, GREY, INK = "#0072B2", "#D55E00", "#A6ADB4", "#30363D"
 WIDTH, HEIGHT, DOTS = 3.9, 2.6, 170
 MAX_POINTS = 2000
+DARK = {INK: "#d5dbe1", BLUE: "#56b4e9", RED: "#f08a3c", GREY: "#78828c"}
+THEMES = (
+    "text{font-family:system-ui,sans-serif!important}@media(prefers-color-scheme:dark){"
+    + "".join(
+        f'[style*="{part}: {light.lower()}"]{{{part}:{dark}!important}}'
+        for light, dark in DARK.items()
+        for part in ("fill", "stroke")
+    )
+    + "}"
+).encode()
+text_as_text = SharedSetting(lambda: rc_context({"svg.fonttype": "none", "svg.hashsalt": "sluicegate"}))
 
 
 def short(text: object, limit: int = 34) -> str:
@@ -34,6 +47,7 @@ def compact(value: float, _: Any = None) -> str:
 
 def style(axes: Any) -> Any:
     """Give axes the shared look."""
+    axes.set_facecolor("none")
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(GREY)
     axes.tick_params(labelsize=8, colors=INK, length=2, color=GREY)
@@ -44,7 +58,7 @@ def style(axes: Any) -> Any:
 
 
 def new_figure() -> Any:
-    return Figure((WIDTH, HEIGHT), DOTS)
+    return Figure((WIDTH, HEIGHT), DOTS, facecolor="none")
 
 
 def new_axes(x: str = "", y: str = "", left: float = 0.16) -> Any:
@@ -74,16 +88,29 @@ def paired_bars(labels: Sequence[str], sides: dict[str, Sequence[float]], x: str
 
 
 def picture(axes: Any, caption: str, key: bool = False) -> Picture:
-    """Render the axes' figure as a PNG, with a legend if anything is labelled."""
+    """Render the axes' figure, with a legend if anything is labelled."""
     if axes.get_legend_handles_labels()[0]:
         look = {"fontsize": 8, "frameon": False, "ncols": 3, "handlelength": 1.5, "columnspacing": 1.2}
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, **look)
-    canvas, png = FigureCanvasAgg(axes.figure), io.BytesIO()
-    with no_warnings:  # a name in a script that the font lacks is still whole in the caption
-        canvas.draw()
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, labelcolor=INK, **look)
+    with no_warnings, text_as_text:  # it warns of every letter that its own font lacks
+        return Picture(caption, _svg(axes.figure), _png(axes.figure) if key else None)
+
+
+def _svg(figure: Any) -> bytes:
+    """Its text is set by the browser, in any script. Its ink follows the theme."""
+    FigureCanvasSVG(figure).print_svg(
+        svg := io.BytesIO(), metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
+    return svg.getvalue().replace(b"</style>", THEMES + b"</style>", 1)
+
+
+def _png(figure: Any) -> bytes:
+    canvas, png = FigureCanvasAgg(figure), io.BytesIO()
+    figure.set(dpi=DOTS, facecolor="white")
+    canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     image.quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(png, "png", compress_level=3)
-    return Picture(caption, png.getvalue(), key)
+    return png.getvalue()
 
 
 def score_histogram(

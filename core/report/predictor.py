@@ -1,5 +1,7 @@
 """Report sections for a predictor: its diagnosis, and its errors on the test rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..errors import private
@@ -14,6 +16,7 @@ from .outliers import removed_rows_sections
 from .plots import BLUE, GREY, INK, MAX_POINTS, RED, logarithmic, new_axes, picture
 from .retraining import RetrainingEvidence
 from .selection import selection_section
+from .thresholds import threshold_table
 
 MAX_CLASSES, MAX_ROWS = 15, 50_000
 
@@ -21,7 +24,9 @@ MAX_CLASSES, MAX_ROWS = 15, 50_000
 def predictor_sections(evidence: RetrainingEvidence[PredictorRecipe, TargetSplit]) -> list[Section]:
     parts, sections = evidence.parts, [diagnosis_section(evidence.diagnosis)] if evidence.diagnosis else []
     if (estimates := evidence.evaluation.assessment.estimates) is not None:
-        sections.append(error_section(evidence.fitted.tested, parts.target[parts.part == TEST], estimates))
+        errors = error_section(evidence.fitted.tested, parts.target[parts.part == TEST], estimates)
+        points = evidence.evaluation.assessment.thresholds
+        sections.append(replace(errors, tables=[*errors.tables, *[threshold_table(points)] * bool(points)]))
     return [*sections, selection_section(evidence.selection), *removed_rows_sections(parts)]
 
 

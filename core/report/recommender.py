@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..metrics.measures import name_of
+from ..metrics.names import name_of
 from ..pipelines.recipes.base import Assessment
 from ..pipelines.recipes.recommender import RecommenderRecipe
 from ..pipelines.recipes.recommender_notes import spelled_time

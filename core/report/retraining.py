@@ -28,15 +28,27 @@ class RetrainingEvidence[R: AnyRecipe, Parts: Split]:
 
 def promotion_section(evaluation: Evaluation) -> Section:
     """The table of the candidate against the baseline and earlier versions."""
-    against = [(evaluation.baseline.label, evaluation.baseline.comparison)]
-    against += [(version.label, comparison) for version in evaluation.versions for comparison in version.comparisons]
+    against = [(evaluation.baseline.label, evaluation.baseline.rows, evaluation.baseline.comparison)]
+    against += [
+        (version.label, version.rows, comparison)
+        for version in evaluation.versions
+        for comparison in version.comparisons
+    ]
     rows = [
-        (label, c.name, c.candidate, c.other, c.noise, "better" if c.better else "worse" if c.worse else "within noise")
-        for label, c in against
+        (
+            label,
+            c.name,
+            c.candidate,
+            c.other,
+            c.noise,
+            "better" if c.better else "worse" if c.worse else "within noise",
+            on,
+        )
+        for label, on, c in against
         if c
     ]
     obstacles = [
         f"{version.obstacle[0].upper()}{version.obstacle[1:]}." for version in evaluation.versions if version.obstacle
     ]
-    header = ["Against", "Measure", "Candidate", "Theirs", "Noise", "The candidate is"]
+    header = ["Against", "Measure", "Candidate", "Theirs", "Noise", "The candidate is", "Measured on"]
     return Section("Promotion", obstacles, (), [DataTable(header, rows)] if rows else [])

@@ -29,9 +29,14 @@ def origin_of(table: Table, positions: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def row_id(label: int) -> str:
+    """The letter keeps it text in a spreadsheet."""
+    return f"{LABEL}{label:016x}"
+
+
 def quarantine_rows(table: Table, reasons: Sequence[str], labels: np.ndarray) -> pd.DataFrame:
-    """Every row of the table. The letter before a row's label keeps it text in a spreadsheet."""
-    everyone, ids = np.arange(len(table)), [f"{LABEL}{label:016x}" for label in labels.tolist()]
+    """Every row of the table."""
+    everyone, ids = np.arange(len(table)), [*map(row_id, labels.tolist())]
     lead = {**origin_of(table, everyone), "reason": pd.Series(reasons, dtype="str"), "decision": ""}
     return beside(text_rows(table, everyone), lead, {ROW_ID: pd.Series(ids, dtype="str")})
 

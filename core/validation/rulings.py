@@ -140,3 +140,10 @@ def undo_accept(contract: Contract, last: Accept) -> Ruling:
     undone = contract.with_terms(suite=now.suite.model_copy(update={"expectations": rules}), **earlier)
     history = last.history.model_copy(update={"learned": sorted({*last.history.learned, *lifted})})
     return Ruling(replace(undone, history=history, ledger=ledger).with_pending(last_accept=None), changes, last.block)
+
+
+def undo_reject(contract: Contract, number: int | None) -> Ruling:
+    if not (block := contract.ledger.book.block(number or 0)) or block.state != "rejected" or not block.faults:
+        raise InputError(f"Block {number} is not rejected, so there is nothing to take back.")
+    ledger = contract.ledger.with_block(block.with_(state="open", overtaken=True))
+    return Ruling(replace(contract, ledger=ledger), [f"The rows of block {block.id} are held again."], block.id)

@@ -28,7 +28,11 @@ def settle(contract: Contract, outcome: Outcome, options: object = None) -> Cont
     """`contract` is the one that judged the source, and `options` are those of its `Occasion`."""
     contract = _published(contract, outcome, options) if outcome.passed else _held(contract, outcome)
     contract = contract.with_pending(observations=contract.pending.observations | dict(outcome.lessons))
-    waiting = {block.id for block in contract.ledger.book.blocks if block.holds}
+    book = contract.ledger.book
+    # A rejection can be taken back, and until another batch has passed, accepting the block would still teach.
+    waiting = {
+        each.id for each in book.blocks if each.holds or (each.state == "rejected" and each.lessons == book.lessons)
+    }
     waiting |= {last.block} if (last := contract.pending.last_accept) else set()
     return contract.with_pending(
         observations={n: each for n, each in contract.pending.observations.items() if n in waiting}

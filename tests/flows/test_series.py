@@ -46,11 +46,11 @@ def test_an_outage_is_told_once_and_teaches_nothing_until_it_is_marked_normal(pa
     result = steps("retrain_anomaly", source := saved(pd.concat([past, rows]), "fleet.csv"), **options)
     assert result.status == "ok" and "anomaly" not in result.alerts
     pipeline = Workspace.at(workspace).pipeline("fleet")
-    pipeline.carry_out(pipeline.propose("accept", "retrain_anomaly"))  # the gate had held the outage too
+    pipeline.decide.carry_out(pipeline.propose("accept", "retrain_anomaly"))  # the gate had held the outage too
     result = steps("retrain_anomaly", source, **options)
     assert result.live_version == 3 and recall(3) > 0.95, result.message
     assert "has no episode 9" in cli("episodes", "fleet", "--normal", 9).err
-    pipeline.mark_episodes(dict.fromkeys(range(1, 5), "normal"))
+    pipeline.decide.mark_episodes(dict.fromkeys(range(1, 5), "normal"))
     assert recall(steps("retrain_anomaly", source, **options).version) < 0.8
 
 
@@ -60,7 +60,7 @@ def test_a_level_that_persists_raises_one_item(past, steps, saved, workspace):
     results = [steps("monitor", saved(day, "today.csv"), name="fleet") for _, day in rows.groupby(rows["time"].dt.day)]
     assert [event for each in results for event in each.alerts] == ["anomaly", "needs-a-look"]
     assert "A new normal?" in results[-1].attention[0] and results[-1].metrics["alarm_rate"] < 0.05
-    (pipeline := Workspace.at(workspace).pipeline("fleet")).mark_episodes({1: "normal"})
+    (pipeline := Workspace.at(workspace).pipeline("fleet")).decide.mark_episodes({1: "normal"})
     assert pipeline.status()["attention"] == []
 
 

@@ -72,7 +72,7 @@ def test_a_candidate_waits_in_shadow_until_a_person_decides(train, steps, saved,
     assert all(word in cli("status", "churn").out for word in ("waiting", "Realised", "Needs attention"))
     assert cli("dismiss", "churn").code == 0 and pipeline.status()["attention"] == []
     train(weeks(8), time="day", approval="manual")
-    pipeline.promote(3)
+    pipeline.decide.promote(3)
     assert (pipeline.status()["live_version"], pipeline.status()["waiting_version"]) == (3, None)
 
 

@@ -276,8 +276,8 @@ class World:
     def decide(self, action, crash=None, **which):
         """Returns what it showed. A kill leaves it done or not begun."""
         proposal = self.pipeline.propose(action, **which)
-        if not (crash and self.interrupted(lambda: self.pipeline.carry_out(proposal), crash)):
-            self.pipeline.carry_out(proposal)
+        if not (crash and self.interrupted(lambda: self.pipeline.decide.carry_out(proposal), crash)):
+            self.pipeline.decide.carry_out(proposal)
         tally[action] += 1
         self.sound_days *= action == "reject" and "block" in which
         return " ".join(proposal.changes[self.flow])

@@ -77,17 +77,19 @@ class Year:
         self.business.mended |= {week for week in spoilt if self.business.faults[week] != "late"}
         status = self.pipeline.status()
         if status["waiting_version"] and spoilt:
-            self.pipeline.dismiss()
+            self.pipeline.decide.dismiss()
         elif status["waiting_version"]:
-            self.pipeline.promote(status["waiting_version"])
+            self.pipeline.decide.promote(status["waiting_version"])
             self.learned_to = now
         for block in (block for block in status["open_blocks"] if block["rows"]):
             action = (
                 "reject" if spoilt or (self.business.__class__ is Fleet and self.business.incidents(now)) else "accept"
             )
-            self.pipeline.carry_out(self.pipeline.propose(action, block["flow"], block["id"]))
+            self.pipeline.decide.carry_out(self.pipeline.propose(action, block["flow"], block["id"]))
         if undecided := [each for each in self.pipeline.episodes() if each.verdict == "open"]:
-            self.pipeline.mark_episodes({each.id: "real" if self.is_real(each) else "normal" for each in undecided})
+            self.pipeline.decide.mark_episodes(
+                {each.id: "real" if self.is_real(each) else "normal" for each in undecided}
+            )
 
     def is_real(self, episode):
         start, end = (pd.Timestamp(time, unit="s") for time in (episode.start, episode.end))

@@ -152,7 +152,7 @@ def test_the_service_follows_a_bucket(bucket, trained, steps, examples, backgrou
         method="logistic",
         workspace=bucket,
     )
-    (pipeline := Workspace.at(bucket).existing("churn")).promote(2)
+    (pipeline := Workspace.at(bucket).existing("churn")).decide.promote(2)
     eventually(lambda: served() == 2)
-    assert load_model("churn", bucket).version == 2 and pipeline.rollback().version == 1
+    assert load_model("churn", bucket).version == 2 and pipeline.decide.roll_back().change.after.version == 1
     eventually(lambda: served() == 1)

@@ -36,7 +36,7 @@ def passes(store, frame):
 
 
 def decide(store, action):
-    store.pipeline.carry_out(proposal := store.pipeline.propose(action))
+    store.pipeline.decide.carry_out(proposal := store.pipeline.propose(action))
     return proposal.changes["clean"]
 
 
@@ -88,7 +88,7 @@ def test_accept_refuses_what_it_did_not_show(store):
     proposal = store.pipeline.propose("accept")
     arrives(store, batch(2, 100))
     with pytest.raises(InputError, match="changed orders since this was shown"):
-        store.pipeline.carry_out(proposal)
+        store.pipeline.decide.carry_out(proposal)
     assert not passes(store, batch(3, 100))
 
 

@@ -14,7 +14,8 @@ import pytest
 import xlsxwriter
 from sluicegate.app.flags import by_reference
 from sluicegate.core.config.addresses import redacted
-from sluicegate.core.config.pipelines import NO_PASSWORD, CleanConfig
+from sluicegate.core.config.form import WRITTEN_PASSWORD
+from sluicegate.core.config.pipelines import CleanConfig
 from sluicegate.core.errors import InputError
 from sluicegate.core.tables.options import ReadOptions
 from sluicegate.storage import fetching, read_table, sources
@@ -297,17 +298,17 @@ def test_a_signed_address_is_sent_as_it_is_and_through_the_proxy(server, monkeyp
     ],
 )
 def test_each_kind_of_secret_is_known(address):
-    assert not re.match(NO_PASSWORD, address)
+    assert re.search(WRITTEN_PASSWORD, address)
     reference = by_reference(address)
     assert "hunter2" not in redacted(address) + reference
-    assert re.match(NO_PASSWORD, CleanConfig(source=reference).source)
+    assert not re.search(WRITTEN_PASSWORD, CleanConfig(source=reference).source)
     with revealed(reference) as filled:
         assert filled == address
 
 
 def test_what_is_no_secret_stays():
     for address in ("postgresql://me@db/shop", "https://me:${WORD}@x.test/a?zipcode=75001", "https://x.test/@me/t.csv"):
-        assert redacted(address) == address and re.match(NO_PASSWORD, address)
+        assert redacted(address) == address and not re.search(WRITTEN_PASSWORD, address)
 
 
 def test_a_secret_reaches_the_server_and_no_error(server, monkeypatch):

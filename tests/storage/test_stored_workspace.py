@@ -83,7 +83,7 @@ def test_a_part_that_is_unknown_is_a_clear_error_which_rollback_serving_and_trai
     workspace = Workspace.at(stored / "workspace")
     pipeline, served = workspace.existing("sales-auto"), LiveModels(workspace)
     assert served.refresh()["sales-auto"].current().version == 1
-    pipeline.promote(train().version)
+    pipeline.decide.promote(train().version)
     with_model_text(pipeline.folder / "models/0002", old, new)
     with pytest.raises(InputError, match=f"Version 2 of sales-auto cannot be loaded.*{said}.*rollback"):
         pipeline.load_model()
@@ -91,7 +91,7 @@ def test_a_part_that_is_unknown_is_a_clear_error_which_rollback_serving_and_trai
     assert cached.current().version == 1 and said in cached.problem
     again = train()
     assert (again.status, again.live_version) == ("rejected", 2) and said in again.message
-    assert pipeline.rollback().version == 1
+    assert pipeline.decide.roll_back().change.after.version == 1
 
 
 def stored_classes(base=Stored):

@@ -120,6 +120,16 @@ class FittedSeriesModel(Stored):
             table[name] = pd.to_datetime(table[name].astype(float), unit="s")
         return table
 
+    def with_threshold(self, threshold: float) -> FittedSeriesModel:
+        """It gives the same scores."""
+        rise = threshold - self.threshold
+        return replace(
+            self,
+            supervision=replace(self.supervision, shift=self.supervision.shift + rise),
+            history=replace(self.history, excess=self.history.excess - rise),
+            alone=self.alone.with_threshold(self.alone.threshold + rise),
+        )
+
     def warm_up(self) -> None:
         self.alone.warm_up()
         keys = dict(

@@ -158,9 +158,9 @@ def _supervise(
     line, everything = fit.line, np.arange(len(is_anomaly))
     is_start = is_anomaly & (line.is_first | ~np.roll(is_anomaly, 1))
     events, is_wanted = int(is_start.sum()), bool(goal.precision or goal.recall)
-    if is_wanted and not events:
+    if is_wanted and not events and goal.needs_labels:
         raise InputError(NEEDS_LABELS)
-    if events < LEAST_EVENTS and not is_wanted:
+    if events < LEAST_EVENTS and not (is_wanted and events):
         why = f"the labels have only {counted(events, 'event')}" if events else "there are no labelled anomalies"
         curve = sweep(is_anomaly, line.readings.excess + fit.scorer.limit) if events else None
         return Supervision(), curve, f"for a false-alarm rate of {100 * goal.false_alarm_rate:g}%, as {why}"

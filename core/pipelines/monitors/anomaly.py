@@ -9,12 +9,12 @@ from ...anomaly.series.episodes import Episode, rows_within
 from ...anomaly.series.model import ALONE, AnyAnomalyModel, FittedSeriesModel
 from ...errors import counted, listed
 from ...metrics.comparison import FEW_OF_A_CLASS, FEW_UNITS
-from ...metrics.measures import Positives, share_of
+from ...metrics.measures import Measure, Positives, share_of
 from ...tables.labels import to_flags
 from ...tables.names import match_names
 from ..anomaly_measures import RUN_ROWS, SURGE, has_surged, in_time, labelled_measures, stray_alarms
 from ..episode_log import as_episode
-from .base import UNKNOWN_SHARE, Monitor, ScoredBatch, Signals, Watched
+from .base import SEGMENT_ROWS, UNKNOWN_SHARE, Monitor, ScoredBatch, Signals, Watched
 
 
 class AnomalyMonitor(Monitor[AnyAnomalyModel]):
@@ -38,15 +38,29 @@ class AnomalyMonitor(Monitor[AnyAnomalyModel]):
         found = replace(found, metrics={"alarm_rate": float(flagged.mean())} | found.metrics if len(flagged) else {})
         flags = _flags(version, batch)
         truth = flags[rows := ~np.isnan(flags)] == 1
+        scores = found.scores["anomaly_score"].to_numpy()
+
+        def alarms_among(mask: np.ndarray) -> Measure | None:
+            own = mask & batch.is_new
+            return (
+                share_of("alarm rate", scores > model.threshold, own, None, higher=False)
+                if own.sum() >= SEGMENT_ROWS
+                else None
+            )
+
+        def auc_among(mask: np.ndarray) -> Measure | None:
+            own = mask[rows]
+            return Positives(truth[own]).roc_auc(scores[rows][own]) if own.sum() >= SEGMENT_ROWS else None
+
         if truth.all() or not truth.any():
-            return found
+            return replace(found, lead_among=alarms_among)
         positives = Positives(truth)
         if is_series:
             entities, times = model.columns.entities_and_times(batch.frame[rows])
             positives = in_time(truth, pd.factorize(entities)[0], times)
-        realised = labelled_measures(positives, found.scores["anomaly_score"].to_numpy()[rows], model.threshold)
+        realised = labelled_measures(positives, scores[rows], model.threshold)
         is_conclusive = len(truth) >= FEW_UNITS and truth.sum() >= FEW_OF_A_CLASS
-        return replace(found, realised=realised, is_conclusive=bool(is_conclusive))
+        return replace(found, realised=realised, is_conclusive=bool(is_conclusive), lead_among=auc_among)
 
 
 def _flags(version: Watched, batch: ScoredBatch) -> np.ndarray:

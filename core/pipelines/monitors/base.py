@@ -1,6 +1,7 @@
 """Check a live model on a new batch: drift, what its kind watches, and its quality where there are labels."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, cast
 
@@ -22,12 +23,16 @@ from ...validation.calendars import time_column
 from ...validation.contract import ColumnTerms, anomaly_labels
 from ...validation.monitoring import drift_from, hourly_spans, in_their_cycle
 from ...validation.profile import Profile, profile_batch
+from ...validation.statistics import rows_by_label
 from ..alerts import Alert
 from ..episode_log import EpisodeLog
 from ..fitted_model import FittedModel
+from ..result import SegmentScore
 from ..stored_version import StoredVersion
 
 PROFILED_ROWS = 10_000
+# So many segments get a score of their own, if each has so many rows.
+SCORED_SEGMENTS, SEGMENT_ROWS = 24, 20
 # Retrain when this share of the model's columns has drifted.
 DRIFTED_SHARE = 0.3
 # Or when this share of the new rows has a user, an item or a series that it does not know.
@@ -93,9 +98,23 @@ class Signals:
     # Its measures on the rows that are new to it, and whether the first may be held against its own test.
     realised: tuple[Measure, ...] = ()
     is_conclusive: bool = False
+    # The first of those measures, on those of its rows that are in a mask of the batch. None if they are too few.
+    lead_among: Callable[[np.ndarray], Measure | None] = lambda _: None
     # Of a model of series.
     judged: Judgement | None = None
     episodes: EpisodeLog | None = None
+
+    def by_segment(self, version: int, labels: pd.Series) -> list[SegmentScore]:
+        """In the largest segments of one of the batch's columns."""
+        scores, largest = [], sorted(rows_by_label(labels).items(), key=lambda each: -len(each[1]))[:SCORED_SEGMENTS]
+        for label, rows in largest:
+            if (own := self.lead_among(np.isin(np.arange(len(labels)), rows))) and np.isfinite(own.value):
+                scores.append(
+                    SegmentScore(
+                        segment=(str(labels.name), label), version=version, measure=own.key, realised=own.value
+                    )
+                )
+        return scores
 
     def against(self, live: Signals) -> str:
         """How these compare with the live model's on the same rows, in words."""

@@ -1,15 +1,18 @@
 """Watch a predictor: its measures where the target has arrived, and whether the labels can be trusted."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...metrics.comparison import FEW_UNITS
+from ...metrics.measures import Measure
 from ...predict.model import FittedPredictor
 from ...tables.names import match_names
 from ...tables.periods import to_order
 from ...tables.values import positions_in, to_numbers, to_text
 from ..label_checks import Labelled, LabelProfile, every_stretch, label_doubt
-from ..predictor_measures import in_classes, measures_of
-from .base import Monitor, ScoredBatch, Signals, Watched
+from ..predictor_measures import in_classes, loss_of, measures_of
+from .base import SEGMENT_ROWS, Monitor, ScoredBatch, Signals, Watched
 
 
 class PredictorMonitor(Monitor[FittedPredictor]):
@@ -39,6 +42,10 @@ class PredictorMonitor(Monitor[FittedPredictor]):
             labelled, [name for name in then.strengths if name in batch.frame], estimates, stretches, then
         )
         realised = measures_of(model, estimates, labelled.target, classes)
-        return Signals(
-            scores, doubts=(doubt,) * bool(doubt), realised=realised, is_conclusive=len(estimates) >= FEW_UNITS
-        )
+
+        def lead_among(mask: np.ndarray) -> Measure | None:
+            own = mask[rows]
+            return loss_of(estimates[own], labelled.target[own]) if own.sum() >= SEGMENT_ROWS else None
+
+        found = Signals(scores, doubts=(doubt,) * bool(doubt), realised=realised, lead_among=lead_among)
+        return replace(found, is_conclusive=len(estimates) >= FEW_UNITS)

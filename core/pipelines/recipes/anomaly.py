@@ -9,7 +9,7 @@ import pandas as pd
 from ...anomaly.features import Features
 from ...anomaly.model import FittedAnomalyModel
 from ...anomaly.series.model import AnyAnomalyModel
-from ...anomaly.training import AnomalyData, ThresholdTarget, learn_features, train
+from ...anomaly.training import AnomalyData, learn_features, train
 from ...config.pipelines import AnomalyConfig
 from ...errors import listed
 from ...numeric.sampling import sample_rows
@@ -94,7 +94,7 @@ class AnomalyRecipe(AnomalyTesting[FittedAnomalyModel, AnomalySelection]):
 
     def fit(self, parts: Split, selection: AnomalySelection) -> Fitted[FittedAnomalyModel]:
         config, examples = self.config, self._examples(parts)
-        goal = ThresholdTarget(config.false_alarm_rate, config.precision, config.recall)
+        goal = self.threshold_target
         tested, _, notes = train(examples, selection.features, config.method, goal, config.seed)
         final = tested
         if self.roles.time:

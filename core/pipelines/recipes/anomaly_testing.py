@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ...anomaly.series.model import AnyAnomalyModel, FittedSeriesModel
+from ...anomaly.training import ThresholdTarget
 from ...config.pipelines import AnomalyConfig
 from ...errors import InputError, counted, listed, private
 from ...metrics.comparison import FEW_OF_A_CLASS, STANDARD_ERRORS
 from ...metrics.measures import Measure, Positives, chance_level, share_of
-from ...metrics.thresholds import class_weights
+from ...metrics.thresholds import class_weights, operating_points
 from ...numeric.sampling import sample_rows
 from ...splitting import TEST, Split, newest_with_events, parts_by_hash, parts_by_time, row_keys
 from ...tables.encoding import learn_encoder
@@ -40,6 +41,11 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         """1 for an anomaly, 0 for a normal row and NaN for one with no label."""
         name = self.roles.label
         return to_flags(frame[name], self.context.anomaly_labels.get(name)) if name else np.full(len(frame), np.nan)
+
+    @property
+    def threshold_target(self) -> ThresholdTarget:
+        config, is_strict = self.config, not self.context.follows_a_choice
+        return ThresholdTarget(config.false_alarm_rate, config.precision, config.recall, needs_labels=is_strict)
 
     def entities(self, frame: pd.DataFrame) -> np.ndarray:
         return pd.factorize(frame[self.roles.group])[0] if self.roles.group else np.zeros(len(frame), int)
@@ -121,7 +127,8 @@ class AnomalyTesting[Model: AnyAnomalyModel, Selected: Selection](Recipe[Anomaly
         scores, positives = self.scores_of(model, parts, rows), self.positives(parts, rows)
         if positives.truth.all():
             return Assessment({}, None, None)
-        found = Assessment({}, None, None, estimates=scores)
+        points = operating_points(positives.truth, scores, model.threshold, positives.weights)
+        found = Assessment({}, None, None, estimates=scores, thresholds=points)
         if not self._has_test_anomalies(parts):
             return self._assess_unlabelled(found, model, parts, rows)
         measures, count = labelled_measures(positives, scores, model.threshold), int(positives.truth.sum())

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ...config.pipelines import RetrainConfig
+from ...errors import counted
 from ...metrics.comparison import QUALITY_LOST
 from ...metrics.measures import Measure
+from ...metrics.operating_point import OperatingPoint
 from ...numeric.progress import silent
 from ...predict.diagnosis import Diagnosis
 from ...selection.select import SelectionResult
@@ -105,6 +107,16 @@ class Assessment:
     signal: Measure | None = None
     # For a metric, where it is expected on the next period's rows.
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # The metrics that are of the newest test rows alone, with how many those are.
+    of_newest: dict[str, int] = field(default_factory=dict)
+    # For a model that flags rows: what other thresholds would do.
+    thresholds: tuple[OperatingPoint, ...] = ()
+
+    def rows_behind(self, metric: str) -> str:
+        """In words."""
+        if metric in self.of_newest:
+            return f"the newest {counted(self.of_newest[metric], 'test row')}"
+        return counted(self.scores.count, f"test {self.scores.unit}") if self.scores and metric != "threshold" else ""
 
 
 @dataclass(frozen=True)
@@ -137,6 +149,8 @@ class RunContext:
     batches: np.ndarray | None = None
     episodes: EpisodeLog = field(default_factory=EpisodeLog)
     load_live: Callable[[], FittedModel | None] = lambda: None
+    # The options for the threshold are those that follow from a person's choice of one.
+    follows_a_choice: bool = False
 
     def batches_of(self, frame: pd.DataFrame) -> np.ndarray:
         return np.zeros(len(frame), int) if self.batches is None else self.batches[frame.index]
@@ -203,6 +217,7 @@ class Recipe[Config: RetrainConfig, Model: FittedModel, Parts: Split, Selected: 
         """With the `forecast` from these test rows."""
         claims = self.arrivals(parts).forecast(rows, measured, weight)
         metrics = claims.metrics | {key: value for key, value in found.metrics.items() if key not in claims.metrics}
+        found = replace(found, of_newest=dict.fromkeys(claims.metrics, claims.newest) if claims.newest else {})
         return replace(found, metrics=metrics, intervals=claims.intervals, cautions=found.cautions + claims.cautions)
 
     def review(self, parts: Parts, fitted: Fitted[Model], live: StoredVersion | None) -> Review:

@@ -9,6 +9,7 @@ import pandas as pd
 from ...config.pipelines import PredictorConfig
 from ...errors import InputError, counted, private, quoted
 from ...metrics.measures import Measure
+from ...metrics.thresholds import operating_points
 from ...outliers.training_rows import outliers_among
 from ...predict.diagnosis import STUDIED_ROWS, diagnose
 from ...predict.method import TrainingSet
@@ -227,6 +228,10 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
             return measures_of(model, estimates[own], truth[own], classes, together)
 
         found = self.claiming(found, parts, rows, measured)
+        if len(classes) == 2 and (is_positive := truth == model.positive).any():
+            found = replace(
+                found, thresholds=operating_points(is_positive, estimates[:, model.positive], model.threshold)
+            )
         more = {f"baseline_{baseline.key}": baseline.value}
         more |= {} if classes else {"r2": 1 - found.metrics["rmse"] ** 2 / (truth.var() or np.nan)}
         return replace(found, metrics=found.metrics | more)

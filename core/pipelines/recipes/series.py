@@ -11,7 +11,6 @@ from ...anomaly.series.columns import COUNTS_UP, counters_among, entities_in, fi
 from ...anomaly.series.episodes import BEYOND, rows_within
 from ...anomaly.series.model import AnyAnomalyModel, FittedSeriesModel
 from ...anomaly.series.training import RECENT_DAYS, RECENT_STEPS, SeriesData, SeriesFit, train_series
-from ...anomaly.training import ThresholdTarget
 from ...config.pipelines import AnomalyConfig
 from ...errors import InputError, counted, listed, quoted
 from ...metrics.measures import Measure
@@ -165,9 +164,7 @@ class SeriesRecipe(AnomalyTesting[FittedSeriesModel, Selection]):
             config.outliers != "none",
             learns_labels,
         )
-        return train_series(
-            data, ThresholdTarget(config.false_alarm_rate, config.precision, config.recall), config.seed
-        )
+        return train_series(data, self.threshold_target, config.seed)
 
     def false_alarms(
         self, model: FittedSeriesModel, parts: Split, rows: np.ndarray, scores: np.ndarray

@@ -39,7 +39,7 @@ class Shop:
         return pd.read_csv(self.out)
 
     def decide(self, action, **which):
-        self.pipeline.carry_out(proposal := self.pipeline.propose(action, **which))
+        self.pipeline.decide.carry_out(proposal := self.pipeline.propose(action, **which))
         return " ".join(line for lines in proposal.changes.values() for line in lines)
 
     @staticmethod

@@ -58,7 +58,7 @@ class Store:
         return [(id, status, price and float(price), pd.Timestamp(time)) for id, status, price, time in rows]
 
     def decide(self, action, **which):
-        self.pipeline.carry_out(self.pipeline.propose(action, **which))
+        self.pipeline.decide.carry_out(self.pipeline.propose(action, **which))
 
     @staticmethod
     def mark(result, decision, **cells):

@@ -1,0 +1,75 @@
+"""The quarantined rows of a flow's last run, and a person's decisions on them, which are saved as any others are."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from ..core.errors import InputError
+from ..core.ledger.reviewing import QuarantinedRows, beside_ledger
+from ..core.tables.csv_text import csv_blocks
+from ..core.validation.contract import Contract
+from .contracts import ContractStore
+from .decision_files import decided_in, text_of
+from .folders import PipelineFolder
+from .journal import RowDecisions, check_stamp, stamp_of
+from .runs import PASSED, QUARANTINE, Manifest, RunStore
+from .state import Pointer
+from .store import Store
+
+
+@dataclass(frozen=True)
+class RowReview:
+    flow: str
+    run: str
+    rows: QuarantinedRows
+    stamp: str
+
+
+def _rows(store: Store, manifest: Manifest, contract: Contract) -> QuarantinedRows:
+    cells = text_of(store, f"runs/{manifest.result.run}/{QUARANTINE}")
+    return beside_ledger(cells, contract.ledger, contract.terms.reading, decided_in(store, manifest))
+
+
+def _last_passed(pipeline: PipelineFolder, flow: str) -> tuple[Manifest, str]:
+    """With a stamp of that run, its files, and the flow's contract."""
+    state = Pointer(pipeline).read()
+    if not (manifest := RunStore(pipeline).latest(state.runs, PASSED).get(flow)):
+        raise InputError(f"No run of {flow} has passed the gate, so {pipeline.name} has no quarantine to review.")
+    files = sorted((name, info.tag) for name, info in pipeline.store.files(f"runs/{manifest.result.run}").items())
+    return manifest, stamp_of(manifest.result.run, files, flow in state.flows and state.flows[flow].memory)
+
+
+def review_of(pipeline: PipelineFolder, flow: str) -> RowReview:
+    manifest, stamp = _last_passed(pipeline, flow)
+    contract = ContractStore(pipeline, flow).without_rows()
+    return RowReview(flow, manifest.result.run, _rows(pipeline.store, manifest, contract), stamp)
+
+
+def held_rows(pipeline: PipelineFolder, flow: str, block: int, contract: Contract) -> QuarantinedRows | None:
+    """From the latest run that listed any of them."""
+    for manifest in reversed(RunStore(pipeline).finished(flow).values()):
+        result = manifest.result
+        if result.status != "unchanged" and any((each.flow, each.id) == (flow, block) for each in result.open_blocks):
+            rows = _rows(pipeline.store, manifest, contract)
+            if (held := rows.facts["block"] == block).any():
+                return rows.where(held)
+    return None
+
+
+def _write(store: Store, name: str, lines: pd.DataFrame) -> None:
+    store.write(name, b"".join(map(bytes, csv_blocks([lines], ","))))
+
+
+def save_decisions(pipeline: PipelineFolder, review: RowReview, lines: pd.DataFrame) -> RowDecisions:
+    name = f"runs/{review.run}/decisions-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
+    with Pointer(pipeline).held():
+        check_stamp(review.stamp, _last_passed(pipeline, review.flow)[1], pipeline.name)
+        _write(pipeline.store, name, lines)
+    return RowDecisions(file=name)
+
+
+def clear_decisions(pipeline: PipelineFolder, change: RowDecisions) -> None:
+    """The file stays, as only its cleared lines tell the ledger that they were taken back."""
+    with Pointer(pipeline).held():
+        _write(pipeline.store, change.file, text_of(pipeline.store, change.file).assign(decision=""))
