@@ -19,6 +19,7 @@ from .. import flows
 from ..core.config.form import without_blanks
 from ..core.config.pipelines import CONFIGS
 from ..core.errors import InputError
+from ..core.form_layout import shorten
 from ..core.report.commands import CONSOLE, pipeline_page
 from ..storage.workspace import Workspace
 from ..tasks.events import resource_of
@@ -57,12 +58,15 @@ def _wanted(path: str, file: PipelineFile) -> Wanted:
         ]
     try:
         options = {"parameters": {"config": served.options}, "schedules": _schedules(served), "triggers": triggers}
-        return Wanted(_deployment(file.config.flow, name, pipeline_page(name), concurrency_limit=1, **options), served)
+        deployment = _deployment(file.config.flow, name, pipeline_page(name), concurrency_limit=1, **options)
     except ValueError:
         raise InputError(
             f'{path}: the schedule must be a cron expression such as "0 2 * * *" or a number of seconds, '
             "and the timezone a name such as Europe/Paris."
         ) from None
+    form = deployment._parameter_openapi_schema = deployment._parameter_openapi_schema.model_copy(deep=True)
+    shorten(form.definitions[type(file.config).__name__], served.options)
+    return Wanted(deployment, served)
 
 
 def deployments_of(files: Mapping[str, PipelineFile]) -> list[Wanted]:

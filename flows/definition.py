@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from ..core.config.addresses import redacted
 from ..core.config.checking import validated
 from ..core.errors import InputError
-from ..core.pipelines.result import Blocked, RunResult
+from ..core.pipelines.result import Blocked, NotPromoted, RunResult
 from ..core.report.commands import in_workspace
 from ..storage.workspace import Workspace
 from ..tasks.deployed import end_with_up, options_of_run
@@ -37,14 +37,16 @@ def state_of(result: RunResult, workspace: str) -> State:
     if result.status == "blocked":
         return Failed(name="Blocked", message=message, data=Blocked(result))
     if result.status == "rejected":
-        return Cancelled(name="Waiting" if result.waiting else "Rejected", message=message, data=result)
+        return Cancelled(name="Waiting" if result.waiting else "Rejected", message=message, data=NotPromoted(result))
     return Completed(name="Completed" if result.status == "ok" else "Unchanged", message=message, data=result)
 
 
 def result_of(state: State) -> Any:
     """What a flow's run returns or raises. Prefect alone would raise for a candidate that was not promoted."""
-    result = state.result(raise_on_failure=False)
-    return result if isinstance(result, RunResult) else state.result()
+    try:
+        return state.result()
+    except NotPromoted as ending:
+        return ending.result
 
 
 class PipelineFlow(Flow[..., Any]):

@@ -66,6 +66,8 @@ class Card(BaseModel):
     rejected: bool = False
     metrics: dict[str, float | None]
     intervals: dict[str, tuple[float, float]] = {}
+    # The rows behind those, in words.
+    tested_on: str = "its test rows"
     # The name and value of its lead measure in its own test, and the standard error.
     own_score: tuple[str, float] | None
     own_error: float | None = None

@@ -8,7 +8,7 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 
 from ..core.errors import InputError, without_values
-from ..core.pipelines.result import Blocked
+from ..core.pipelines.result import RunEnding
 from .privacy import outward
 
 progress = logging.getLogger("sluicegate.progress")
@@ -37,10 +37,8 @@ def publish(pipeline: str, topic: str, markdown: str) -> None:
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """A block or bad input is an answer, and its message says all."""
-    if record.exc_info and isinstance(record.exc_info[1], Blocked | InputError):
-        record.exc_info = None
-    return True
+    """A verdict or bad input is an answer, which the run's last state gives. Prefect would log it as a fault."""
+    return not (record.exc_info and isinstance(record.exc_info[1], RunEnding | InputError))
 
 
 for _name in ("task_runs", "flow_runs", "engine"):

@@ -165,6 +165,7 @@ def promote(
         rejected=not verdict.promoted,
         metrics=finite(assessment.metrics),
         intervals=assessment.intervals,
+        tested_on=assessment.rows_behind(lead.key) if lead else "no rows",
         labels=labels and labels.model_dump(),
         own_score=(lead.name, lead.value) if lead else None,
         own_error=lead.standard_error if lead else None,

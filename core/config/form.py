@@ -1,11 +1,8 @@
-"""The options as Prefect's form shows them, and as it hands them back."""
+"""What Prefect's form may hand back, and what that means as options."""
 
 from typing import Any
 
 from .addresses import SECRET_NAMES
-
-# These come first, in this order. The options of reading come last.
-USUAL = ("source", "name", "out", "target", "label", "items", "time", "key", "method", "action", "force", "notify")
 
 WRITTEN_PASSWORD = (
     r"://[^/:@]*:(?![0-9]+/|(\$\{[^}]*\}|x-oauth-basic)@)[^?]+@|https?://[^/:@?#$]+(:|:x-oauth-basic)?@"
@@ -17,19 +14,6 @@ NO_PASSWORD: dict[str, Any] = {
     "if": {"type": "string", "pattern": WRITTEN_PASSWORD},
     "then": {"const": "An address with ${VARIABLE} or ${block:name} in place of its password or token"},
 }
-
-
-def as_form(schema: dict[str, Any]) -> None:
-    """Put the usual fields first, and make an optional one a plain field, where it would have a tab for None."""
-    order = sorted(schema["properties"], key=lambda name: ((*USUAL, name).index(name), name == "read"))
-    for position, name in enumerate(order):
-        field = schema["properties"][name]
-        kinds = [kind for kind in field.get("anyOf", ()) if kind != {"type": "null"}]
-        if len(kinds) == 1 and field.get("default") is None:
-            field = {
-                key: value for key, value in (kinds[0] | field).items() if key not in ("anyOf", "default", "minLength")
-            }
-        schema["properties"][name] = field | {"position": position}
 
 
 def without_blanks(options: dict[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from .. import anomaly, outliers, predict, recommend, selection
+from ..form_layout import as_form
 from ..parameters import Criterion, Feedback, Share, SourceIs, Task
 from ..tables.options import ReadOptions
 from .addresses import default_name, is_database, redacted
 from .events import NOTIFIED_BY_DEFAULT, Event
-from .form import NO_PASSWORD, as_form
+from .form import NO_PASSWORD
 from .spans import bounds_of
 
 if TYPE_CHECKING:

@@ -168,15 +168,26 @@ class RunResult(BaseModel):
         return self.model_copy(update={"next_step": f"Retraining: {retraining}", "live_version": live_version})
 
 
-class Blocked(Exception):
-    """The gate stopped the run. Prefect records its text, so only its `result` quotes any value."""
+class RunEnding(Exception):
+    """How Prefect is told of a run that did not succeed. It records the text, so only `result` quotes any value."""
 
     def __init__(self, result: RunResult) -> None:
         super().__init__(result)
         self.result = result
 
     def __str__(self) -> str:
-        return without_values(f"{self.result.message}\n{self.result.next_step}")
+        return without_values(self.result.message)
 
     def __repr__(self) -> str:
-        return f"Blocked({str(self)!r})"
+        return f"{type(self).__name__}({str(self)!r})"
+
+
+class Blocked(RunEnding):
+    """The gate stopped the run."""
+
+    def __str__(self) -> str:
+        return without_values(f"{self.result.message}\n{self.result.next_step}")
+
+
+class NotPromoted(RunEnding):
+    """The candidate is not live. A flow that is called returns the `result` instead."""

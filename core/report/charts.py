@@ -52,6 +52,12 @@ class Chart:
         return [(y, label) for label, y in ({middle: self.y((low + high) / 2)} | labels).items()]
 
     @property
+    def span(self) -> tuple[str, str]:
+        """When the first and the last point are from: their days, or within one day their times too."""
+        first, last = (self.points[at].when.partition(",")[0] for at in (0, -1))
+        return (first, last[11:] or last) if first[:10] == last[:10] else (first[:10], last[:10])
+
+    @property
     def line(self) -> str:
         return " ".join(f"{self.x(place)},{self.y(each.value)}" for place, each in enumerate(self.points))
 

@@ -28,7 +28,9 @@ def history_charts(results: Results) -> list[Chart]:
     series, has_flows = defaultdict(list), len({result.flow for _, result in results}) > 1
     for started, result in (each for each in results if each[1].status != "unchanged"):
         values = {"rows in": result.rows_in, "rows quarantined": result.rows_quarantined}
-        values |= {name_of(name): value for name in TRENDING if (value := result.metrics.get(name)) is not None}
+        # What `monitor` realised has its chart beside the claim.
+        shown = result.metrics | {each.measure: None for each in result.claims if result.flow == "monitor"}
+        values |= {name_of(name): value for name in TRENDING if (value := shown.get(name)) is not None}
         for name, value in values.items():
             series[result.flow, name].append(_point(started, result, value))
     return [

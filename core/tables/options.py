@@ -4,11 +4,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from ..form_layout import as_form
+
 
 class ReadOptions(BaseModel):
     """How to read the source. Leave these empty unless `sluicegate inspect` shows a wrong guess."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True, json_schema_extra=as_form
+    )
 
     format: Literal["csv", "excel", "parquet", "json"] | None = Field(
         default=None, description="The file format, if its name and content mislead."

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import threading
@@ -104,3 +105,16 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
             timeout=200,
         )
         assert done.returncode == 0 and "passed" in done.stdout, done.stdout[-3000:] + done.stderr[-1000:]
+
+
+def test_the_docs_page_loads_nothing_from_outside_and_its_samples_succeed(serve, page):
+    page.goto(f"{serve().base_url}/docs")
+    page.locator(".opblock").first.wait_for()
+    operations = page.locator(".opblock").filter(has_text=re.compile("/models/(churn|films|pumps)/")).all()
+    assert len(operations) == 5
+    for operation in operations:
+        operation.locator(".opblock-summary-control").click()
+        with page.expect_response("**/models/**") as answer:
+            operation.get_by_role("button", name="Execute").click()
+        assert answer.value.status == 200 and answer.value.json()["results"]
+    assert not page.outside and not page.errors

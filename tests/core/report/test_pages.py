@@ -1,10 +1,15 @@
 """Each kind of page, in a real browser."""
 
+import shlex
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pytest
+from sluicegate.core.errors import InputError
 from sluicegate.core.report.markdown import table
+from sluicegate.core.report.plots import new_axes, picture
 
 HOSTILE = '<img src="http://example.org/x" onerror="window.ran=1"> $_$'
 
@@ -29,6 +34,9 @@ def test_each_model_has_its_evidence_and_the_workspace_links_to_it(page, cli, li
             "Precision against recall",
             "path of the",
             "100%",
+            "Measured on",
+            "training rows that were held out",
+            "False alarms",
         ],
         "films": ["NDCG@10", "coverage", "diversity", "freshness", "turnover", "because you liked"],
     }
@@ -36,8 +44,8 @@ def test_each_model_has_its_evidence_and_the_workspace_links_to_it(page, cli, li
         text = open_at_phone_width(page, cli("report", name).out.strip())
         assert [word for word in ["Promoted", "Next:", *words] if word not in text] == []
     open_at_phone_width(page, cli("report").out.strip())
-    page.get_by_role("link", name="pumps").first.click()
-    assert page.title() == "pumps: ok"
+    page.locator("section").filter(has_text="pumps").get_by_role("link").first.click()
+    assert page.title() == "pumps: ok" and f"--workspace {live}" in page.inner_text("header")
 
 
 def test_markup_in_names_and_cells_stays_text(page, run, saved, cli):
@@ -59,7 +67,7 @@ def test_markup_in_names_and_cells_stays_text(page, run, saved, cli):
     assert [result.status for result in results] == ["ok", "blocked", "ok", "ok"]
     for result in results:
         assert HOSTILE in open_at_phone_width(page, result.report) and page.locator("img").count()
-    assert "rows_in" in open_at_phone_width(page, cli("report").out.strip())
+    assert "rows in" in open_at_phone_width(page, cli("report").out.strip())
     assert "<img" not in table([HOSTILE], [["[a](http://b) | c"]]) and "](" not in table(["x"], [["[a](http://b)"]])
 
 
@@ -80,3 +88,20 @@ def test_a_column_that_was_never_tried_has_no_stability(page, run, examples):
     rows = page.locator("table").filter(has_text="Stability").locator("tbody tr").all_inner_texts()
     stability = {row.split("\t")[0]: row.split("\t")[-1].strip() for row in rows}
     assert (stability["months"], stability["tickets"]) == ("", "100%")
+
+
+def test_a_failed_pipeline_is_not_ok_and_its_commands_work_as_pasted(page, steps, examples, cli, tmp_path):
+    place = tmp_path / "my work"
+    steps("clean", examples / "orders-2026-03-01.csv", workspace=str(place))
+    with pytest.raises(InputError):
+        steps("clean", "gone.csv", name="orders", workspace=str(place))
+    text = open_at_phone_width(page, cli("report", "--workspace", place).out.strip())
+    assert "orders needs attention" in text and not page.locator(".status.ok").count()
+    printed = cli(*shlex.split(page.locator("code").first.inner_text())[1:]).out
+    assert "gone.csv" in printed and f"`sluicegate status orders --workspace '{place}'`" in printed
+
+
+def test_a_plot_leaves_its_text_to_the_browser():
+    plot = picture(new_axes("价格 <b> $_$"), "")
+    assert "价格 <b> $_$" in [each.text for each in ElementTree.fromstring(plot.svg).iter()]
+    assert plot == picture(new_axes("价格 <b> $_$"), "")
