@@ -2,21 +2,24 @@
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from ..core.config.addresses import is_local, redacted
 from ..core.errors import InputError
 from ..core.ledger.decisions import DecisionFile, was_read
 from ..core.ledger.entries import Ledger
-from ..core.tables.arrow import as_series
+from ..core.tables.arrow import as_series, pc
 from ..core.tables.options import ReadOptions
 from ..core.tables.quarantine import ROW_ID, decisions_in
 from ..core.tables.sheet import Sheet, as_text
+from ..core.tables.writing import unguard_formulas
 from .fetching import fetch
 from .formats import read_sheet
 from .runs import CELLS, CHANGES, NOTABLE_ROWS, QUARANTINE, Manifest, RunStore
@@ -88,10 +91,18 @@ def read_edited(runs: RunStore, flow: str, ledger: Ledger, named: str | None) ->
     return edited
 
 
-def text_of(store: Store, name: str) -> pd.DataFrame:
-    """A quarantine or decisions file, however it was last saved. An empty cell is empty text."""
-    sheet = read_decisions(store.read(name) or b"", name)
-    return pd.DataFrame({column: as_series(as_text(cells)).fillna("") for column, cells in sheet.columns.items()})
+def text_of(store: Store, name: str, is_as_written: bool = False, ids: Sequence[str] | None = None) -> pd.DataFrame:
+    """The lines of a quarantine or decisions file, or those with these `ids`. An empty cell is empty text."""
+    content = store.read(name) or b""
+    if is_as_written:  # it has no layout to find, which takes most of the time
+        options = {"parse_options": csv.ParseOptions(newlines_in_values=True)}
+        types = dict.fromkeys(csv.open_csv(pa.py_buffer(content), **options).schema.names, pa.large_string())
+        table = csv.read_csv(pa.py_buffer(content), convert_options=csv.ConvertOptions(column_types=types), **options)
+    else:
+        table = pa.table({column: as_text(cells) for column, cells in read_decisions(content, name).columns.items()})
+    table = table if ids is None else table.filter(pc.is_in(table[ROW_ID], pa.array(ids, table[ROW_ID].type)))
+    cells = map(unguard_formulas, table.columns) if is_as_written else table.columns
+    return pd.DataFrame({column: as_series(own.fill_null("")) for column, own in zip(table.column_names, cells)})
 
 
 def decided_in(store: Store, manifest: Manifest) -> dict[str, str]:

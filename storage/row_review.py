@@ -8,9 +8,10 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.ledger.reviewing import QuarantinedRows, beside_ledger
 from ..core.tables.csv_text import csv_blocks
+from ..core.tables.quarantine import row_id
 from ..core.validation.contract import Contract
 from .contracts import ContractStore
-from .decision_files import decided_in, text_of
+from .decision_files import decided_in, saved_in, text_of
 from .folders import PipelineFolder
 from .journal import RowDecisions, check_stamp, stamp_of
 from .runs import PASSED, QUARANTINE, Manifest, RunStore
@@ -26,8 +27,12 @@ class RowReview:
     stamp: str
 
 
-def _rows(store: Store, manifest: Manifest, contract: Contract) -> QuarantinedRows:
-    cells = text_of(store, f"runs/{manifest.result.run}/{QUARANTINE}")
+def _rows(store: Store, manifest: Manifest, contract: Contract, block: int | None = None) -> QuarantinedRows:
+    """All that the run's file lists, or those that have been in one block."""
+    run, marks = manifest.result.run, contract.ledger.marks
+    is_edited = QUARANTINE in saved_in(store, run, manifest, store.files(f"runs/{run}"))
+    ids = [*map(row_id, marks["label"][marks["block"] == block].tolist())] if block else None
+    cells = text_of(store, f"runs/{run}/{QUARANTINE}", not is_edited, ids)
     return beside_ledger(cells, contract.ledger, contract.terms.reading, decided_in(store, manifest))
 
 
@@ -51,7 +56,7 @@ def held_rows(pipeline: PipelineFolder, flow: str, block: int, contract: Contrac
     for manifest in reversed(RunStore(pipeline).finished(flow).values()):
         result = manifest.result
         if result.status != "unchanged" and any((each.flow, each.id) == (flow, block) for each in result.open_blocks):
-            rows = _rows(pipeline.store, manifest, contract)
+            rows = _rows(pipeline.store, manifest, contract, block)
             if (held := rows.facts["block"] == block).any():
                 return rows.where(held)
     return None

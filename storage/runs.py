@@ -85,10 +85,10 @@ class RunStore:
         if self.has_failed(flow):
             self.store.delete(_failure(flow))
 
-    def note_failure(self, flow: str, started: datetime, message: str) -> None:
+    def note_failure(self, flow: str, started: datetime, message: str, config: dict[str, Any] | None = None) -> None:
         """A run that fails has no folder. The latest of each flow that has ever run is kept, for `status` to show."""
         if self.names(flow):
-            self.store.write(_failure(flow), document(_note(flow, started, message)))
+            self.store.write(_failure(flow), document(_note(flow, started, message) | {"config": config}))
 
     def mark(self, prefect_run: str, flow: str) -> None:
         """The marker is there while a run works, and after one was killed."""
@@ -150,6 +150,11 @@ class RunStore:
 
     def read(self, run: str, file: str) -> bytes:
         return self.store.read(f"runs/{run}/{file}") or b""
+
+    def last_options(self, flow: str) -> dict[str, Any] | None:
+        """Those of its last run, even if that failed."""
+        failed = next((each.get("config") for each in self.failures() if each["flow"] == flow), None)
+        return failed or ((last := self.last(flow)) and last.config)
 
     def _manifest(self, run: str) -> Manifest | None:
         if run not in (known := self.pipeline.manifests):

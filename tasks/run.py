@@ -134,9 +134,13 @@ class Run(Generic[Config]):
 
     @property
     def anchored_config(self) -> dict[str, Any]:
-        """The options with absolute paths, so that they can be run again from any folder."""
-        options = self.config.model_dump(mode="json")
-        return options | {key: anchored(options[key], Path.cwd()) for key in self.config.paths if options.get(key)}
+        return _anchored(self.config)
+
+
+def _anchored(config: PipelineConfig) -> dict[str, Any]:
+    """The options with absolute paths, so that they can be run again from any folder."""
+    options = config.model_dump(mode="json")
+    return options | {key: anchored(options[key], Path.cwd()) for key in config.paths if options.get(key)}
 
 
 @contextmanager
@@ -186,7 +190,7 @@ def _recorded(config: Config, pipeline: Pipeline, state: State) -> Iterator[Run[
         was_started, is_recorded, cause = is_recorded, False, in_full(error)
         with suppress(InputError):
             reason = str(cause) if isinstance(cause, InputError) else "".join(format_exception(cause, limit=-3))
-            runs.note_failure(config.flow, datetime.now(UTC), f"Failed: {reason}")
+            runs.note_failure(config.flow, datetime.now(UTC), f"Failed: {reason}", _anchored(config))
             is_recorded = was_started and not isinstance(error, httpx.HTTPError)
         raise
     finally:

@@ -1,5 +1,6 @@
 """The console as an application, which shares the address of the Prefect server."""
 
+import gc
 import threading
 from importlib import import_module
 from typing import Any
@@ -38,6 +39,7 @@ def _warm_up() -> None:
         import_module(f"...{name}", __package__)
     for name in TEMPLATES.list_templates(["jinja"]):
         TEMPLATES.get_template(name)
+    gc.freeze()  # or each full collection would hold a page up while it walks the libraries
 
 
 def create_console(workspace: Workspace, prefect: PrefectApi, password: str) -> FastAPI:

@@ -107,10 +107,10 @@ class PrefectApi:
 
     def start(self, pipeline: Pipeline, flow: str) -> str:
         """Run the flow's deployment, or with none its last run's options. Returns the id of the run."""
-        ids, last, body = self.ids(), pipeline.last_runs().get(flow), {}
+        ids, last, body = self.ids(), pipeline.runs.last_options(flow), {}
         if not (id := ids.get((flow, pipeline.name))) and last and (id := ids.get((flow, BY_HAND))):
             own = {"name": pipeline.name, "workspace": None, "force": False}
-            body = {"parameters": {"config": {k: v for k, v in (last.config | own).items() if v is not None}}}
+            body = {"parameters": {"config": {k: v for k, v in (last | own).items() if v is not None}}}
         if not (run := id and self._ask(f"/deployments/{id}/create_flow_run", body)):
             raise InputError(f"Prefect has no deployment to run {flow} with. Start `sluicegate up` again.")
         return run["id"]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress, repeat
 from typing import Any
 
@@ -76,13 +76,20 @@ def has_changed(marks: np.ndarray, columns: Iterable[Columns]) -> np.ndarray:
     return np.fromiter(moved, bool, len(marks))
 
 
-def cause_of(mark: np.void) -> tuple[str, Columns]:
-    """The kind of reason for which a row is set aside, and the columns that it is about. It names no value."""
-    if mark["decision"] == "drop":
-        return DROPPED, ()
-    if mark["fault"] or (mark["doubt"] and mark["doubted_by"] != OUTLIER):
-        return "a written rule or an unreadable value" if mark["fault"] else "a learned rule", unpack(mark["about"])
-    return (f"block {mark['block']}", ()) if mark["block"] and not mark["doubt"] else (OUTLIER, unpack(mark["about"]))
+def causes_of(marks: np.ndarray) -> list[tuple[str, Columns]]:
+    """The kind of reason for which each row is set aside, and the columns that it is about. It names no value."""
+
+    @cache
+    def cause(is_dropped: bool, has_fault: bool, doubted_by: str | None, block: int, about: str) -> tuple[str, Columns]:
+        if is_dropped:
+            return DROPPED, ()
+        if has_fault or doubted_by not in (None, OUTLIER):
+            return "a written rule or an unreadable value" if has_fault else "a learned rule", unpack(about)
+        return (f"block {block}", ()) if block and doubted_by is None else (OUTLIER, unpack(about))
+
+    doubts = np.where(marks["doubt"] == "", np.array(None), marks["doubted_by"])
+    fields = marks["decision"] == "drop", marks["fault"] != "", doubts, marks["block"], marks["about"]
+    return list(map(cause, *(each.tolist() for each in fields)))
 
 
 def blank_marks(count: int) -> np.ndarray:
@@ -266,7 +273,7 @@ class Ledger:
 
     def causes(self, positions: np.ndarray) -> Counter[tuple[str, Columns]]:
         """How many of these rows are set aside for each kind of reason, and about which columns."""
-        return Counter(map(cause_of, self.marks_at(positions)))
+        return Counter(causes_of(self.marks_at(positions)))
 
     def objecting(self, positions: np.ndarray, reasons: Iterable[str], columns: Columns, rule: str = "") -> Ledger:
         """With reasons to quarantine these rows: doubts if a learned `rule` is named, and else faults.

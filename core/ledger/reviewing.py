@@ -13,7 +13,7 @@ from ..errors import InputError, counted, private, quoted
 from ..tables.quarantine import BOOKKEEPING, ROW_ID, row_id
 from ..tables.review import NUMBER
 from ..tables.table import Reading
-from .entries import Ledger, RowVerdict, blank_marks, cause_of
+from .entries import Ledger, RowVerdict, blank_marks, causes_of
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class QuarantinedRows:
 
     @property
     def causes(self) -> list[tuple[str, int]]:
-        return Counter(self.facts["cause"]).most_common()
+        return Counter(self.facts["cause"].tolist()).most_common()
 
     def to_review(self) -> QuarantinedRows:
         return self.where((self.facts["decision"] == "") & (self.facts["block"] == 0))
@@ -87,10 +87,10 @@ def beside_ledger(cells: pd.DataFrame, ledger: Ledger, reading: Reading, pending
     """`pending` has, by row id, the decisions that no run has applied yet. A keep that did not help is none."""
     order = np.argsort(ledger.marks["at"], kind="stable")  # of marks with one label, that of a row in the source
     places = {row_id(label): slot for slot, label in zip(order.tolist(), ledger.marks["label"][order].tolist())}
-    slots = np.array([places.get(each, -1) for each in cells[ROW_ID]], int)
+    slots = np.array([places.get(each, -1) for each in cells[ROW_ID].tolist()], int)
     marks, standing = np.append(ledger.marks, blank_marks(1))[slots], np.append(ledger.standing, 0)[slots]
     blocks = {block.id: block.columns for block in ledger.book.blocks}
-    causes = [cause_of(mark) for mark in marks]
+    causes = causes_of(marks)
     held = np.where(standing == RowVerdict.HELD, marks["block"], 0)
     about = [blocks.get(block) or columns for (_, columns), block in zip(causes, held.tolist())]
     facts = {

@@ -9,6 +9,7 @@ from itertools import groupby
 from ..errors import figure
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 350, 8, 128
+MARKED_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,21 @@ class Chart:
 
     def _steps(self, field: str) -> list[list[str]]:
         """For each stretch of points that have the field, the corners of its steps."""
-        values = enumerate(getattr(each, field) for each in self.points)
-        return [
-            [f"{self.x(place + side)},{self.y(value)}" for place, value in own for side in (-0.5, 0.5)]
-            for is_missing, own in groupby(values, lambda each: math.isnan(each[1]))
-            if not is_missing
-        ]
+        stretches, place = [[]], -0.5
+        for value, alike in groupby(getattr(each, field) for each in self.points):
+            start, place = place, place + len(list(alike))
+            if math.isnan(value):
+                stretches.append([])
+            else:
+                stretches[-1] += [f"{self.x(side)},{self.y(value)}" for side in (start, place)]
+        return list(filter(None, stretches))
+
+    @property
+    def marks(self) -> list[tuple[float, float, ChartPoint]]:
+        """Where points are too many to tell apart, only those in trouble and the last."""
+        last = len(self.points) - 1
+        marked = (each for each in enumerate(self.points) if last < MARKED_POINTS or each[1].trouble or each[0] == last)
+        return [(self.x(place), self.y(point.value), point) for place, point in marked]
 
     @property
     def bands(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The statistics that the gate keeps of a batch and its segments, each on a scale on which its noise is even."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +22,7 @@ FAR_OFF, MISS = 10, 3
 
 
 def _percent(angle: float) -> str:
-    return f"{np.sin(np.clip(angle, 0, np.pi / 2)) ** 2:.0%}"
+    return f"{math.sin(min(max(angle, 0), math.pi / 2)) ** 2:.0%}"
 
 
 def _count(root: float) -> str:
@@ -29,7 +30,7 @@ def _count(root: float) -> str:
 
 
 def _size(log: float) -> str:
-    return figure(float(np.exp(np.clip(log, -700, 700))))
+    return figure(math.exp(min(max(log, -700), 700)))
 
 
 @dataclass(frozen=True)

@@ -97,9 +97,7 @@ class Expected:
         )
         peers = ~is_whole[:, 0] & (_median(self.rows[:-1])[:, 0] >= PEER_ROWS)
         pooled = (
-            np.nan_to_num(np.nanmedian(deviation[peers], axis=0))
-            if peers.any() and self.statistic.check != "absent"
-            else deviation
+            np.nan_to_num(_median(deviation[peers])) if peers.any() and self.statistic.check != "absent" else deviation
         )
         weight = np.where(is_whole, 0, POOLED)
         variance = (self.count * deviation**2 + weight * pooled**2) / np.fmax(self.count + weight, 1)
