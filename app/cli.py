@@ -78,8 +78,10 @@ def _fail(message: str, code: int) -> int:
     return code
 
 
-def _dispatch() -> int:
+def dispatch() -> int:
     """Run the command, and turn any error into a message and an exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
     try:
         code = app(prog_name="sluicegate", standalone_mode=False) or 0
         return _fail(STOPPED, code) if code == 130 else code
@@ -99,9 +101,7 @@ def _dispatch() -> int:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
-    code = _dispatch()
+    code = dispatch()
     try:
         sys.stdout.flush()
         sys.stderr.flush()

@@ -31,7 +31,7 @@ def _import_flows() -> Any:
     return import_module("..flows", __package__)
 
 
-def _set_up_client() -> None:
+def set_up_client() -> None:
     for name, value in QUIET_CLIENT.items():
         os.environ.setdefault(name, value)
     bypass_proxy()
@@ -42,7 +42,7 @@ def send_decision_events(workspace: Workspace, name: str) -> None:
 
     With neither, they wait for the pipeline's next run or for `up`.
     """
-    _set_up_client()
+    set_up_client()
     from prefect import settings
 
     if (updates := settings_for_up(workspace)) or settings.get_current_settings().api.url:
@@ -56,7 +56,7 @@ def send_decision_events(workspace: Workspace, name: str) -> None:
 @contextmanager
 def flow_runner(workspace: Workspace) -> Iterator[Callable[[PipelineConfig], RunResult]]:
     """Yield a function that runs a configuration's flow. A blocked run is a result, and bad input is raised."""
-    _set_up_client()
+    set_up_client()
     progress = logging.getLogger("sluicegate.progress")
     progress.handlers, progress.propagate = [logging.StreamHandler(sys.stderr)], False
     progress.setLevel(logging.INFO)
@@ -67,7 +67,7 @@ def flow_runner(workspace: Workspace) -> Iterator[Callable[[PipelineConfig], Run
         try:
             yield _run
         finally:
-            _drain()
+            flush_records()
 
 
 def _run(config: PipelineConfig) -> RunResult:
@@ -97,7 +97,7 @@ def recorded(state: Any) -> Any:
         raise in_full(error) from None
 
 
-def _drain() -> None:
+def flush_records() -> None:
     """Flush Prefect's queued logs and events."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
@@ -116,7 +116,7 @@ def _wait_until_recorded(flow_run_id: Any) -> None:
 
     from ..tasks.step import started_tasks
 
-    _drain()
+    flush_records()
     deadline, expected = time.monotonic() + RECORDING_SECONDS, started_tasks.pop(str(flow_run_id), 0)
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:

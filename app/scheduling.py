@@ -5,9 +5,9 @@ import json
 import os
 import signal
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+from uuid import UUID
 
 from filelock import Timeout
 
@@ -18,13 +18,12 @@ from ..storage.workspace import Workspace
 from ..tasks.console_links import CONSOLE_OF
 from .pipeline_files import PipelineFile
 from .printing import show
-from .served_files import files_of_last_time
+from .served_files import BY_HAND, files_of_last_time
 from .server import Server, address_of_up, bypass_proxy, password_of, started_server
+from .warm import WarmProcess, setting, warm_process
 
 if TYPE_CHECKING:
     from .deployments import Wanted
-
-POLL_SECONDS, RUNS_AT_ONCE = 3, 2
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def keep_up(
         remove(record)
         files, password = given or files_of_last_time(workspace), password_of(workspace)
         while True:
-            with started_server(workspace, port, full=True, password=password) as server:
+            with started_server(workspace, port, full=True, password=password) as server, warm_process() as warm:
                 server.open()
                 port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
                 _set_run_environment(server, workspace, password)
@@ -63,9 +62,14 @@ def keep_up(
                 wanted = deployments_of(files)
                 server.wait_until_ready()
                 remarks, ids = asyncio.run(_prepare(workspace, wanted, bool(given)))
-                write_text(record, json.dumps({"api_url": server.api_url, "deployments": ids}))
+                write_text(
+                    record,
+                    json.dumps(
+                        {"api_url": server.api_url, "deployments": ids, "warm": warm.address, "setting": setting()}
+                    ),
+                )
                 serving = Serving(server.api_url.removesuffix("/api"), password, files, remarks)
-                if asyncio.run(_serve(server, list(ids.values()), lambda serving=serving: on_ready(serving))):
+                if asyncio.run(_serve(server, warm, ids, lambda serving=serving: on_ready(serving))):
                     return
             show(f"The Prefect server stopped, and is being started again. See {server.log}.", error=True)
     except KeyboardInterrupt:
@@ -79,8 +83,8 @@ def _set_run_environment(server: Server, workspace: Workspace, password: str) ->
     """Point runs at this server and workspace. Each run is a process that inherits this one's environment."""
     bypass_proxy()
     os.environ.update(PREFECT_API_URL=server.api_url, PREFECT_API_AUTH_STRING=password, PREFECT_API_KEY="")
-    os.environ.update({CONSOLE_OF: workspace.root}, SLUICEGATE_WORKSPACE=workspace.root, SLUICEGATE_UP=str(os.getpid()))
-    os.environ.update(PREFECT_RUNNER_AUTO_INSTALL_DEPENDENCIES="false")
+    os.environ.update({CONSOLE_OF: workspace.root}, SLUICEGATE_WORKSPACE=workspace.root, SLUICEGATE_UP="1")
+    os.environ.update(PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED="false")
     os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
 
 
@@ -100,35 +104,30 @@ async def _prepare(workspace: Workspace, wanted: list[Wanted], are_given: bool) 
     return remarks, {name: str(each.id) for name, each in found.items()}
 
 
-async def _serve(server: Server, ids: list[str], on_ready: Callable[[], None]) -> bool:
-    """Serve the deployments. Returns True when a person stopped it, and False when the server died."""
-    from uuid import UUID
+async def _serve(server: Server, warm: WarmProcess, ids: Mapping[str, str], on_ready: Callable[[], None]) -> bool:
+    """Serve the deployments. Returns True when a person stopped it, and False when a process of its own died."""
+    from prefect import get_client
 
-    from prefect.deployments.runner import RunnerDeployment
-    from prefect.runner import Runner
+    from .runner import DeploymentRunner
 
-    class Applied(RunnerDeployment):
-        """A runner applies what it is given, which would undo people's changes."""
-
-        async def aapply(self, *_: Any, **__: Any) -> UUID:
-            return UUID(self.name)
-
-    runner = Runner("sluicegate", POLL_SECONDS, prefetch_seconds=0, limit=RUNS_AT_ONCE, pause_on_shutdown=False)
-    for each in ids:
-        await runner.aadd_deployment(Applied(name=each, flow_name=None))
-    serving, stop = asyncio.create_task(runner.start()), asyncio.Event()
-    while not (runner.started or serving.done()):
-        await asyncio.sleep(0.05)
-    loop = asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    on_ready()
-    while not (stop.is_set() or serving.done()) and server.process.poll() is None:
-        await asyncio.sleep(0.2)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with suppress(Exception):  # with no server there is nobody to tell
-        await asyncio.wait_for(runner.astop(), 40 if stop.is_set() else 3)
-    serving.cancel()
-    await asyncio.gather(serving, return_exceptions=True)
+    flows = {UUID(id): (name.partition("/")[0], name.endswith(f"/{BY_HAND}")) for name, id in ids.items()}
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    async with get_client() as client:
+        runner = DeploymentRunner(client, flows, warm.address)
+        server.on_news(lambda: loop.call_soon_threadsafe(runner.woken.set))
+        serving = asyncio.create_task(runner.serve())
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        on_ready()
+        try:
+            while not (stop.is_set() or serving.done()) and server.process.poll() is warm.process.poll() is None:
+                await asyncio.sleep(0.2)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)
+            serving.cancel()
+            await asyncio.gather(serving, return_exceptions=True)
+            if stop.is_set():
+                await runner.stop_all()
+        finally:
+            runner.kill_all()
     return stop.is_set()

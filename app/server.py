@@ -54,6 +54,17 @@ class Server:
                 raise InputError(f"The Prefect server did not start: {last[:300]} See {self.log}.")
             time.sleep(0.05)
 
+    def on_news(self, callback: Callable[[], object]) -> None:
+        """Call `callback` from a background thread whenever a run is made."""
+
+        def listen(pipe: int) -> None:
+            with suppress(RuntimeError), os.fdopen(pipe, "rb", buffering=0) as news:  # its event loop has ended
+                while news.read(4096):
+                    callback()
+
+        assert self.process.stdout
+        threading.Thread(target=listen, args=[os.dup(self.process.stdout.fileno())], daemon=True).start()
+
     def on_exit(self, callback: Callable[[], object]) -> None:
         """Call `callback` from a background thread when the server's process ends."""
         threading.Thread(target=lambda: (self.process.wait(), callback()), daemon=True).start()
@@ -128,15 +139,20 @@ def started_server(
         process.wait()
 
 
-def address_of_up(workspace: Workspace) -> str | None:
-    """The API URL of the server that `sluicegate up` runs for this workspace, or None."""
+def record_of_up(workspace: Workspace) -> dict[str, Any]:
+    """What `sluicegate up` says of itself, if it is running for this workspace."""
     if not (record := workspace.prefect / "up.json").exists():
-        return None
+        return {}
     try:
         with lock_on(workspace.prefect / ".up").acquire(timeout=0):
-            return None
+            return {}
     except Timeout:
-        return json.loads(record.read_text())["api_url"]
+        return json.loads(record.read_text())
+
+
+def address_of_up(workspace: Workspace) -> str | None:
+    """The API URL of its server."""
+    return record_of_up(workspace).get("api_url")
 
 
 def new_password() -> str:

@@ -9,10 +9,13 @@ import os
 import socket
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
-SHUTDOWN_SECONDS = 3
+from .server_pruning import prune
+
+SHUTDOWN_SECONDS, PRUNING_SECONDS = 3, 600
 
 
 def main(home: Path, port: int, workspace: str | None) -> None:
@@ -24,6 +27,7 @@ def main(home: Path, port: int, workspace: str | None) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = listener.getsockname()[1]
     print(port, flush=True)
+    os.set_blocking(news := os.dup(sys.stdout.fileno()), False)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     os.environ["PREFECT_UI_API_URL"] = "/api"
     os.environ["PREFECT_SERVER_CORS_ALLOWED_ORIGINS"] = f"http://127.0.0.1:{port},http://localhost:{port}"
@@ -34,6 +38,7 @@ def main(home: Path, port: int, workspace: str | None) -> None:
     from prefect.server.api.server import create_app
 
     from .loopback import SameSiteOnly
+    from .server_news import RunNews
     from .server_retries import RetryMiddleware
 
     if not sys.stdin.readline():
@@ -41,6 +46,7 @@ def main(home: Path, port: int, workspace: str | None) -> None:
     app: Any = create_app(ephemeral=not workspace)
     app.api_app.add_middleware(RetryMiddleware)
     if workspace:
+        app.api_app.add_middleware(RunNews, pipe=news)
         from .console.application import with_console
 
         app = with_console(app, workspace, f"http://127.0.0.1:{port}/api", os.environ["PREFECT_SERVER_API_AUTH_STRING"])
@@ -55,6 +61,12 @@ def main(home: Path, port: int, workspace: str | None) -> None:
             await startup(sockets)
         gc.freeze()
         gc.enable()
+        threading.Thread(target=keep_pruned, daemon=True).start()
+
+    def keep_pruned() -> None:
+        while True:
+            prune(home / "prefect.db")
+            time.sleep(PRUNING_SECONDS)
 
     def follow_parent() -> None:
         sys.stdin.read()

@@ -18,7 +18,7 @@ from ..core.errors import InputError
 from ..core.pipelines.result import Blocked, NotPromoted, RunResult
 from ..core.report.commands import in_workspace
 from ..storage.workspace import Workspace
-from ..tasks.deployed import end_with_up, options_of_run
+from ..tasks.deployed import options_of_run
 from ..tasks.privacy import in_full, outward, stand_in
 
 
@@ -83,7 +83,6 @@ def _returning_state(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def run(*arguments: Any, **named: Any) -> Any:
-        end_with_up()
         try:
             result = function(*arguments, **named)
         except httpx.HTTPError:

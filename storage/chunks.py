@@ -1,13 +1,11 @@
 """A local file as chunks, each of which can be read alone, in any process, and only as it was when it was cut."""
 
 import hashlib
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-import fsspec
 import numpy as np
 import pyarrow as pa
 from fsspec.utils import infer_compression
@@ -17,7 +15,7 @@ from ..core.tables.layout.text import TextLayout, text_sheet
 from ..core.tables.options import ReadOptions
 from ..core.tables.sheet import Sheet
 from ..core.tables.stacking import with_folder_columns
-from .fetching import fetch
+from .fetching import fetch, unpacked_blocks
 from .formats import SIGNATURES, as_utf8, detect_encoding, is_json, open_parquet, parquet_sheet, read_sheet
 from .listing import FolderColumns
 from .sources import options_for
@@ -87,10 +85,10 @@ def chunks_of(file: str, weight: int, options: ReadOptions, size: int, scratch: 
     if weight > 1.5 * size and (compression := infer_compression(path)) not in (None, "zip"):
         scratch.mkdir(parents=True, exist_ok=True)
         with (
-            fsspec.open(path, compression=compression) as packed,
+            Path(path).open("rb") as packed,
             (copy := scratch / hashlib.sha256(path.encode()).hexdigest()).open("wb") as plain,
         ):
-            shutil.copyfileobj(packed, plain)  # pyright: ignore[reportArgumentType]
+            plain.writelines(unpacked_blocks(packed, compression))
         path, weight = str(copy), copy.stat().st_size
     head = _bytes(path, 0, HEAD_BYTES) if weight > 1.5 * size else b""
     in_json = is_json(head, file, options)

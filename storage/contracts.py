@@ -16,6 +16,7 @@ from ..core.ledger.register import FIELDS, Register
 from ..core.pipelines.result import BlockSummary
 from ..core.validation.contract import Contract, History, Pending, Suite, Terms
 from ..core.validation.edits import merge
+from ..core.validation.holds import unpublished_and_absent
 from ..core.validation.learn import blank_contract
 from . import format_1
 from .atomic import json_text, parse_json, read_json
@@ -27,6 +28,8 @@ from .replica import Cursor
 from .state import FlowState, Pointer
 
 TABLES = {"marks": MARK, "lines": LINE, "losses": LOSS}
+# Of a contract's history. Older ones go too only if they merely followed the data.
+KEPT_VERSIONS = 100
 
 
 class Memory(BaseModel):
@@ -175,6 +178,9 @@ class ContractStore:
             version=version,
             memory=self.files.put(memory.model_dump_json().encode()),
             open_blocks=summaries(contract, self.flow),
+            released_absent=unpublished_and_absent(contract.ledger, last.block)
+            if (last := contract.pending.last_accept) and last.block
+            else 0,
             watched=stored.state.watched,
         )
 
@@ -190,11 +196,18 @@ class ContractStore:
         copies = [file for each in (*memory.copies, memory.cursor) if each for file in each.files]
         self.files.keep_only({state.memory, *pages, *copies})
         format_1.remove_memory(self.pipeline, self.flow)
+        for folder in list(self.pipeline.numbered(f"{self.prefix}/history").values())[:-KEPT_VERSIONS]:
+            if self._event(folder)["event"] == "followed":
+                self.pipeline.store.delete(folder)
+
+    def _event(self, folder: str) -> dict[str, Any]:
+        store = self.pipeline.store
+        return parse_json(store.read(f"{folder}/event.json") or b"", store.locate(folder))
 
     def history(self) -> list[dict[str, Any]]:
-        last, store = state.version if (state := self.state()) else None, self.pipeline.store
+        last = state.version if (state := self.state()) else None
         return [
-            {"version": number} | parse_json(store.read(f"{folder}/event.json") or b"", store.locate(folder))
+            {"version": number} | self._event(folder)
             for number, folder in self.pipeline.numbered(f"{self.prefix}/history").items()
             if last is None or number <= last
         ]

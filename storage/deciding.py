@@ -28,8 +28,7 @@ from .registry import Registry
 from .state import Pointer, State
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from ..core.ledger.reviewing import Corrections, QuarantinedRows
     from .proposals import Proposal
     from .row_review import RowReview
 
@@ -116,18 +115,23 @@ class Decider:
         said = {"accept": "accepted", "reject": "rejected"}.get(action, "open again")
         message = f"Block {blocks} of {self.pipeline.name} is {said}." if blocks else proposal.message
         return self._done(
-            Decision(message=message, flows=flows, change=ruling), proposal.event, *flows, public=proposal.message
+            Decision(message=message, flows=flows, awaits_run=True, change=ruling),
+            proposal.event,
+            *flows,
+            public=proposal.message,
         )
 
-    def mark_rows(self, review: RowReview, lines: pd.DataFrame, what: str) -> Decision:
-        """`lines` are those of a decisions file, and `what` says what they do, as in `kept`."""
+    def mark_rows(self, review: RowReview, rows: QuarantinedRows, word: str, corrections: Corrections) -> Decision:
+        """`word` is keep or drop."""
         from .row_review import save_decisions
 
-        change = save_decisions(self.pipeline, review, lines)
-        where = f" (source row {lines['source_row'].iloc[0]})" if len(lines) == 1 and "source_row" in lines else ""
-        rows = counted(len(lines), "row")
-        message = f"{rows} of {self.pipeline.name}{where} will be {what} by the next run of {review.flow}."
-        return self._done(Decision(message=message, flows=[review.flow], change=change), "rows-decided", review.flow)
+        change = save_decisions(self.pipeline, review, rows.decided(word, corrections), corrections)
+        columns = listed(dict.fromkeys(name for own in corrections.values() for name in own))
+        which = rows.places[0] if len(rows) == 1 else counted(len(rows), "row")
+        message = f"Marked {word}{f', with {columns} corrected' * bool(columns)}: {which} of {self.pipeline.name}."
+        return self._done(
+            Decision(message=message, flows=[review.flow], awaits_run=True, change=change), "rows-decided", review.flow
+        )
 
     def undo(self, id: str) -> Decision:
         """Take a decision back, if what it changed is still as it left it."""
@@ -160,7 +164,7 @@ class Decider:
 
                 clear_decisions(pipeline, rows)
                 return self._done(
-                    Decision(message=f"Taken back: {decision.message}", flows=decision.flows),
+                    Decision(message=f"Taken back: {decision.message}", flows=decision.flows, awaits_run=True),
                     "rows-decided",
                     *decision.flows,
                 )

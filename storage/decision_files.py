@@ -105,11 +105,11 @@ def text_of(store: Store, name: str, is_as_written: bool = False, ids: Sequence[
     return pd.DataFrame({column: as_series(own.fill_null("")) for column, own in zip(table.column_names, cells)})
 
 
-def decided_in(store: Store, manifest: Manifest) -> dict[str, str]:
-    """By row id, those that are saved in one run's folder. The next run names any file that cannot be read."""
-    run, decided = manifest.result.run, {}
-    for name in saved_in(store, run, manifest, store.files(f"runs/{run}")):
+def decided_in(store: Store, manifest: Manifest) -> pd.DataFrame:
+    """The lines with a decision that are saved in one run's folder. The next run names any file that cannot be read."""
+    run, files = manifest.result.run, [pd.DataFrame(columns=[ROW_ID, "decision"], dtype="str")]
+    for name in sorted(saved_in(store, run, manifest, store.files(f"runs/{run}"))):
         with suppress(InputError):
-            lines = text_of(store, f"runs/{run}/{name}")
-            decided |= {row: word.lower() for row, word in zip(lines[ROW_ID], lines["decision"].str.strip()) if word}
-    return decided
+            files.append(text_of(store, f"runs/{run}/{name}"))
+    lines = pd.concat(files, ignore_index=True)
+    return lines[lines["decision"].str.strip() != ""].drop_duplicates(ROW_ID, keep="last")

@@ -8,13 +8,13 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import fsspec
@@ -25,6 +25,8 @@ from ..core.config.addresses import is_bucket
 from ..core.errors import InputError
 
 MAX_BYTES, PART_BYTES = 8 << 30, 16 << 20
+# No table packs so well, so past this size a file that does is refused. Up to it, one is unpacked unmeasured.
+MAX_PACKING, UNMEASURED_BYTES = 200, 256 << 20
 SILENT_SECONDS, LONGEST_WAIT = 60, 120
 RETRY_SECONDS = (0.5, 1, 2)
 # Left as they are in an address, as a signature covers its exact spelling.
@@ -60,6 +62,31 @@ def seconds_asked_for(headers: Mapping[str, str]) -> float:
 def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"It is larger than the limit of {MAX_BYTES >> 30} GB. Split it into several sources.")
+
+
+def check_unpacked(size: int, packed: int) -> None:
+    if size > max(UNMEASURED_BYTES, MAX_PACKING * packed):
+        raise InputError(
+            f"It unpacks to over {MAX_PACKING} times its size, which is the limit past {UNMEASURED_BYTES >> 20} MB. "
+            "If it really is a table, unpack it first."
+        )
+
+
+def unpacked_blocks(file: BinaryIO, compression: str) -> Iterator[bytes]:
+    file.seek(size := 0)
+    stream = fsspec.compression.compr[compression](file, mode="rb")  # pyright: ignore
+    while block := stream.read(PART_BYTES):
+        check_unpacked(size := size + len(block), file.tell())
+        yield block
+
+
+def _unpacked(file: BinaryIO, compression: str) -> bytes:
+    """A large one is measured first, so that one past the limit takes no memory."""
+    blocks, size = [], 0
+    for block in unpacked_blocks(file, compression):
+        check_size(size := size + len(block))
+        blocks = [*blocks, block] if size <= UNMEASURED_BYTES else []
+    return b"".join(blocks if size <= UNMEASURED_BYTES else unpacked_blocks(file, compression))
 
 
 class _SizeGuard(Callback):
@@ -117,11 +144,7 @@ def _read_local(path: Path, name: str) -> bytes:
         if compression == "zip":
             data = _only_member(zipfile.ZipFile(file))
         elif compression:
-            stream, blocks = fsspec.compression.compr[compression](file, mode="rb"), []  # pyright: ignore
-            while block := stream.read(1 << 26):
-                blocks.append(block)
-                check_size(sum(map(len, blocks)))
-            data = b"".join(blocks)
+            data = _unpacked(file, compression)
         else:
             data = _read_in_parts(path, before.st_size) if before.st_size > PART_BYTES else file.read()
     after = path.stat()
@@ -149,11 +172,14 @@ def _only_member(archive: zipfile.ZipFile) -> bytes:
     if len(members) != 1:
         raise InputError(f"The archive holds {len(members)} files. Name one, as in zip://orders.csv::export.zip.")
     check_size(members[0].file_size)
+    check_unpacked(members[0].file_size, members[0].compress_size)
     return archive.read(members[0])
 
 
 def explained(error: Exception) -> InputError:
     status = getattr(error, "status", None)
+    if isinstance(error, MemoryError):
+        return InputError("It does not fit in this machine's memory. Split it, or clean it as a local file.")
     if isinstance(error, FileNotFoundError):
         return InputError("There is no such file.")
     if isinstance(status, int):

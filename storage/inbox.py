@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ..core.errors import InputError
+from ..core.errors import InputError, counted
 from ..core.pipelines.open_items import OpenItem, Trouble, open_items, quarantine_item, worst_first
 from ..core.pipelines.result import BlockSummary
 from .folders import PipelineFolder
+from .journal import entries
 from .outbox import unsent
 from .registry import Registry
 from .runs import PASSED, Manifest, RunStore
@@ -77,17 +78,28 @@ def _items(pipeline: PipelineFolder, state: State, last: dict[str, Manifest]) ->
         except InputError as error:
             yield OpenItem(name, Trouble.DAMAGED, str(error), page="models")
     for flow, manifest in last.items():
-        if manifest.result.status == "blocked" and all(block.flow != flow for block in blocks):
-            yield OpenItem(
-                name,
-                Trouble.TO_RUN,
-                f"The last run of {flow} was blocked, and no block is open",
-                "run it again",
-                flow=flow,
-            )
+        yield from _unfinished(pipeline, state, manifest, any(block.flow == flow for block in blocks))
     for flow, manifest in runs.latest(state.runs, PASSED).items():
         if (rows := _unreviewed(pipeline, manifest)) > 0:
             yield quarantine_item(name, flow, rows)
+
+
+def _unfinished(pipeline: PipelineFolder, state: State, last: Manifest, has_block: bool) -> Iterator[OpenItem]:
+    """What people decided, and the flow's output does not show."""
+    name, flow = pipeline.name, last.result.flow
+    if any(each.awaits_run and flow in each.flows for each in entries(pipeline, since=last.started)):
+        yield OpenItem(name, Trouble.TO_RUN, f"Decisions wait for the next run of {flow}", "run it", flow=flow)
+    elif last.result.status == "blocked" and not has_block:
+        yield OpenItem(
+            name, Trouble.TO_RUN, f"The last run of {flow} was blocked, and no block is open", "run it again", flow=flow
+        )
+    if rows := flow in state.flows and state.flows[flow].released_absent:
+        headline = f"An accept released {counted(rows, 'row')} that the source of {flow} no longer has"
+        advice = "run it on their file, or undo the accept and reject them"
+        yield OpenItem(name, Trouble.TO_RUN, headline, advice, "decisions", f"{advice.capitalize()}.")
+    if refused := [each.message for each in last.result.findings if each.check == "decision"]:
+        headline, page = f"The last run of {flow} could not apply a decision", f"runs/{last.result.run}"
+        yield OpenItem(name, Trouble.TO_RUN, headline, f"see `sluicegate report {name}`", page, "\n".join(refused))
 
 
 def _unreviewed(pipeline: PipelineFolder, manifest: Manifest) -> int:

@@ -14,7 +14,7 @@ from .documents import document, read_document
 from .folders import PipelineFolder
 from .state import Live
 
-SHOWN = 100
+SHOWN, NAMING = 100, "%Y%m%d-%H%M%S-%f"
 
 
 class Moved(InputError):
@@ -70,6 +70,8 @@ class Decision(BaseModel):
     note: str = ""
     # The flows whose next run acts on it.
     flows: list[str] = []
+    # Until then, their output is out of date.
+    awaits_run: bool = False
     # None if it cannot be taken back.
     change: Change | None = None
     # The id of the decision that it took back.
@@ -77,17 +79,19 @@ class Decision(BaseModel):
 
     @property
     def id(self) -> str:
-        return f"{self.time:%Y%m%d-%H%M%S-%f}"
+        return f"{self.time:{NAMING}}"
 
 
 def record(pipeline: PipelineFolder, decision: Decision) -> None:
     pipeline.store.write(f"journal/{decision.id}.json", document(decision.model_dump(mode="json")))
 
 
-def entries(pipeline: PipelineFolder) -> list[Decision]:
+def entries(pipeline: PipelineFolder, since: datetime | None = None) -> list[Decision]:
     """The latest so many, the newest first."""
-    found = []
-    for name in [name for name in pipeline.store.names("journal") if name[0].isdecimal()][: -SHOWN - 1 : -1]:
+    found, first = [], f"{since:{NAMING}}" if since else "0"
+    for name in [name for name in pipeline.store.names("journal") if name[0].isdecimal() and name >= first][
+        : -SHOWN - 1 : -1
+    ]:
         with suppress(ValueError):
             found.append(Decision.model_validate(read_document(pipeline.store, f"journal/{name}")))
     return found

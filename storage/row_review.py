@@ -5,13 +5,16 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from ..core.errors import InputError
-from ..core.ledger.reviewing import QuarantinedRows, beside_ledger
+from ..core.errors import InputError, listed
+from ..core.ledger.reviewing import Corrections, QuarantinedRows, beside_ledger
 from ..core.tables.csv_text import csv_blocks
-from ..core.tables.quarantine import row_id
+from ..core.tables.identity import key_kinds
+from ..core.tables.keys import has_twin, is_among
+from ..core.tables.quarantine import ROW_ID, row_id
 from ..core.validation.contract import Contract
 from .contracts import ContractStore
 from .decision_files import decided_in, saved_in, text_of
+from .erasure import Key
 from .folders import PipelineFolder
 from .journal import RowDecisions, check_stamp, stamp_of
 from .runs import PASSED, QUARANTINE, Manifest, RunStore
@@ -25,6 +28,8 @@ class RowReview:
     run: str
     rows: QuarantinedRows
     stamp: str
+    # Each run brings other rows, so a decision needs a run on the same file.
+    is_replaced: bool
 
 
 def _rows(store: Store, manifest: Manifest, contract: Contract, block: int | None = None) -> QuarantinedRows:
@@ -48,7 +53,13 @@ def _last_passed(pipeline: PipelineFolder, flow: str) -> tuple[Manifest, str]:
 def review_of(pipeline: PipelineFolder, flow: str) -> RowReview:
     manifest, stamp = _last_passed(pipeline, flow)
     contract = ContractStore(pipeline, flow).without_rows()
-    return RowReview(flow, manifest.result.run, _rows(pipeline.store, manifest, contract), stamp)
+    return RowReview(
+        flow,
+        manifest.result.run,
+        _rows(pipeline.store, manifest, contract),
+        stamp,
+        contract.terms.source_is == "batches",
+    )
 
 
 def held_rows(pipeline: PipelineFolder, flow: str, block: int, contract: Contract) -> QuarantinedRows | None:
@@ -66,10 +77,29 @@ def _write(store: Store, name: str, lines: pd.DataFrame) -> None:
     store.write(name, b"".join(map(bytes, csv_blocks([lines], ","))))
 
 
-def save_decisions(pipeline: PipelineFolder, review: RowReview, lines: pd.DataFrame) -> RowDecisions:
+def _check_keys(store: ContractStore, lines: pd.DataFrame, corrections: Corrections) -> None:
+    """Under a declared key, a mistyped one would silently replace another row."""
+    book = store.without_rows().ledger.book
+    rows = [row for row, cells in corrections.items() if not set(cells).isdisjoint(book.key)]
+    if rows and book.key_is_declared:
+        contract = store.load().contract
+        hashes = Key(key_kinds(book.key, book.columns), contract.terms.reading, ()).hashes(
+            lines[lines[ROW_ID].isin(rows)]
+        )
+        if has_twin(hashes).any() or is_among(hashes, contract.ledger.rows["key"]).any():
+            raise InputError(
+                f"Another row has that {listed(book.key)}, and one would replace the other. Nothing was done."
+            )
+
+
+def save_decisions(
+    pipeline: PipelineFolder, review: RowReview, lines: pd.DataFrame, corrections: Corrections
+) -> RowDecisions:
     name = f"runs/{review.run}/decisions-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
     with Pointer(pipeline).held():
         check_stamp(review.stamp, _last_passed(pipeline, review.flow)[1], pipeline.name)
+        if corrections:
+            _check_keys(ContractStore(pipeline, review.flow), lines, corrections)
         _write(pipeline.store, name, lines)
     return RowDecisions(file=name)
 

@@ -35,6 +35,8 @@ class FlowState(BaseModel):
     version: int = 0
     memory: str = ""
     open_blocks: list[BlockSummary] = []
+    # The rows that the last accept released, and that wait for a run on their own file.
+    released_absent: int = 0
     # Of everything that the last run depended on. The same again is no work.
     fingerprint: str = ""
     # For `monitor`: the live version that its contract started from.

@@ -17,8 +17,8 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from ..core.errors import InputError, listed, quoted
 from ..core.tables.layout.workbook import Range, worksheet_sheet
 from ..core.tables.options import ReadOptions
-from ..core.tables.sheet import Sheet
-from .fetching import check_size
+from ..core.tables.sheet import Sheet, check_density
+from .fetching import check_size, check_unpacked
 
 CELL = rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+\d+)"[^>]*>'
 # A result that is the empty text has the type "str".
@@ -26,6 +26,8 @@ UNCALCULATED = re.compile(
     rb'<(?:\w+:)?c (?![^>]*t="str")[^>]*?\br="([A-Z]+\d+)"[^>]*><(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</(?:\w+:)?f>)'
     rb"(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></(?:\w+:)?v>)?</"
 )
+FILLED = re.compile(rb'c r="([A-Z]{1,3}\d+)"[^>/]*>')
+STRAY = "In the sheet {}, Ctrl+End finds the stray cell. Delete it, or name another --sheet."
 NEGATIVE = re.compile(CELL + rb"<(?:\w+:)?v>(-[\d.]+)<")
 TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 DAY_ZERO = datetime(1899, 12, 30)
@@ -38,16 +40,18 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise InputError(f"It has no sheet {quoted(options.sheet)}. Its sheets are {listed(book.sheet_names)}.")
         visible = [entry.name for entry in book.sheets_metadata if entry.visible == calamine.SheetVisibleEnum.Visible]
-        pages = [
-            book.get_sheet_by_name(name, load_merged_cells=not spreadsheet)
-            for name in ([options.sheet] if options.sheet else visible)
-        ]
+        markups = {name: _markup_of(data, name) for name in ([options.sheet] if options.sheet else visible)}
+        for name, markup in markups.items():
+            check_density(*_extent(markup), STRAY.format(quoted(name)))
+        pages = [book.get_sheet_by_name(name, load_merged_cells=not spreadsheet) for name in markups]
         page = max(pages, key=lambda page: page.height * page.width)
+        if not (markup := markups[page.name]):  # of the other formats, only the size is known
+            bottom, right = page.end or (0, 0)
+            check_density(bottom + 1, right + 1, len(spreadsheet or data), STRAY.format(quoted(page.name)))
         cells = page.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:
         raise InputError(f"It cannot be opened as a workbook: {error}. Save it again, without a password.") from None
     rows: list[list[Any]] = [[c.value if isinstance(c, calamine.CellError) else c for c in row] for row in cells]
-    markup = _markup_of(data, page.name)
     if (b"<f" in markup or b":f" in markup) and (formula := UNCALCULATED.search(markup)):
         raise InputError(
             f"Cell {formula[1].decode()} holds a formula that was never calculated, so the file has no value for it. "
@@ -60,6 +64,14 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
     sheet = worksheet_sheet(rows, merged or [], options)
     others = f", the largest of {listed(visible)}" if len(pages) > 1 else ""
     return replace(sheet, notes=(f"Sheet {quoted(page.name)}{others}.", *sheet.notes))
+
+
+def _extent(markup: bytes) -> tuple[int, int, int]:
+    """The rows and columns up to the farthest value, and the number of values."""
+    if not (cells := FILLED.findall(markup)):
+        return 0, 0, 0
+    widest = max({cell.rstrip(b"0123456789") for cell in cells}, key=lambda letters: (len(letters), letters))
+    return xl_cell_to_rowcol(cells[-1].decode())[0] + 1, xl_cell_to_rowcol(f"{widest.decode()}1")[1] + 1, len(cells)
 
 
 def _negative_numbers(markup: bytes) -> Iterator[tuple[int, int, float]]:
@@ -89,7 +101,8 @@ def _member(data: bytes, name: str) -> bytes:
     """Empty if the data are no zip archive, or have no such file."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_size(archive.getinfo(name).file_size)
+            check_size(size := archive.getinfo(name).file_size)
+            check_unpacked(size, len(data))
             return archive.read(name)
     except zipfile.BadZipFile, KeyError, zlib.error:
         return b""

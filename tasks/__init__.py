@@ -2,11 +2,16 @@
 
 import os
 
-# Prefect reads these when it is imported.
-for _name, _value in {
+NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-}.items():
-    os.environ.setdefault(_name, _value)
+}
+
+
+def turn_telemetry_off() -> None:
+    os.environ.update(NO_TELEMETRY | dict(os.environ))
+
+
+turn_telemetry_off()  # Prefect reads these when it is imported

@@ -1,8 +1,6 @@
 """A deployed run: its options, its workspace, and its right to commit."""
 
 import os
-import threading
-import time
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +17,7 @@ from ..storage.workspace import VARIABLE, Workspace
 
 FIX = f"Set `workspace`, or {VARIABLE} for the worker, to a bucket such as s3://team/sluicegate or a lasting folder."
 FINISHED = ["Completed", "Unchanged", "Rejected", "Waiting"]
-ASKED_RUNS, WATCH_SECONDS = 20, 0.1
+ASKED_RUNS = 20
 
 
 def _is_deployed() -> bool:
@@ -34,18 +32,6 @@ def options_of_run(given: dict[str, Any]) -> dict[str, Any]:
             if client.read_flow_run(flow_run.id).auto_scheduled:  # pyright: ignore[reportArgumentType]
                 given = overridden(client.read_deployment(deployment.id).parameters.get("config") or {}, given)
     return without_blanks(given)
-
-
-def end_with_up() -> None:
-    """A run that `up` started ends at once if `up` is killed, and so changes nothing."""
-
-    def watch(up: int) -> None:
-        while os.getppid() == up:
-            time.sleep(WATCH_SECONDS)
-        os._exit(1)
-
-    if deployment.id and (up := os.environ.get("SLUICEGATE_UP")):
-        threading.Thread(target=watch, args=[int(up)], daemon=True).start()
 
 
 def check_still_running() -> None:

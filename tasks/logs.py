@@ -2,15 +2,22 @@
 
 import logging
 import re
+import threading
+import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 
 from ..core.errors import InputError, without_values
+from ..core.numeric.progress import STAGES
 from ..core.pipelines.result import RunEnding
 from .privacy import outward
 
+QUIET_SECONDS = 10
 progress = logging.getLogger("sluicegate.progress")
 
 
@@ -27,6 +34,23 @@ def say(message: str) -> None:
 def warn(message: str) -> None:
     get_run_logger().warning("%s", outward(message))
     progress.warning("%s", message)
+
+
+@contextmanager
+def heartbeat(step: str) -> Iterator[None]:
+    """While a step is long, say now and then that it works, and how far it is. The pauses grow."""
+    done, stages, start = threading.Event(), list[str](), time.monotonic()
+
+    def beat() -> None:
+        while not done.wait(max(QUIET_SECONDS, (time.monotonic() - start) / 4)):
+            say(f"Still at {step}, after {time.monotonic() - start:,.0f} s{''.join(f': {each}' for each in stages)}.")
+
+    with STAGES.set(stages):
+        threading.Thread(target=copy_context().run, args=[beat], daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
 
 def publish(pipeline: str, topic: str, markdown: str) -> None:

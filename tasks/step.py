@@ -13,6 +13,7 @@ from prefect.runtime import flow_run
 from prefect.utilities.annotations import opaque
 
 from ..core.errors import InputError, follows_an_interrupt
+from .logs import heartbeat
 from .privacy import errors_kept_home
 
 # By flow run, so that the command line knows when the server has heard of them all.
@@ -32,7 +33,7 @@ class Step[**P, R]:
         @wraps(function)
         def checked(*args: Any, **kwargs: Any) -> R:
             _check_order(function, signature(function).bind(*args, **kwargs).arguments)
-            with errors_kept_home():
+            with errors_kept_home(), heartbeat(name):
                 return function(*args, **kwargs)
 
         self.task: Any = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(checked)

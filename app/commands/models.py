@@ -43,8 +43,9 @@ def status(
 
 def _word(run: dict[str, Any], pipeline: dict[str, Any]) -> str:
     """Nothing with an open item is ok."""
-    word = "needs attention" if pipeline["attention"] else "to review" if pipeline["to_review"] else run["status"]
-    return word if run["status"] in ("ok", "unchanged") else run["status"]
+    status = "approved" if run["status"] == "rejected" and run["version"] == pipeline["live_version"] else run["status"]
+    word = "needs attention" if pipeline["attention"] else "to review" if pipeline["to_review"] else status
+    return word if status in ("ok", "unchanged", "approved") else status
 
 
 def _show_one(pipeline: dict[str, Any], as_json: bool) -> None:

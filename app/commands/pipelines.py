@@ -27,7 +27,11 @@ def start(config: PipelineConfig, as_json: bool) -> None:
     """Run a configuration's flow, print the result, and exit with its code."""
     from ...storage.workspace import Workspace
     from ..flow_runner import flow_runner
+    from ..server import record_of_up
+    from ..warm import run_command_warm
 
+    if (code := run_command_warm(record_of_up(Workspace.at(config.workspace)))) is not None:
+        raise typer.Exit(code)
     stated_workspace.set(config.workspace)
     if is_local(config.source) and not config.notify and not Path(config.source).expanduser().exists():
         from ...storage.listing import require_files

@@ -53,22 +53,17 @@ def up(
 def serve(
     host: Annotated[str, typer.Option(help="Any address but loopback needs $SLUICEGATE_TOKEN.")] = "127.0.0.1",
     port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes, each with its own copy of the models.")] = 1,
     workspace: WorkspaceFolder = None,
     as_json: Json = False,
 ) -> None:
     """Serve the live models over HTTP. If $SLUICEGATE_TOKEN is set, requests must bear it."""
-    import gc
     import os
-    import signal
     import socket
 
-    import uvicorn
-
-    from ...core.numeric.threads import one_blas_thread
     from ...storage.workspace import Workspace
     from ..loopback import is_loopback
-    from ..service.model_cache import LiveModels
-    from ..service.routes import create_service
+    from ..service.serving import serve_models
 
     token = os.environ.get("SLUICEGATE_TOKEN") or None
     if token is None and not is_loopback(host):
@@ -80,14 +75,10 @@ def serve(
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    models = LiveModels(Workspace.at(workspace))
-    server = uvicorn.Server(uvicorn.Config(create_service(models, token), log_level="warning", access_log=False))
-    names = list(models.refresh())
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    gc.freeze()  # or each full collection would hold a request up while it walks the libraries
-    serving = f"Serving {', '.join(names) or 'no model yet'} at {address}. The docs are at {address}/docs"
-    answer(as_json, {"url": address, "models": names}, serving)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)  # uvicorn stops on these, and then passes them on
-    with one_blas_thread():
-        server.run([listener])
+
+    def on_ready(names: list[str]) -> None:
+        serving = f"Serving {', '.join(names) or 'no model yet'} at {address}. The docs are at {address}/docs"
+        answer(as_json, {"url": address, "models": names}, serving)
+
+    serve_models(Workspace.at(workspace), listener, token, workers, on_ready)

@@ -21,6 +21,7 @@ from .site import Named, site_of
 
 router = APIRouter(prefix=PIPELINE)
 MAX_NOTE = 500
+CELL = re.compile(r"cell-(?P<row>\w+)-(?P<place>[0-9]{1,6})")
 
 
 async def _form(request: Request) -> FormData:
@@ -116,7 +117,7 @@ def mark_rows(
     action: Annotated[Literal["keep", "drop", "keep-all", "drop-all"], Form()],
     form: Annotated[FormData, Depends(_form)],
 ) -> Response:
-    """The rows that are ticked, or all that match the filter. A single row may come with its cells."""
+    """The rows that are ticked, or all that match the filter. A cell that differs from the file's is a correction."""
     review, word = post.when_idle().review(flow), action.removesuffix("-all")
     check_stamp(stamp, review.stamp, post.pipeline.name)
     rows, corrections = review.rows.to_review(), {}
@@ -126,11 +127,12 @@ def mark_rows(
         rows = rows.where(rows.cells["quarantine_id"].isin([str(each) for each in form.getlist("row")]))
     if not len(rows):
         raise InputError("No row is ticked, so nothing was done.")
-    for place, name in enumerate(rows.columns if len(rows) == 1 and word == "keep" else ()):
-        if (typed := form.get(f"cell-{place}")) not in (None, _as_typed(rows.cells[name].iloc[0])):
-            corrections[name] = str(typed).strip()
-    what = "corrected" if corrections else {"keep": "kept", "drop": "dropped"}[word]
-    return post.done(post.decide.mark_rows(review, rows.decided(word, corrections), what))
+    for field, typed in form.items() if word == "keep" else ():
+        if (cell := CELL.fullmatch(field)) and int(cell["place"]) < len(rows.columns):
+            name = rows.columns[int(cell["place"])]
+            if any(typed != _as_typed(text) for text in rows.cells[name][rows.cells["quarantine_id"] == cell["row"]]):
+                corrections.setdefault(cell["row"], {})[name] = str(typed).strip()
+    return post.done(post.decide.mark_rows(review, rows, word, corrections))
 
 
 @router.post("/undo")

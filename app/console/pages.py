@@ -96,7 +96,9 @@ def episodes(request: Request, pipeline: Named, number: PageNumber = 1) -> Respo
 @router.get(PIPELINE + "/decisions")
 def decisions(request: Request, pipeline: Named) -> Response:
     journal = pipeline.decisions()
-    return page_on(request, pipeline, "decisions", journal=journal, undone={each.undoes for each in journal})
+    return page_on(
+        request, pipeline, "decisions", journal=journal, live=pipeline.live(), undone={each.undoes for each in journal}
+    )
 
 
 @router.get(PIPELINE + "/runs/{run}")

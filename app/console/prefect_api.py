@@ -38,7 +38,11 @@ def _timing(deployment: dict[str, Any]) -> str:
         return f'at "{schedule.get("cron") or schedule["rrule"]}" {schedule.get("timezone") or "UTC"}'
 
     active = [spelled(each["schedule"]) for each in deployment["schedules"] if each["active"]]
-    return "paused" if deployment["paused"] else ", and ".join(active) or "no schedule"
+    return (
+        "paused"
+        if deployment["paused"]
+        else ", and ".join(active) or ("its schedule is off" if deployment["schedules"] else "no schedule")
+    )
 
 
 class PrefectApi:

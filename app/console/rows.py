@@ -1,6 +1,6 @@
 """The pages that show rows: those in quarantine, and those of a block."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, Request, Response
@@ -34,8 +34,8 @@ class ShownRow:
 
 def _table(rows: QuarantinedRows, number: int) -> dict[str, object]:
     paged, columns, shown = Paged(len(rows), number), rows.columns, []
-    for cells, facts in zip(*(each.iloc[paged.slice].to_dict("records") for each in (rows.cells, rows.facts))):
-        place = " ".join(filter(None, [cells.get("source_file"), "row", cells.get("source_row")]))
+    rows = replace(rows, cells=rows.cells.iloc[paged.slice], facts=rows.facts.iloc[paged.slice])
+    for place, cells, facts in zip(rows.places, rows.cells.to_dict("records"), rows.facts.to_dict("records")):
         offending = [columns.index(name) for name in facts["about"] if name in columns][:MOST_OFFENDING]
         own = [cells[name] for name in columns]
         shown.append(

@@ -1,6 +1,7 @@
 """The routes. Each answer names the version that gave it."""
 
 import json
+import os
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from ...core.errors import InputError, listed, quoted
 from ...storage.registry import Card, StoredModel
@@ -57,7 +59,13 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
         general = service.openapi
         service.openapi = lambda: with_samples(general(), cards())
     registry = CollectorRegistry()
-    versions = Gauge("sluicegate_live_version", "The version being served.", ["model"], registry=registry)
+    versions = Gauge(
+        "sluicegate_live_version",
+        "The version being served.",
+        ["model"],
+        registry=registry,
+        multiprocess_mode="mostrecent",
+    )
     service.add_middleware(Guard, token=token, registry=registry)
     for kind in (InputError, RequestValidationError):
         service.add_exception_handler(kind, _invalid)
@@ -83,7 +91,8 @@ def create_service(models: LiveModels, token: str | None = None) -> FastAPI:
         """Report the service's metrics in Prometheus's text format."""
         for name, cached in models.refresh().items():
             versions.labels(name).set(cached.model.version if cached.model else 0)
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+        shared = MultiProcessCollector(None) if "PROMETHEUS_MULTIPROC_DIR" in os.environ else registry
+        return Response(generate_latest(shared), media_type=CONTENT_TYPE_LATEST)
 
     @service.get("/models")
     def list_models() -> list[dict[str, Any]]:

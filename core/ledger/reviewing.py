@@ -11,9 +11,21 @@ import pandas as pd
 
 from ..errors import InputError, counted, private, quoted
 from ..tables.quarantine import BOOKKEEPING, ROW_ID, row_id
-from ..tables.review import NUMBER
 from ..tables.table import Reading
 from .entries import Ledger, RowVerdict, blank_marks, causes_of
+
+DAY, TIME = r"\d{4}-\d\d-\d\d", r"[ T]\d\d:\d\d(:\d\d(\.\d+)?)?"
+# How a corrected cell is to be typed, by its column's kind or type.
+FORMS = {
+    "number": (r"[-+]?\d+(\.\d+)?(e[-+]?\d{1,3})?", "a number such as 1234.5"),
+    "whole": (r"[-+]?\d+", "a whole number such as 1234"),
+    "boolean": ("true|false", "true or false"),
+    "day": (DAY, "a date such as 2026-03-31"),
+    "date": (f"{DAY}({TIME})?", "a time such as 2026-03-31 14:30"),
+    "zoned": (rf"{DAY}{TIME}(Z|[-+]\d\d:?\d\d)", "a time with its offset, such as 2026-03-31 14:30+01:00"),
+}
+# By row id and column, the new text.
+type Corrections = Mapping[str, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -50,41 +62,56 @@ class QuarantinedRows:
         searched = (column for name, column in found.cells.items() if name != ROW_ID)
         return found.where(np.any([each.str.contains(text, case=False, regex=False) for each in searched], axis=0))
 
-    def decided(self, word: str, corrections: Mapping[str, str]) -> pd.DataFrame:
+    @property
+    def places(self) -> list[str]:
+        """Where each is in the source, in words."""
+        columns = self.cells.reindex(columns=["source_file", "source_row"], fill_value="")
+        return [f"{file} row {row}".strip() for file, row in columns.to_numpy().tolist()]
+
+    def decided(self, word: str, corrections: Corrections) -> pd.DataFrame:
         """The lines of a decisions file. It refuses what the next run could not apply."""
-        for name, text in corrections.items():
-            _check_kind(name, text, self.reading)
-        if word == "keep" and not corrections and (faulty := self.cells["reason"][self.facts["is_fault"]]).size:
-            which = f"{counted(len(faulty), 'row')} of these" if len(self) > 1 else "This row"
+        lines = self.cells.assign(decision=word)
+        for row, cells in corrections.items():
+            for name, text in cells.items():
+                _check_kind(name, text, self.reading)
+                lines.loc[lines[ROW_ID] == row, name] = text
+        faulty = lines["reason"][self.facts["is_fault"] & ~lines[ROW_ID].isin(list(corrections))]
+        if word == "keep" and len(faulty):
+            which = f"Of these, {counted(len(faulty), 'row')}" if len(self) > 1 else "This row"
             raise InputError(
-                f"{which} cannot be kept as it stands: {private(faulty.iloc[0], 200)}. A written rule or an unreadable "
-                "value outweighs a keep. Correct the cell, or drop the row."
+                f"{which} cannot be kept without a correction: {private(faulty.iloc[0], 200)}. A written rule or an "
+                "unreadable value outweighs a keep."
             )
-        return self.cells.assign(**corrections, decision=word)
+        return lines
 
 
 def _check_kind(name: str, text: str, reading: Reading) -> None:
+    """A correction must not change its column's type, or leave its zone to be guessed."""
     column = reading.columns.get(name) or reading.columns.get(name.removesuffix("_2"))
-    if not (text and column):
+    if not (text and column and column.kind in FORMS):
         return
-    fits, example = {
-        "number": (lambda: NUMBER.fullmatch(text) and "," not in text, "a number such as 1234.5"),
-        "date": (lambda: _is_iso_date(text), "a date such as 2026-03-31 or 2026-03-31 14:30"),
-        "boolean": (lambda: text.lower() in ("true", "false"), "true or false"),
-    }.get(column.kind, (lambda: True, ""))
-    if not fits():
+    named = column.type or ""
+    form = (
+        "day" if named.startswith("date") else "zoned" if "tz=" in named else "whole" if "int" in named else column.kind
+    )
+    pattern, example = FORMS[form]
+    if not re.fullmatch(pattern, text, re.IGNORECASE) or (column.kind == "date" and not _is_a_date(text)):
         raise InputError(f"Column {quoted(name)} takes {example}, and {private(text)} is none. Nothing was done.")
 
 
-def _is_iso_date(text: str) -> bool:
+def _is_a_date(text: str) -> bool:
     try:
-        return bool(re.match(r"\d{4}-\d\d-\d\d", text) and datetime.fromisoformat(text))
+        return bool(datetime.fromisoformat(text))
     except ValueError:
         return False
 
 
-def beside_ledger(cells: pd.DataFrame, ledger: Ledger, reading: Reading, pending: Mapping[str, str]) -> QuarantinedRows:
-    """`pending` has, by row id, the decisions that no run has applied yet. A keep that did not help is none."""
+def beside_ledger(cells: pd.DataFrame, ledger: Ledger, reading: Reading, pending: pd.DataFrame) -> QuarantinedRows:
+    """`pending` are the lines with decisions that no run has applied yet. A keep that did not help is none."""
+    if len(pending):
+        cells = cells.set_index(ROW_ID, drop=False)
+        cells.update(pending.set_index(ROW_ID).drop(columns=["source_file", "source_row", "reason"], errors="ignore"))
+        cells = cells.reset_index(drop=True)
     order = np.argsort(ledger.marks["at"], kind="stable")  # of marks with one label, that of a row in the source
     places = {row_id(label): slot for slot, label in zip(order.tolist(), ledger.marks["label"][order].tolist())}
     slots = np.array([places.get(each, -1) for each in cells[ROW_ID].tolist()], int)
@@ -98,6 +125,6 @@ def beside_ledger(cells: pd.DataFrame, ledger: Ledger, reading: Reading, pending
         "about": [[f"{name}_2" if name in BOOKKEEPING else name for name in names] for names in about],
         "is_fault": marks["fault"] != "",
         "block": held,
-        "decision": cells[ROW_ID].map(pending).fillna("").mask(standing == RowVerdict.REJECTED, "drop"),
+        "decision": cells["decision"].str.strip().str.lower().mask(standing == RowVerdict.REJECTED, "drop"),
     }
     return QuarantinedRows(cells, pd.DataFrame(facts, cells.index), reading)

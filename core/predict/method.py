@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import entr
 
+from ..numeric.progress import now_at
 from ..numeric.sampling import sample_rows
 from ..numeric.shared_settings import no_warnings
 from ..stored.form import Stored
@@ -127,6 +128,7 @@ def tune(
     trainings = [dataset.rows(train).sample(max_rows) for train, _ in dataset.splits]
     tried: list[tuple[float, dict[str, float], np.ndarray]] = []
     for settings in grid:
+        now_at(f"{name}, setting {len(tried) + 1} of at most {len(grid)}")
         with one_blas_thread(len(trainings) > 1), no_warnings:
             held_out = dataset.held_out(each_in_parallel(partial(learn, **settings), trainings))
             tried.append((loss_function(dataset, held_out), settings, held_out))

@@ -21,6 +21,9 @@ ANOMALOUS = {
 }
 UNLABELLED = re.compile(r"(un|not[ _-]?)(known|checked|labell?ed|reviewed|tested|inspected|sure)|pending|tbd|na|-")
 MAX_CLASSES, MAX_KINDS = 100, 30
+# Fits square a target, and their checks square that again.
+MAX_TARGET = 1e30
+TOO_LARGE = f"beyond the limit of {MAX_TARGET:g} either way"
 
 
 # Which of -1 and 1 marks an anomaly. Both conventions are common, so it is settled once and passed on.
@@ -79,6 +82,10 @@ def to_target(column: pd.Series, task: str = "auto") -> tuple[np.ndarray, tuple[
     if kind == "number":
         values = to_measure(column, kind)[0]
         distinct = np.sort(pd.unique(values[~np.isnan(values)]))
+        if (vast := distinct[np.abs(distinct) > MAX_TARGET]).size:
+            raise InputError(
+                f"{name} has the value {private(f'{vast[-1]:g}')}, {TOO_LARGE}. Correct it, or change its unit."
+            )
         counting = (
             len(distinct) <= min(10, len(values) / 3)
             and (distinct % 1 == 0).all()

@@ -15,6 +15,8 @@ from .arrow import Cells, LazyColumns, as_cells, is_text, pc
 from .dates import duration_text, iso_text
 
 MAX_COLUMNS = 50_000
+# A grid takes memory for its empty cells too. Past so many cells, one in so many must hold a value.
+SPARSE_CELLS, SPARSEST = 5_000_000, 200
 
 # How much a source says of a column's type.
 #   written   Text that could be anything.
@@ -61,6 +63,14 @@ class Sheet:
         origins: dict[str, Origin] = {new: self.origins[old] for new, old in names.items() if old in self.origins}
         plain = {new: self.plain[old] for new, old in names.items() if old in self.plain}
         return replace(self, columns=LazyColumns.of(self.columns, names), origins=origins, plain=plain)
+
+
+def check_density(height: int, width: int, filled: int, advice: str) -> None:
+    if height * width > max(SPARSE_CELLS, SPARSEST * filled):
+        raise InputError(
+            f"It spans {height:,} rows and {width:,} columns, and is nearly empty. Over {SPARSE_CELLS:,} cells, one in "
+            f"{SPARSEST} must hold a value. {advice}"
+        )
 
 
 def check_width(width: int) -> None:

@@ -21,6 +21,14 @@ def count_suspects(ledger: Ledger, block: Block) -> int:
     return int(((ledger.marks["block"] == block.id) & ledger.current & ledger.marks["suspect"]).sum())
 
 
+def unpublished_and_absent(ledger: Ledger, block: int) -> int:
+    """The rows of those lots of a block that were gone by the last run that passed, and were never published."""
+    marks = ledger.marks
+    absent = (marks["block"] == block) & marks["unchecked"] & ~marks["recent"] & (marks["decision"] == "")
+    lots = set(marks["lot"][absent].tolist()) - set(marks["lot"][(marks["block"] == block) & ~absent].tolist())
+    return sum(each.lots.get(lot, 0) for each in ledger.book.blocks if each.id == block for lot in lots)
+
+
 def block_of(ledger: Ledger, finding: Finding) -> Block | None:
     """Holds in a row with one cause and segment extend one block."""
     fault = ((finding.check, finding.columns),)

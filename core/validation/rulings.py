@@ -9,6 +9,7 @@ from ..ledger.book import Block
 from .checks import WRITTEN
 from .contract import RECENT_BATCHES, Accept, Contract, Observation
 from .descriptions import describe_changes
+from .holds import unpublished_and_absent
 from .learn import accept, overtaken, unlearn
 from .suite import is_untouched, label_of, lifted_rules
 
@@ -59,6 +60,8 @@ def accept_block(contract: Contract, block: Block) -> Ruling:
     if teaches and block.segment:
         changes = [changes[0], "From now on that is taken as usual there."]
     changes += [f"The {block.rows:,} rows that were blocked are let through."] if block.rows else []
+    if absent := unpublished_and_absent(ledger, block.id):
+        changes.append(f"The source no longer has {absent:,} of them. Those are published by a run on their own file.")
     ledger = overtaken(ledger) if teaches else ledger
     ledger = ledger.with_block(block.with_(state="accepted", taught=teaches and seen.profile is not None))
     columns = {name: terms for name, terms in contract.pending.new_columns.items() if name not in taught.terms.columns}

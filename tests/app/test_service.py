@@ -1,12 +1,18 @@
+import asyncio
 import json
 import re
+import socket
 import subprocess
 import sys
 import threading
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
+import uvicorn
+from fastapi import Response
+from sluicegate.app.service import serving
 from sluicegate.storage import load_model
 from sluicegate.storage.registry import Registry
 from sluicegate.storage.workspace import Workspace
@@ -118,3 +124,55 @@ def test_the_docs_page_loads_nothing_from_outside_and_its_samples_succeed(serve,
             operation.get_by_role("button", name="Execute").click()
         assert answer.value.status == 200 and answer.value.json()["results"]
     assert not page.outside and not page.errors
+
+
+def test_workers_share_the_port_and_the_metrics_and_bad_clients_cost_little(background, live):
+    service = background("serve", "--port", 0, "--workers", 2, "--json")
+    url = httpx.URL(json.loads(service.stdout.readline())["url"])
+    family = [psutil.Process(service.pid), *psutil.Process(service.pid).children()]
+    for _ in range(20):
+        httpx.get(f"{url}/models/films/recommend?user=7", trust_env=False, timeout=60).raise_for_status()
+    assert len(family) == 2 and 'status="200"} 20.0' in httpx.get(f"{url}/metrics", trust_env=False, timeout=60).text
+    for each in family:
+        each.rlimit(psutil.RLIMIT_DATA, (each.memory_info().data + (1 << 30),) * 2)
+    for route, body in [
+        ("churn/score", {"rows": [{f"c{n}": [] for n in range(60)}] * 10_000}),
+        ("churn/score", {f"c{n}": 1 for n in range(500_000)}),
+        ("films/recommend", {"exclude": [[]] * 200_000, "in_stock": [[]] * 200_000, "history": [{}] * 10_000}),
+    ]:
+        assert httpx.post(f"{url}/models/{route}", json=body, trust_env=False, timeout=60).status_code == 422
+    with socket.create_connection((url.host, url.port)) as stalled:
+        stalled.sendall(b"POST /models/churn/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+        httpx.get(f"{url}/health", trust_env=False, timeout=60)
+        service.terminate()
+        assert service.wait(25) == 0 and not psutil.wait_procs(family, 5)[1]
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"GET / HT",
+        b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n1",
+        b"GET / HTTP/1.1\r\nHost: a\r\n\r\n",
+    ],
+)
+def test_a_client_that_stalls_is_dropped_and_a_slow_answer_is_not(sent, monkeypatch):
+    async def slow(scope, receive, send):
+        await receive(), await asyncio.sleep(0.5)
+        await Response("done")(scope, receive, send)
+
+    async def ask():
+        server = uvicorn.Server(
+            uvicorn.Config(slow, http=serving.ImpatientProtocol, lifespan="off", log_level="critical")
+        )
+        running = asyncio.create_task(server.serve([listener := socket.create_server(("127.0.0.1", 0))]))
+        reader, writer = await asyncio.open_connection(*listener.getsockname())
+        writer.write(sent)
+        answer = await asyncio.wait_for(reader.read(), 4)
+        server.should_exit = True
+        await running
+        return answer
+
+    monkeypatch.setattr(serving, "CLIENT_SECONDS", 0.2)
+    assert asyncio.run(ask()).endswith(b"done") == sent.endswith(b"\n")

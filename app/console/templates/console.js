@@ -1,4 +1,4 @@
-// Every page works without this. It adds keys, and one sign-in for the console and Prefect.
+// Every page works without this. It adds keys, corrections in bulk, and one sign-in for the console and Prefect.
 const all = (selector) => [...document.querySelectorAll(selector)];
 
 const login = document.getElementById("login");
@@ -20,6 +20,10 @@ document.addEventListener("change", ({ target }) => {
 
 document.addEventListener("input", ({ target }) => {
   if (target.name.startsWith("cell-")) target.form.querySelector("[value=keep]").textContent = "Correct";
+});
+
+document.getElementById("many")?.addEventListener("formdata", ({ formData }) => {
+  for (const cell of all("[name^=cell-]")) if (cell.value !== cell.defaultValue) formData.set(cell.name, cell.value);
 });
 
 document.addEventListener("keydown", (event) => {

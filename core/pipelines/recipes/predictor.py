@@ -31,10 +31,11 @@ from ...splitting import (
 )
 from ...tables.encoding import learn_encoder
 from ...tables.keys import hash_rows
-from ...tables.labels import to_target
+from ...tables.labels import MAX_TARGET, TOO_LARGE, to_target
 from ...tables.names import match_names
 from ...tables.periods import to_order
 from ...tables.roles import ColumnRoles
+from ...tables.values import to_numbers
 from ..label_checks import Labelled
 from ..learned_rows import fingerprint_rows
 from ..predictor_measures import in_classes, loss_of, measures_of
@@ -84,7 +85,16 @@ class PredictorRecipe(Recipe[PredictorConfig, FittedPredictor, TargetSplit, Sele
         return self.roles.features(frame, keeping=["time"])
 
     def unusable(self, frame: pd.DataFrame) -> dict[int, str]:
-        return dict.fromkeys(frame.index[frame[self.target].isna()].tolist(), f"the target {self.target} is missing")
+        target = frame[self.target]
+        problems = {
+            "missing": target.isna(),
+            TOO_LARGE: np.abs(to_numbers(target)[0]) > MAX_TARGET if target.dtype.kind == "f" else [],
+        }
+        return {
+            row: f"the target {self.target} is {why}"
+            for why, rows in problems.items()
+            for row in frame.index[rows].tolist()
+        }
 
     def split(self, frame: pd.DataFrame, fold: int = 0) -> TargetSplit:
         """Hold out a fifth of each class by hash; or whole groups, or the newest fifth."""

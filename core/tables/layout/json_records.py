@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import InputError, counted, listed, quoted
 from ..declared import declared_sheet, origin_of_strings, stored_column
-from ..sheet import Sheet, check_width
+from ..sheet import Sheet, check_density, check_width
 
 # In an envelope these hold the table, even beside a longer list of its fields.
 BODIES = ("data", "rows", "records", "results", "items", "value", "values")
@@ -40,6 +40,12 @@ def json_sheet(text: bytes, one_page: bool = False) -> Sheet:
         )
     names = dict.fromkeys(name for record in records for name in record)
     check_width(len(names))
+    check_density(
+        len(records),
+        len(names),
+        sum(map(len, records)),
+        "Are its keys values, such as ids or dates? Export them as a field.",
+    )
     columns = {name: [record.get(name) for record in records] for name in names}
     # A null in place of an object is missing in that object's columns, not a column of its own.
     parents = {name.rpartition(".")[0] for name in names}

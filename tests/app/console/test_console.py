@@ -40,7 +40,7 @@ def test_rows_are_kept_dropped_and_corrected_singly_and_by_their_reason(console,
     console.get_by_role("link", name="Last", exact=True).click()
     assert "301 to 323 of 323" in console.inner_text("main") and not console.evaluate("window.ran")
 
-    assert "cannot be kept as it stands" in console.press("Correct", console.row("row 421:"))
+    assert "cannot be kept without a correction" in console.press("Correct", console.row("row 421:"))
     console.get_by_role("link", name="Look again").click()
     console.row("row 421:").get_by_label("价格").fill("1,5")
     assert "takes a number" in console.press("Correct", console.row("row 421:"))
@@ -48,7 +48,7 @@ def test_rows_are_kept_dropped_and_corrected_singly_and_by_their_reason(console,
     console.row("row 421:").get_by_label("价格").fill("21.5")
     with console.expect_navigation():
         console.keyboard.press("Enter")
-    assert "will be corrected" in console.inner_text("main")
+    assert 'with "价格" corrected: row 421' in console.inner_text("main")
 
     console.open("pipelines/rows/rows")
     console.press("Keep", console.row("row 7:"))
@@ -66,7 +66,7 @@ def test_rows_are_kept_dropped_and_corrected_singly_and_by_their_reason(console,
     assert (rows.loc[5, "units"], rows.loc[419, "价格"], len(rows), result.rows_to_review) == (4000, 21.5, 8679, 2)
     assert rows["reason"].str.lstrip("'").equals(frame.set_index("sale_id")["reason"][rows.index].astype("str"))
     assert HOSTILE in console.open("pipelines/rows/decisions")
-    console.press("Undo", console.row("will be kept"))
+    console.press("Undo", console.row("Marked keep: row 7"))
     assert 5 not in published(steps("clean", source)).index
 
 
@@ -98,6 +98,48 @@ def test_a_block_is_rejected_and_accepted_and_each_is_undone(console, steps, sav
     assert "taken back already" in post(
         console, "pipelines/blocks/undo", decision=up.pipeline("blocks").decisions()[1].id
     )
+
+
+def test_corrections_in_bulk_keep_their_types_and_take_no_other_rows_key(console, steps, saved):
+    frame = sales(0, at="2026-03-05 10:06:00+01:00").astype({"价格": object})
+    frame.loc[[3, 4], "价格"] = "tbd"
+    source = saved(frame, "bulk.csv")
+    steps("clean", source, key="sale_id")
+    for column, text, words in (
+        ("sale_id", "9", "would replace"),
+        ("at", "2026-03-05 14:30", "offset"),
+        ("units", "1.5", "whole"),
+    ):
+        console.open("pipelines/bulk/rows")
+        console.row("row 5:").get_by_label(column, exact=True).fill(text)
+        assert words in console.press("Correct")
+    console.open("pipelines/bulk/rows")
+    for row in (5, 6):
+        console.row(f"row {row}:").get_by_label("价格").fill(f"2{row}.5")
+    console.get_by_label("Tick every row").check()
+    assert "bulk to review" in console.press("Keep ticked")
+    assert "26.5" in console.open("pipelines/bulk/rows/clean?decided=1")
+    assert published(steps("clean", source, key="sale_id"))["价格"][[3, 4]].tolist() == [25.5, 26.5]
+    assert "bulk ok" in console.open("pipelines/bulk")
+
+
+def test_a_decision_on_a_file_that_was_replaced_stays_open(console, steps, saved):
+    def night(frame):
+        return steps("clean", saved(frame, "replaced.csv"), source_is="batches")
+
+    first, broken = sales(0), sales(1, 价格=lambda frame: frame["价格"] * 100)
+    first.loc[3, "units"] = 9000
+    night(first)
+    assert "before its source is replaced" in console.open("pipelines/replaced/rows")
+    console.press("Keep")
+    night(sales(2))
+    assert "could not apply a decision" in console.open("pipelines/replaced")
+    night(broken), night(sales(3))
+    assert "no longer has 500 of them" in console.open("pipelines/replaced/blocks/1")
+    assert "Decisions wait for the next run" in console.press("Accept")
+    night(sales(4))
+    assert "released 500 rows" in console.open("pipelines/replaced")
+    assert len(published(night(broken))) == 500 and "released" not in console.open("pipelines/replaced")
 
 
 def post(console, part, **form):
