@@ -16,21 +16,26 @@ from .flow_runner import flush_records, set_up_client
 
 
 def run_job(job: dict[str, Any]) -> int:
-    """Prefect read its settings as it was imported, from another environment than the job's."""
+    return _run_command(job["command"]) if "command" in job else _run_deployed(job["flow"], job["run"])
+
+
+def _run_command(arguments: list[str]) -> int:
+    """Prefect read its settings as it was imported, from the environment of `up`."""
     tasks.turn_telemetry_off()
-    if "command" in job:
-        set_up_client()
+    set_up_client()
+    sys.argv[1:] = arguments
     with SettingsContext(profile=get_settings_context().profile, settings=Settings()):
         setup_logging(incremental=False)
-        if "command" in job:
-            sys.argv[1:] = job["command"]
-            return dispatch()
-        os.environ["PREFECT__FLOW_RUN_ID"] = job["run"]
-        try:
-            with handle_engine_signals(job["run"]):
-                run_flow(getattr(flows, job["flow"]), flow_run=load_flow_run(job["run"]), return_type="state")
-        except KeyboardInterrupt, SystemExit:
-            return 1
-        finally:
-            flush_records()
-        return 0
+        return dispatch()
+
+
+def _run_deployed(flow: str, run: Any) -> int:
+    os.environ["PREFECT__FLOW_RUN_ID"] = run
+    try:
+        with handle_engine_signals(run):
+            run_flow(getattr(flows, flow), flow_run=load_flow_run(run), return_type="state")
+    except KeyboardInterrupt, SystemExit:
+        return 1
+    finally:
+        flush_records()
+    return 0

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -53,10 +54,11 @@ def keep_up(
         remove(record)
         files, password = given or files_of_last_time(workspace), password_of(workspace)
         while True:
-            with started_server(workspace, port, full=True, password=password) as server, warm_process() as warm:
+            with started_server(workspace, port, full=True, password=password) as server, ExitStack() as stack:
                 server.open()
                 port = int(server.api_url.rpartition(":")[2].removesuffix("/api"))
                 _set_run_environment(server, workspace, password)
+                warm = stack.enter_context(warm_process())
                 from .deployments import deployments_of
 
                 wanted = deployments_of(files)

@@ -25,6 +25,14 @@ from tqdm import tqdm
 
 from .warm import IS_FORKED
 
+# What Prefect imports only once a run is under way.
+LATE_IMPORTS = (
+    "prefect.task_engine",
+    "prefect.utilities.visualization",
+    "prefect._internal.observers",
+    "anyio._backends._asyncio",
+)
+
 
 def _warm_up() -> None:
     """Import every step, and use once what is slow the first time."""
@@ -39,6 +47,9 @@ def _warm_up() -> None:
         *(each.name for each in walk_packages(package.__path__, f"{package.__name__}.")),
     ):
         import_module(name, __package__)
+    for name in LATE_IMPORTS:
+        with suppress(ImportError):
+            import_module(name)
     from ..core.rehearsal import rehearse
 
     rehearse()

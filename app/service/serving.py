@@ -24,7 +24,7 @@ CLIENT_SECONDS, SHUTDOWN_SECONDS = 30, 5
 class ImpatientProtocol(H11Protocol):
     """Drops a client that stalls. The time that an answer takes to work out is not counted."""
 
-    deadline: asyncio.TimerHandle | None = None
+    stall_clock: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -35,14 +35,14 @@ class ImpatientProtocol(H11Protocol):
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self.deadline:
-            self.deadline.cancel()
+        if self.stall_clock:
+            self.stall_clock.cancel()
         super().connection_lost(exc)
 
     def _start_clock(self) -> None:
-        if self.deadline:
-            self.deadline.cancel()
-        self.deadline = self.loop.call_later(CLIENT_SECONDS, self._time_is_up)
+        if self.stall_clock:
+            self.stall_clock.cancel()
+        self.stall_clock = self.loop.call_later(CLIENT_SECONDS, self._time_is_up)
 
     def _time_is_up(self) -> None:
         is_our_turn = self.cycle and not (self.cycle.more_body or self.cycle.response_started)
