@@ -136,16 +136,31 @@ class Finished:
         return json.loads(self.out)
 
 
+@pytest.fixture(scope="session")
+def warm_command(tmp_path_factory):
+    """A program named sluicegate that spares each command its imports, as `up` does."""
+    from sluicegate.app.warm import warm_process
+
+    with warm_process() as warm:
+        (path := tmp_path_factory.mktemp("bin") / "sluicegate").write_text(
+            f"#!{sys.executable}\nimport sys\nfrom sluicegate.app.warm import start_job\n"
+            f"sys.exit(start_job({warm.address!r}, dict(command=sys.argv[1:])).recv(1)[0])\n"
+        )
+        path.chmod(0o755)
+        yield path
+
+
 @pytest.fixture
 def cli(request, tmp_path, workspace):
-    """`cli("status", "--json")` is the command in a new process. With `server=True` it uses the shared server."""
+    """`cli("status", "--json")` is the command in a new process. `server=True` forks it, on the shared server."""
 
     def command(*arguments, server=False, env=None, timeout=240):
+        program = [request.getfixturevalue("warm_command")] if server else [sys.executable, "-m", "sluicegate.app"]
         ours = {"SLUICEGATE_WORKSPACE": str(workspace)} | (env or {})
         if server:
             ours["PREFECT_API_URL"] = request.getfixturevalue("prefect_url")
         done = subprocess.run(
-            [sys.executable, "-m", "sluicegate.app", *map(str, arguments)],
+            [*program, *map(str, arguments)],
             cwd=tmp_path,
             env=os.environ | ours,
             stdin=subprocess.DEVNULL,

@@ -17,12 +17,15 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
-def test_the_examples_run(page, tmp_path, monkeypatch, on_server, prefect_url):
+def test_the_examples_run(page, tmp_path, monkeypatch, on_server, prefect_url, warm_command):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     names, settings = (
         {"__name__": "example"},
-        {"PREFECT_API_URL": prefect_url, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"},
+        {
+            "PREFECT_API_URL": prefect_url,
+            "PATH": f"{warm_command.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        },
     )
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":

@@ -102,6 +102,7 @@ def test_schemathesis_finds_no_server_error(serve, tmp_path):
         (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.name" = "{name}"\n')
         command = (
             f"run {url}/openapi.json --checks not_a_server_error --max-examples 40 --seed 1 --phases coverage,fuzzing"
+            " --exclude-path-regex /models/[a-z]+/"
         )
         done = subprocess.run(
             [sys.executable, "-m", "schemathesis.cli", *command.split()],

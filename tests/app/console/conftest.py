@@ -17,6 +17,7 @@ class Up:
     url: str
     password: str
     folder: object
+    process: int
 
     def api(self, path, method="POST", **body):
         auth = tuple(self.password.split(":"))
@@ -56,7 +57,7 @@ def up(tmp_path_factory, examples):
         subprocess.Popen(command, cwd=folder, env=os.environ, stdout=subprocess.PIPE, stderr=log, text=True) as process,
     ):
         started = json.loads(process.stdout.readline())
-        yield Up(started["url"], started["password"], folder)
+        yield Up(started["url"], started["password"], folder, process.pid)
         process.send_signal(signal.SIGTERM)
     assert "Traceback" not in (folder / "workspace/prefect/server.log").read_text()
 

@@ -1,12 +1,14 @@
 """Each decision in a real browser, through to the next run; each page; and who may come in."""
 
 import re
+import signal
 import socket
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sluicegate.storage import load_model
 from websockets.exceptions import InvalidStatus
@@ -355,3 +357,37 @@ def test_nobody_comes_in_without_the_password_or_from_another_site(up, page, cli
         env={"PREFECT_API_URL": f"{up.url}/api"},
     )
     assert beside.json["status"] == "ok" and up.api("flow_runs/filter", flow_runs={"name": {"like_": "beside"}})
+
+
+def test_a_run_is_cancelled_or_crashes_alone_and_ctrl_c_stops_a_command_beside_up(
+    up, background, examples, eventually, workspace
+):
+    def state(run):
+        return up.api(f"flow_runs/{run}", "GET")["state_type"]
+
+    def started():
+        """It waits for the pipeline's lock."""
+        config = {"source": str(source), "name": "stopped"}
+        run = up.api(
+            f"deployments/{up.deployment('clean/by-hand')['id']}/create_flow_run", parameters={"config": config}
+        )["id"]
+        eventually(lambda: state(run) == "RUNNING")
+        return run
+
+    def jobs():
+        [warm] = [each for each in psutil.Process(up.process).children() if "warm_process" in " ".join(each.cmdline())]
+        return warm.children()
+
+    source = examples / "orders-2026-03-01.csv"
+    with up.pipeline("stopped").store.lock(lambda: None):
+        up.api(f"flow_runs/{(run := started())}/set_state", state={"type": "CANCELLING"})
+        eventually(lambda: state(run) == "CANCELLED" and not jobs(), 25)
+        run = started()
+        jobs()[0].kill()
+        eventually(lambda: state(run) == "CRASHED")
+        command = background("clean", source, "--name", "stopped")
+        eventually(lambda: "Waiting for another run" in command.log.read_text())
+        assert len(jobs()) == 1
+        command.send_signal(signal.SIGINT)
+        assert command.wait(25) == 130 and "Stopped." in command.log.read_text()
+    assert not up.pipeline("stopped").last_runs()
