@@ -98,7 +98,8 @@ async def deploy(workspace: Workspace, wanted: list[Wanted], leaves_others_out: 
     """Make or update the deployments. Returns a line on each edit that was kept or overruled."""
     served, lines = last_served(workspace), []
     async with get_client() as client:
-        found = await deployed(client)
+        # Where `up` kept no record, any deployment may have come from a file. Otherwise a person made the unknown ones.
+        found, has_record = await deployed(client), bool(served)
         for each in wanted:
             if (now := found.pop(name := each.deployment.full_name, None)) is None:
                 await each.deployment.aapply()
@@ -108,7 +109,7 @@ async def deploy(workspace: Workspace, wanted: list[Wanted], leaves_others_out: 
                 remember(workspace, served := served | {name: each.file})
         for name, now in found.items():
             base = served.get(name) or ServedFile(path="", options=now.parameters.get("config", {}))
-            if not base.is_left_out and (leaves_others_out or base.path):
+            if not base.is_left_out and (base.path or (leaves_others_out and not has_record)):
                 await client.update_deployment(now.id, DeploymentUpdate(paused=True))
                 await client.delete_resource_owned_automations(_owner(now.id))
                 remember(

@@ -15,6 +15,8 @@ for name in (
     "warehouse",
     "simulate",
     "serving",
+    "console",
+    "starts",
     "gate",
     "segments",
     "outliers",

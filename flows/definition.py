@@ -44,7 +44,7 @@ def state_of(result: RunResult, workspace: str) -> State:
 def result_of(state: State) -> Any:
     """What a flow's run returns or raises. Prefect alone would raise for a candidate that was not promoted."""
     try:
-        return state.result()
+        return state.result(_sync=True)  # pyright: ignore  # or in a notebook it would be a coroutine
     except NotPromoted as ending:
         return ending.result
 

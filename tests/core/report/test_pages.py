@@ -45,7 +45,7 @@ def test_each_model_has_its_evidence_and_the_workspace_links_to_it(page, cli, li
         assert [word for word in ["Promoted", "Next:", *words] if word not in text] == []
     open_at_phone_width(page, cli("report").out.strip())
     page.locator("section").filter(has_text="pumps").get_by_role("link").first.click()
-    assert page.title() == "pumps: ok" and f"--workspace {live}" in page.inner_text("header")
+    assert page.title() == "pumps: ok" and "SOURCE --workspace /" in page.inner_text("header")
 
 
 def test_markup_in_names_and_cells_stays_text(page, run, saved, cli):

@@ -87,7 +87,7 @@ def test_no_card_says_promoted_if_the_live_version_moved_during_the_run(run, exa
     for _ in range(2):
         run("retrain_predictor", examples / "customers.csv", **QUICK)
     pipeline = Workspace.at(workspace).pipeline("churn")
-    before(monkeypatch, retraining, moment, pipeline.rollback)
+    before(monkeypatch, retraining, moment, pipeline.decide.roll_back)
     if moment == "finish":
         with pytest.raises(InputError, match="changed the live version"):
             run("retrain_predictor", examples / "customers.csv", **QUICK)
