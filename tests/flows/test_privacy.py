@@ -1,6 +1,7 @@
 """Rows stay home: every cell here is marked, and no mark may reach Prefect or a webhook."""
 
 import json
+import re
 from pathlib import Path
 from unittest.mock import patch
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sluicegate import flows
-from sluicegate.app.flow_runner import _drain
+from sluicegate.app.flow_runner import flush_records
 from sluicegate.core.config.events import Event
 from sluicegate.core.errors import InputError
 from sluicegate.core.report import plots
@@ -29,13 +30,15 @@ def people(day, count=200):
 
 
 def marked_in(text):
+    # Base64 can spell a mark by chance, and pictures have a test of their own.
+    text = re.sub(r"data:image/png;base64,[A-Za-z0-9+/=]+", "", text)
     return [text[max(0, at - 150) : at + 30] for mark in MARKS if (at := text.find(mark)) >= 0]
 
 
 @pytest.fixture
 def what_left(api, webhook, eventually):
     def gathered(name):
-        _drain()
+        flush_records()
         runs = api("flow_runs/filter", flow_runs={"name": {"like_": name}})
         own, wanted = (
             {"id": {"any_": [run["id"] for run in runs]}},
